@@ -1,0 +1,134 @@
+#include "odeon/apps/assessment.h"
+
+#include "odeon/core/system/readout.h"
+#include "odeon/trainers/misfit.h"
+#include "odeon/trainers/scaling.h"
+
+namespace odeon {
+namespace {
+
+constexpr double kTolerableStepError = 1e-3;
+constexpr double kTolerablePinnError = 1e-2;
+
+/// Student's 97.5 % quantile, by its Cornish-Fisher series past two degrees of freedom.
+double band_factor(int64_t members) {
+  if (members <= 3) return members == 2 ? 12.706 : 4.303;
+  const auto freedom = static_cast<double>(members - 1);
+  return 1.96 + (2.3723 + (2.8225 + 2.5558 / freedom) / freedom) / freedom;
+}
+
+Errors errors_of(std::string against, std::vector<std::string> variables, const Tensor& misses) {
+  return {std::move(against), std::move(variables), column_rms(misses),
+          column_rms(misses.reshape({-1, 1}))[0]};
+}
+
+/// The worst error of any state, as a share of that state's spread.
+double relative_error(const Tensor& states, const Tensor& reference) {
+  return (to_tensor(column_rms(states - reference)) / column_spreads(reference))
+      .nan_to_num()
+      .max()
+      .item<double>();
+}
+
+double error_of_fixed_step(const Ude& model, const Problem& problem, const Execution& execution) {
+  auto sample = std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes});
+  for (const auto n : spread_out(problem.outputs->size(), 16))
+    sample->add(problem.outputs->episodes[n], problem.outputs->times_of(n));
+  const auto fitted = model.fitted(*sample);
+  const auto coarse = model.solver(sample, execution).solve(fitted);
+  if (coarse.steps == 0) return 0;
+  // Steps may already be shorter than asked, to land on results and inputs.
+  double longest = 0;
+  for (const auto& episode : sample->episodes)
+    longest = std::max(longest, episode.end - episode.start);
+  auto options = problem.solver;
+  options.step =
+      std::min(options.step.value_or(longest), longest / static_cast<double>(coarse.steps)) / 2;
+  options.max_steps = 1'000'000'000;
+  return relative_error(
+      coarse.states,
+      Solver(model.system(), model.networks(), options, execution, sample).solve(fitted).states);
+}
+
+void check_against_solver(const Model& pinn, const Problem& problem, const Execution& execution,
+                          Assessment& assessment) {
+  const auto solution =
+      Solver(pinn.system(), pinn.networks(), problem.solver, execution, problem.outputs)
+          .solve(pinn.fitted(*problem.outputs));
+  const auto solved = evaluate_columns(pinn, problem.outputs, solution.states, assessment.columns);
+  assessment.errors.push_back(errors_of("solver", assessment.columns, assessment.values - solved));
+  if (!assessment.reference.defined())
+    std::tie(assessment.reference, assessment.reference_name) = std::pair(solved, "solver");
+  if (const double error = relative_error(assessment.values, solved); error > kTolerablePinnError) {
+    assessment.warnings.push_back(
+        fmt::format("the PINN does not solve its equations: it is off the solver's answer by "
+                    "{:.2g} % of a state's spread",
+                    100 * error));
+  }
+}
+
+void compare_with_observations(const Observations& observations, const Tensor& predicted,
+                               bool by_role, Assessment& assessment) {
+  assessment.misses = predicted - observations.values;
+  if (!by_role) {
+    assessment.errors.push_back(errors_of("data", observations.names(), assessment.misses));
+    return;
+  }
+  std::map<Role, std::vector<int64_t>> samples;
+  for (int64_t sample = 0; const auto role : observations.roles) samples[role].push_back(sample++);
+  for (const auto& [role, rows] : samples) {
+    assessment.errors.push_back(errors_of(name_of(role), observations.names(),
+                                          assessment.misses.index_select(0, to_indices(rows))));
+  }
+}
+
+}  // namespace
+
+Assessment::Assessment(const Models& models, const Problem& problem, const Execution& execution,
+                       bool by_role)
+    : columns(problem.system->result_columns()) {
+  const at::NoGradGuard no_gradients;
+  const auto& observations = problem.observations;
+  std::vector<Tensor> members;
+  std::vector<Tensor> at_observations;
+  for (const auto& model : models) {
+    const auto solution = model->predict(problem.outputs, execution);
+    members.push_back(evaluate_columns(*model, problem.outputs, solution.states, columns));
+    if (failures.empty()) failures = describe(*problem.outputs, solution.failures);
+    if (members.size() == 1) {
+      method = solution.method == nullptr ? "" : solution.method->name;
+      steps = solution.steps;
+      warnings = find_extrapolation(*model, problem.outputs, solution.states);
+    }
+    if (observations.empty()) continue;
+    const auto states = observations.timeline == problem.outputs
+                            ? solution.states
+                            : model->predict(observations.timeline, execution).states;
+    at_observations.push_back(
+        evaluate_columns(*model, observations.timeline, states, observations.names()));
+  }
+  const auto all = at::stack(members);
+  values = all.mean(0);
+  if (models.size() > 1) {
+    const auto half_width = band_factor(std::ssize(models)) * all.std(at::IntArrayRef{0});
+    low = values - half_width;
+    high = values + half_width;
+  }
+  if (!observations.empty())
+    compare_with_observations(observations, at::stack(at_observations).mean(0), by_role, *this);
+  if (problem.true_system)
+    std::tie(reference, reference_name) = std::pair(problem.true_columns(columns), "truth");
+
+  if (const auto* ude = models[0]->as<Ude>(); ude == nullptr) {
+    check_against_solver(*models[0], problem, execution, *this);
+  } else if (problem.solver.step && failures.empty()) {
+    step_error = error_of_fixed_step(*ude, problem, execution);
+    if (*step_error > kTolerableStepError) {
+      warnings.push_back(
+          fmt::format("solver.step is coarse: halving it moves a state by {:.2g} % of its spread",
+                      100 * *step_error));
+    }
+  }
+}
+
+}  // namespace odeon

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "odeon/trainers/train.h"
+
+namespace odeon {
+
+using Models = std::vector<std::shared_ptr<Model>>;
+
+/// Root mean square errors, by variable.
+struct Errors {
+  std::string against;  ///< train, validation, test, data (for a forecast), or solver (for a PINN).
+  std::vector<std::string> variables;
+  std::vector<double> rmse;
+  double pooled;
+};
+
+/// What the members of an ensemble, or one model, predict for a problem, and how well.
+struct Assessment {
+  /// With `by_role`, errors are kept apart by what training did with the observations.
+  Assessment(const Models& models, const Problem& problem, const Execution& execution,
+             bool by_role);
+
+  std::vector<std::string> columns;
+  Tensor values;  ///< `[times, columns]` at the problem's output times; the mean of the members.
+  Tensor low;     ///< A 95 % band from their spread; undefined for one model.
+  Tensor high;
+  Tensor reference;  ///< The truth of simulated data, or the solver's answer for a PINN; else
+                     ///< undefined.
+  std::string reference_name;
+  Tensor misses;  ///< Prediction minus observation, for every observation.
+  std::vector<Errors> errors;
+
+  std::string method;  ///< Of the solver, if one was used.
+  int64_t steps = 0;
+  std::optional<double>
+      step_error;        ///< How far a fixed step's result moves when the step is halved.
+  std::string failures;  ///< Empty if every episode was solved.
+  std::vector<std::string> warnings;
+};
+
+}  // namespace odeon

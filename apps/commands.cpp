@@ -1,0 +1,251 @@
+#include "odeon/apps/commands.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/ranges.h>
+
+#include "odeon/apps/console.h"
+#include "odeon/apps/report/report.h"
+#include "odeon/apps/saved_run.h"
+#include "odeon/core/files.h"
+#include "odeon/core/registry.h"
+#include "odeon/models/export/export.h"
+#include "odeon/physics/modules.h"
+
+namespace odeon::command {
+namespace {
+
+namespace fs = std::filesystem;
+
+Execution set_up(const Options& options) {
+  require(options.device == "auto" || options.device == "cpu",
+          "--device {}: this build of Odeon runs on the CPU only", options.device);
+  require(options.threads >= 0 && options.threads <= 4096,
+          "--threads must be from 1 to 4096, got {}", options.threads);
+  if (options.threads > 0) at::set_num_threads(options.threads);
+  return {options.backend};
+}
+
+std::string stem_of(const fs::path& input) {
+  return fs::is_directory(input) ? fs::canonical(input).filename().string() : input.stem().string();
+}
+
+/// Makes the folder for a new run, and writes its configuration.
+RunFolder start_run(const Options& options, const std::string& stem, const Config& config) {
+  const auto folder = options.out.empty() ? RunFolder::numbered(stem) : RunFolder(options.out);
+  const Place place{folder.path().string()};
+  place.require(options.overwrite || folder.run_files().empty(),
+                "already holds a run; choose another --out, or add --overwrite or --resume");
+  for (const auto& file : folder.run_files()) {
+    place.require(
+        !fs::equivalent(file, options.input) && !fs::equivalent(folder.path(), options.input),
+        "holds this command's own input; choose another --out");
+  }
+  std::error_code error;
+  fs::create_directories(folder.path(), error);
+  place.require(!error, "cannot be made a folder: {}", error.message());
+  for (const auto& file : folder.run_files()) fs::remove(file);
+  write_file(folder.config(), config.source.yaml());
+  return folder;
+}
+
+/// The folder that `--resume` goes on in. A run that was killed before it saved starts again.
+RunFolder resume_run(const Options& options, const Config& config) {
+  auto folder =
+      options.out.empty() ? RunFolder::latest(stem_of(options.input)) : RunFolder(options.out);
+  if (!fs::exists(folder.config()))
+    return start_run({.input = options.input, .out = folder.path()}, "", config);
+  Place{folder.config().string()}.require(
+      read_file(folder.config()) == config.source.yaml(),
+      "differs from the configuration given now, so the run cannot be resumed; --from starts a new "
+      "run from its model");
+  return folder;
+}
+
+void print_notes(const Problem& problem) {
+  for (const auto& note : problem.notes) fmt::print("{}\n", note);
+  std::fflush(stdout);
+}
+
+void finish_run(const RunFolder& folder, const Config& config, const RunSummary& run) {
+  folder.write_results(run);
+  write_file(folder.report(), make_report(run, config.report));
+  auto rows = summary_rows(run);
+  rows.emplace_back("report", folder.report().string());
+  print_rows(rows);
+  for (const auto& warning : run.assessment.warnings) warn(warning);
+  if (!run.assessment.failures.empty()) throw NumericalError(run.assessment.failures);
+}
+
+void start_from(const TrainingOptions& training, const Models& models) {
+  if (!training.from.empty()) {
+    const auto checkpoint = Archive::read(RunFolder(training.from).checkpoint());
+    for (size_t member = 0; member < models.size(); ++member) {
+      const auto own = checkpoint.part(member_name(member, "model"));
+      models[member]->restore(own.tensors.empty() ? checkpoint.part(member_name(0, "model")) : own,
+                              false);
+    }
+  }
+  require(training.freeze.empty() || !training.from.empty(),
+          "--freeze needs --from, the run whose values are kept");
+  for (const auto& model : models) {
+    for (const auto& name : training.freeze) model->freeze(name);
+  }
+}
+
+/// Trains each member, keeping the checkpoint up to date.
+std::vector<Trained> train_members(const Models& models, Problem& problem, const Config& config,
+                                   const Execution& execution, const RunFolder& folder,
+                                   const TrainingOptions& training) {
+  auto checkpoint = training.resume && fs::exists(folder.checkpoint())
+                        ? Archive::read(folder.checkpoint())
+                        : Archive{};
+  std::vector<Trained> trainings;
+  for (size_t member = 0; const auto& model : models) {
+    ProgressBar bar;
+    const auto label =
+        models.size() > 1 ? fmt::format(", member {} of {}", member + 1, models.size()) : "";
+    TrainingHooks hooks{.progress = [&](const std::string& stage, double share,
+                                        double loss) { bar.show(stage + label, share, loss); },
+                        .interrupted = training.interrupted};
+    hooks.checkpoint = [&](const Archive& state) {
+      checkpoint.insert(member_name(member, "model"), model->to_archive());
+      checkpoint.insert(member_name(member, "training"), state);
+      checkpoint.write(folder.checkpoint());
+    };
+    if (const auto state = checkpoint.part(member_name(member, "training"));
+        !state.tensors.empty()) {
+      model->restore(checkpoint.part(member_name(member, "model")), true);
+      hooks.resume = state;
+    }
+    trainings.push_back(odeon::train(
+        *model, problem, config.train.member(static_cast<int64_t>(member)), execution, hooks));
+    if (trainings.back().training.stop_reason == "interrupted") {
+      throw std::runtime_error(
+          fmt::format("stopped and saved; to go on, repeat the command with --resume --out {}",
+                      folder.path().string()));
+    }
+    checkpoint.insert(member_name(member++, "model"), model->to_archive());
+  }
+  checkpoint.texts["finished"] = {};
+  checkpoint.write(folder.checkpoint());
+  return trainings;
+}
+
+RunFolder folder_for_addition(const Options& options) {
+  if (!options.out.empty()) fs::create_directories(options.out);
+  return RunFolder(options.out.empty() ? options.input : options.out);
+}
+
+}  // namespace
+
+void simulate(const Options& options) {
+  const auto execution = set_up(options);
+  const auto config = Config::load(options.input, options.assignments);
+  const auto problem = config.make_problem(execution);
+  print_notes(problem);
+  const Models models{std::make_shared<Ude>(problem)};
+  if (!models[0]->terms().empty())
+    fmt::print("learned terms are untrained, so they rest at their offsets\n");
+  for (const auto& [name, term] : models[0]->terms()) term->silence();
+  const Assessment assessment(models, problem, execution, false);
+  finish_run(
+      start_run(options, stem_of(options.input), config), config,
+      {"Simulation of " + stem_of(options.input), problem, models, assessment, {}, execution});
+}
+
+void train(const Options& options, const TrainingOptions& training) {
+  const auto execution = set_up(options);
+  const auto config = Config::load(options.input, options.assignments);
+  auto problem = config.make_problem(execution);
+  print_notes(problem);
+  const auto models = make_models(problem, config.train);
+  start_from(training, models);
+  require_trainable(*models[0], problem, config.train);
+  require(training.from.empty() || !fs::exists(options.out) ||
+              !fs::equivalent(training.from, options.out),
+          "--out must differ from --from");
+  const auto folder = training.resume ? resume_run(options, config)
+                                      : start_run(options, stem_of(options.input), config);
+  auto trainings = train_members(models, problem, config, execution, folder, training);
+  Assessment assessment(models, problem, execution, true);
+  if (const auto target = config.train.target_rmse;
+      target && trainings[0].training.stop_reason != "target_rmse") {
+    assessment.warnings.push_back(
+        fmt::format("training stopped short of train.target_rmse = {}", *target));
+  }
+  finish_run(folder, config,
+             {"Training of " + stem_of(options.input), problem, models, assessment,
+              std::move(trainings), execution});
+}
+
+void predict(const Options& options) {
+  const auto execution = set_up(options);
+  const SavedRun run(options.input, options.assignments, execution);
+  print_notes(run.problem);
+  const Assessment assessment(
+      run.models, run.problem, execution,
+      run.problem.training_end.has_value() || run.config.problem.data.split.has_value());
+  finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config), run.config,
+             {"Prediction from " + stem_of(options.input),
+              run.problem,
+              run.models,
+              assessment,
+              {},
+              execution});
+}
+
+void export_model(const Options& options) {
+  const auto execution = set_up(options);
+  const SavedRun run(options.input, options.assignments, execution);
+  const auto file = folder_for_addition(options).exported();
+  const double difference = export_torchscript(run.models, run.problem, file, execution);
+  print_rows({{"model", file.string()},
+              {"checked", fmt::format("within {:.1g} of the library", difference)}});
+}
+
+void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms) {
+  const auto execution = set_up(options);
+  const SavedRun run(options.input, options.assignments, execution);
+  const auto explanation = odeon::explain(*run.models[0], run.problem, {degree, terms}, execution);
+  const auto folder = folder_for_addition(options);
+  folder.write_explanation(explanation);
+  std::vector<std::pair<std::string, std::string>> rows;
+  for (const auto& term : explanation.terms) {
+    rows.emplace_back(term.name, term.formula());
+    rows.emplace_back("", fmt::format("R^2 against the network: {:.5f}", term.r_squared));
+  }
+  rows.emplace_back("train RMSE", fmt::format("{:.3g} with the formula, {:.3g} with the network",
+                                              explanation.formula_rmse, explanation.network_rmse));
+  rows.emplace_back("details", folder.explanation().string());
+  print_rows(rows);
+}
+
+void physics(const std::string& name) {
+  register_builtin_physics();
+  const auto info_of = [](const std::string& module) {
+    return find_physics(module)(Setting::parse(""))->info();
+  };
+  std::vector<std::pair<std::string, std::string>> rows;
+  if (name.empty()) {
+    for (const auto& module : registered_physics())
+      rows.emplace_back(module, info_of(module).summary);
+    return print_rows(rows);
+  }
+  const auto info = info_of(name);
+  rows.emplace_back(name, info.summary);
+  for (const auto& [heading, quantities] :
+       {std::pair("states:", info.states), std::pair("parameters:", info.parameters)}) {
+    rows.emplace_back(heading, "");
+    for (const auto& quantity : quantities) {
+      rows.emplace_back(
+          "  " + quantity.name,
+          fmt::format("{} ({}); {}", quantity.description, quantity.unit,
+                      quantity.default_value.empty()
+                          ? "required"
+                          : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));
+    }
+  }
+  print_rows(rows);
+}
+
+}  // namespace odeon::command

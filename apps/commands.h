@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/compile/execution.h"
+
+/// The commands of `odeon`. Each prints its results, and throws InputError for bad input.
+namespace odeon::command {
+
+struct Options {
+  std::filesystem::path input;  ///< A configuration, or a run folder.
+  std::filesystem::path out;    ///< A new numbered folder under `runs/` by default.
+  bool overwrite = false;
+  std::vector<std::string> assignments;
+  std::string device = "auto";
+  int threads = 0;  ///< 0 leaves LibTorch's choice.
+  Backend backend = Backend::Auto;
+};
+
+struct TrainingOptions {
+  bool resume = false;
+  std::filesystem::path from;       ///< A run whose model is the start.
+  std::vector<std::string> freeze;  ///< `networks`, `parameters`, or names of either.
+  std::function<bool()> interrupted;
+};
+
+void simulate(const Options& options);
+void train(const Options& options, const TrainingOptions& training = {});
+void predict(const Options& options);
+void export_model(const Options& options);
+void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms);
+/// Lists the modules, or describes one.
+void physics(const std::string& name);
+
+}  // namespace odeon::command

@@ -1,0 +1,85 @@
+#include "odeon/apps/console.h"
+
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+namespace odeon {
+namespace {
+
+constexpr size_t kListedValues = 20;
+
+std::string with_unit(const System& system, const std::string& column, double value) {
+  const auto& states = system.info().states;
+  const auto state = std::ranges::find(states, column.substr(0, column.find('[')), &Quantity::name);
+  const auto unit = state == states.end() || state->unit.empty() ? "" : " " + state->unit;
+  return fmt::format(
+      "{} {:.3g}{}{}", column, value, unit,
+      unit == " rad" ? fmt::format(" ({:.3g} degrees)", value * 180 / std::numbers::pi) : "");
+}
+
+std::string estimate_text(const Estimate& estimate) {
+  if (std::isnan(estimate.standard_error)) return fmt::format("{:.6g}", estimate.value);
+  if (std::isinf(estimate.standard_error))
+    return fmt::format("{:.6g}, which the data cannot identify", estimate.value);
+  return fmt::format("{:.6g} +/- {:.2g}", estimate.value, estimate.standard_error);
+}
+
+}  // namespace
+
+void ProgressBar::show(const std::string& stage, double share, double loss) {
+  static const bool terminal = isatty(STDERR_FILENO) != 0;
+  if (stage != stage_) end_line();
+  stage_ = stage;
+  constexpr size_t kCells = 24;
+  line_ = fmt::format("[{:.<{}}] {:3.0f}%  loss {:.3e}  {}",
+                      std::string(static_cast<size_t>(share * kCells), '#'), kCells, 100 * share,
+                      loss, stage);
+  if (clock_.seconds() - last_drawn_ < (terminal ? 0.1 : 5)) return;
+  last_drawn_ = clock_.seconds();
+  fmt::print(stderr, "{}{}", line_, terminal ? '\r' : '\n');
+}
+
+void ProgressBar::end_line() {
+  if (!line_.empty()) std::fputs((std::exchange(line_, {}) + '\n').c_str(), stderr);
+}
+
+std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& run) {
+  std::vector<std::pair<std::string, std::string>> rows;
+  for (const auto& [training, estimates] : run.trainings) {
+    rows.emplace_back("training",
+                      fmt::format("{} iterations in {:.3g} s, stopped by {}", training.iterations,
+                                  training.seconds, training.stop_reason));
+  }
+  rows.emplace_back("backend", fmt::format("{}, {:.2g} s to compile",
+                                           run.execution.is_fused() ? "fused" : "eager",
+                                           run.execution.record->compile_seconds));
+  if (!run.assessment.method.empty())
+    rows.emplace_back("solver",
+                      fmt::format("{}, {} steps", run.assessment.method, run.assessment.steps));
+  const auto estimates = run.estimates();
+  for (const auto& estimate : estimates | std::views::take(kListedValues)) {
+    rows.emplace_back(estimate.owner.empty()
+                          ? estimate.name
+                          : fmt::format("{} of {}", estimate.name, estimate.owner),
+                      estimate_text(estimate));
+  }
+  if (estimates.size() > kListedValues)
+    rows.emplace_back("", fmt::format("{} more in metrics.json", estimates.size() - kListedValues));
+  for (const auto& errors : run.assessment.errors) {
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < std::min(errors.variables.size(), kListedValues); ++i)
+      parts.push_back(with_unit(*run.problem.system, errors.variables[i], errors.rmse[i]));
+    rows.emplace_back(errors.against == "solver" ? "RMSE vs solver" : errors.against + " RMSE",
+                      fmt::format("{}", fmt::join(parts, ", ")));
+  }
+  return rows;
+}
+
+void print_rows(const std::vector<std::pair<std::string, std::string>>& rows) {
+  size_t width = 0;
+  for (const auto& [label, text] : rows) width = std::max(width, label.size());
+  for (const auto& [label, text] : rows) fmt::print("{:<{}}  {}\n", label, width, text);
+  std::fflush(stdout);
+}
+
+}  // namespace odeon

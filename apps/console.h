@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "odeon/apps/run_folder.h"
+#include "odeon/core/stopwatch.h"
+
+namespace odeon {
+
+/// Draws training's progress on standard error: in place on a terminal, else a line now and then.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { end_line(); }
+
+  void show(const std::string& stage, double share, double loss);
+  void end_line();
+
+ private:
+  Stopwatch clock_;
+  double last_drawn_ = 0;
+  std::string stage_;
+  std::string line_;  ///< The latest state of the stage, until its line is ended.
+};
+
+/// A run's figures as rows of a label and a text, for the terminal and the report.
+std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& run);
+
+void print_rows(const std::vector<std::pair<std::string, std::string>>& rows);
+
+}  // namespace odeon

@@ -1,0 +1,116 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <atomic>
+#include <csignal>
+
+#include "odeon/apps/commands.h"
+#include "odeon/core/error.h"
+
+namespace {
+
+namespace command = odeon::command;
+
+constexpr int kBadInput = 2;
+
+std::atomic<bool> stop_requested = false;
+
+/// The first signal asks training to save and stop; a second one ends the program at once.
+void request_stop(int signal) {
+  stop_requested = true;
+  std::signal(signal, SIG_DFL);
+}
+
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& purpose,
+                      bool takes_run, command::Options& options) {
+  auto* added = app.add_subcommand(name, purpose);
+  added
+      ->add_option(takes_run ? "RUN" : "CONFIG", options.input,
+                   takes_run ? "A folder made by `odeon train`" : "A YAML file")
+      ->required();
+  added->add_option("--out", options.out, "The folder for the results")->type_name("DIR");
+  added->add_flag("--overwrite", options.overwrite, "Replace a run that is in that folder");
+  added->add_option("--set", options.assignments, "Change one setting; may be repeated")
+      ->type_name("KEY.PATH=VALUE")
+      ->allow_extra_args(false);
+  added->add_option("--device", options.device, "auto or cpu");
+  added->add_option("--threads", options.threads, "By default, one for each core");
+  added
+      ->add_option_function<std::string>(
+          "--backend",
+          [&](const std::string& chosen) {
+            options.backend = chosen == "fused" ? odeon::Backend::Fused
+                                                : (chosen == "eager" ? odeon::Backend::Eager
+                                                                     : odeon::Backend::Auto);
+          },
+          "Compiled kernels where possible, always, or never")
+      ->check(CLI::IsMember({"auto", "fused", "eager"}));
+  return added;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Odeon fits differential equations and neural networks to each other.", "odeon");
+  app.set_version_flag("--version", ODEON_VERSION);
+  app.require_subcommand(1);
+  command::Options options;
+  add_command(app, "simulate", "Solve the physics as written", false, options)->callback([&] {
+    command::simulate(options);
+  });
+
+  command::TrainingOptions training{.interrupted = [] { return stop_requested.load(); }};
+  auto* train = add_command(app, "train", "Train a UDE or a PINN", false, options);
+  train
+      ->add_flag("--resume", training.resume,
+                 "Go on with the run in --out, or the latest of this configuration")
+      ->excludes("--overwrite");
+  train->add_option("--from", training.from, "Start from this run's model")->type_name("RUN");
+  train
+      ->add_option("--freeze", training.freeze,
+                   "Keep its networks, its parameters, or the names listed")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  train->callback([&] {
+    for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, request_stop);
+    command::train(options, training);
+  });
+
+  add_command(app, "predict", "Forecast with a trained run", true, options)->callback([&] {
+    command::predict(options);
+  });
+  add_command(app, "export", "Write a trained run as TorchScript", true, options)->callback([&] {
+    command::export_model(options);
+  });
+
+  int64_t degree = 3;
+  std::vector<std::string> terms;
+  auto* explain = add_command(app, "explain", "Turn a learned term into a formula", true, options);
+  explain->add_option("--degree", degree, "Of the products of the network's inputs to try")
+      ->capture_default_str();
+  explain->add_option("--term", terms, "A further formula to try; may be repeated")
+      ->type_name("FORMULA")
+      ->allow_extra_args(false);
+  explain->callback([&] { command::explain(options, degree, terms); });
+
+  std::string module;
+  auto* physics = app.add_subcommand("physics", "List the physics modules, or describe one");
+  physics->add_option("NAME", module);
+  physics->callback([&] { command::physics(module); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadInput;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return dynamic_cast<const odeon::InputError*>(&error) != nullptr ? kBadInput : 1;
+  }
+}

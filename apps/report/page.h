@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace odeon {
+
+struct Curve {
+  enum class Style : uint8_t { Line, Reference, Points, Band };
+
+  std::string name;
+  Style style = Style::Line;
+  int64_t colour = 0;
+  std::vector<double> x;
+  std::vector<double> y;  ///< NaN leaves a gap.
+};
+
+struct Figure {
+  std::string title;
+  std::string x_label;
+  std::string y_label;
+  std::vector<Curve> curves;
+  std::vector<double> marks;  ///< Vertical lines.
+  bool logarithmic = false;
+};
+
+struct Page {
+  std::string title;
+  std::vector<std::pair<std::string, std::string>> rows;
+  std::vector<std::string> warnings;
+  std::vector<Figure> figures;
+
+  /// One file that needs no network. Long curves are thinned, keeping their peaks.
+  std::string html() const;
+};
+
+}  // namespace odeon

@@ -1,0 +1,202 @@
+#include "odeon/apps/run_folder.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/compile.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "odeon/core/files.h"
+
+namespace odeon {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+fs::path numbered_path(const std::string& stem, int64_t number) {
+  return fs::path("runs") / fmt::format("{}-{}", stem, number);
+}
+
+int64_t last_run_number(const std::string& stem) {
+  int64_t last = 0;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator("runs", absent)) {
+    const auto name = entry.path().filename().string();
+    int64_t number = 0;
+    if (name.starts_with(stem + "-") &&
+        std::from_chars(name.data() + stem.size() + 1, name.data() + name.size(), number).ptr ==
+            name.data() + name.size()) {
+      last = std::max(last, number);
+    }
+  }
+  return last;
+}
+
+void append_cell(std::string& text, double value) {
+  text += ',';
+  std::array<char, 32> digits{};
+  if (!std::isnan(value))
+    text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+}
+
+std::string prediction_table(const Problem& problem, const Assessment& assessment) {
+  std::string text = "node,episode,t";
+  const bool banded = assessment.low.defined();
+  for (const auto* suffix : {"", "_low", "_high"}) {
+    for (const auto& column : assessment.columns) text += "," + csv_cell(column + suffix);
+    if (!banded) break;
+  }
+  text += problem.clock ? ",timestamp\n" : "\n";
+  const auto table = (banded ? at::cat({assessment.values, assessment.low, assessment.high}, 1)
+                             : assessment.values)
+                         .contiguous();
+  const auto* value = table.const_data_ptr<double>();
+  const auto width = table.size(1);
+  text.reserve(table.size(0) * (20 * width + 20));
+  for (int64_t n = 0; const auto& episode : problem.outputs->episodes) {
+    const auto prefix = fmt::format(
+        "{},{}", csv_cell(problem.outputs->nodes->at(episode.node).name), episode.number);
+    for (const double time : problem.outputs->times_of(n++)) {
+      append_cell(text += prefix, time);
+      for (int64_t i = 0; i < width; ++i) append_cell(text, *value++);
+      if (problem.clock) text += "," + problem.clock->text(time);
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+std::string history_table(const std::vector<Trained>& trainings) {
+  std::string text = "iteration,loss,validation_loss,seconds,stage,member\n";
+  for (int member = 0; const auto& [training, estimates] : trainings) {
+    for (const auto& row : training.history) {
+      text += std::to_string(row.iteration);
+      for (const double value : {row.loss, row.validation_loss, row.seconds})
+        append_cell(text, value);
+      text += fmt::format(",{},{}\n", training.stages[row.stage], member);
+    }
+    ++member;
+  }
+  return text;
+}
+
+void add_estimates(const std::vector<Estimate>& estimates, Json& metrics) {
+  // Unlike an ordered object, this one stays quick with a value for each of many nodes.
+  auto values = nlohmann::json::object();
+  auto errors = nlohmann::json::object();
+  metrics["unidentifiable"] = Json::array();
+  for (const auto& [name, owner, value, error] : estimates) {
+    (owner.empty() ? values[name] : values[name][owner]) = value;
+    (owner.empty() ? errors[name] : errors[name][owner]) = error;
+    if (std::isinf(error))
+      metrics["unidentifiable"].push_back(owner.empty() ? name
+                                                        : fmt::format("{} of {}", name, owner));
+  }
+  metrics["parameters"] = values;
+  metrics["standard_errors"] = errors;
+}
+
+Json metrics_of(const RunSummary& run) {
+  const auto& assessment = run.assessment;
+  int64_t iterations = 0;
+  double seconds = 0;
+  for (const auto& [training, estimates] : run.trainings) {
+    iterations += training.iterations;
+    seconds += training.seconds;
+  }
+  Json metrics{{"backend", run.execution.is_fused() ? "fused" : "eager"},
+               {"device", "cpu"},
+               {"threads", at::get_num_threads()},
+               {"iterations", iterations},
+               {"stop_reason",
+                run.trainings.empty() ? "not_trained" : run.trainings[0].training.stop_reason},
+               {"train_seconds", seconds},
+               {"compile_seconds", run.execution.record->compile_seconds}};
+  if (!run.trainings.empty()) metrics["loss"] = run.trainings[0].training.loss;
+  add_estimates(run.estimates(), metrics);
+  for (const auto& errors : assessment.errors) {
+    metrics[errors.against + "_rmse"] = errors.pooled;
+    for (size_t i = 0; i < errors.variables.size(); ++i)
+      metrics["rmse"][errors.against][errors.variables[i]] = errors.rmse[i];
+  }
+  if (!assessment.method.empty())
+    metrics["solver"] = {{"method", assessment.method}, {"steps", assessment.steps}};
+  if (assessment.step_error) metrics["solver"]["step_error"] = *assessment.step_error;
+  if (!assessment.failures.empty()) metrics["failures"] = assessment.failures;
+  metrics["warnings"] = assessment.warnings;
+  return metrics;
+}
+
+void write_json(const fs::path& file, const Json& json) {
+  write_file(file, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace
+
+std::vector<Estimate> RunSummary::estimates() const {
+  if (models.size() == 1)
+    return trainings.empty() ? estimates_of(*models[0]) : trainings[0].estimates;
+  std::vector<Tensor> members;
+  for (const auto& model : models) {
+    std::vector<double> values;
+    std::ranges::transform(estimates_of(*model), std::back_inserter(values), &Estimate::value);
+    members.push_back(to_tensor(values, {std::ssize(values)}));
+  }
+  auto combined = estimates_of(*models[0]);
+  for (int64_t i = 0; auto& estimate : combined) {
+    const auto values = at::stack(members).select(1, i);
+    estimate.value = values.mean().item<double>();
+    const bool blind = !trainings.empty() && std::isinf(trainings[0].estimates[i].standard_error);
+    estimate.standard_error = blind ? INFINITY : values.std().item<double>();
+    ++i;
+  }
+  return combined;
+}
+
+RunFolder RunFolder::numbered(const std::string& stem) {
+  auto number = last_run_number(stem) + 1;
+  while (!fs::create_directories(numbered_path(stem, number))) ++number;
+  return RunFolder(numbered_path(stem, number));
+}
+
+RunFolder RunFolder::latest(const std::string& stem) {
+  const auto number = last_run_number(stem);
+  require(number > 0, "there is no run of {} to resume under runs/; name its folder with --out",
+          stem);
+  return RunFolder(numbered_path(stem, number));
+}
+
+std::vector<fs::path> RunFolder::run_files() const {
+  std::vector files{checkpoint(),
+                    config(),
+                    report(),
+                    exported(),
+                    explanation(),
+                    path_ / "prediction.csv",
+                    path_ / "history.csv",
+                    path_ / "metrics.json"};
+  std::erase_if(files, [](const fs::path& file) { return !fs::exists(file); });
+  return files;
+}
+
+void RunFolder::write_results(const RunSummary& run) const {
+  write_file(path_ / "prediction.csv", prediction_table(run.problem, run.assessment));
+  write_file(path_ / "history.csv", history_table(run.trainings));
+  write_json(path_ / "metrics.json", metrics_of(run));
+}
+
+void RunFolder::write_explanation(const Explanation& explained) const {
+  Json json{{"network_rmse", explained.network_rmse}, {"formula_rmse", explained.formula_rmse}};
+  for (const auto& term : explained.terms) {
+    auto& entry =
+        json["terms"][term.name] = {{"formula", term.formula()}, {"r_squared", term.r_squared}};
+    for (const auto& part : term.parts) {
+      entry["coefficients"][part.factor] = part.coefficient;
+      entry["standard_errors"][part.factor] = part.standard_error;
+    }
+  }
+  write_json(explanation(), json);
+}
+
+}  // namespace odeon

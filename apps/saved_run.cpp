@@ -1,0 +1,42 @@
+#include "odeon/apps/saved_run.h"
+
+namespace odeon {
+namespace {
+
+RunFolder trained_folder(const std::filesystem::path& path) {
+  RunFolder folder(path);
+  Place{path.string()}.require(std::filesystem::exists(folder.checkpoint()),
+                               "is no folder made by `odeon train`: it has no {}",
+                               folder.checkpoint().filename().string());
+  return folder;
+}
+
+}  // namespace
+
+Models make_models(const Problem& problem, const TrainOptions& options) {
+  if (options.method == TrainingMethod::Pinn)
+    return {std::make_shared<Pinn>(problem, options.pinn.network, options.seed)};
+  Models models;
+  for (int64_t member = 0; member < options.ensemble; ++member)
+    models.push_back(std::make_shared<Ude>(problem, options.member(member).seed));
+  return models;
+}
+
+std::string member_name(size_t member, std::string_view part) {
+  return fmt::format("{}/{}", member, part);
+}
+
+SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::string>& assignments,
+                   const Execution& execution)
+    : folder(trained_folder(path)),
+      config(Config::load(folder.config(), assignments)),
+      problem(config.make_problem(execution)),
+      models(make_models(problem, config.train)) {
+  const auto checkpoint = Archive::read(folder.checkpoint());
+  if (!checkpoint.texts.contains("finished"))
+    warn("this run's training has not finished; `odeon train --resume` goes on with it");
+  for (size_t member = 0; member < models.size(); ++member)
+    models[member]->restore(checkpoint.part(member_name(member, "model")), true);
+}
+
+}  // namespace odeon

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "odeon/apps/config.h"
+#include "odeon/apps/run_folder.h"
+
+namespace odeon {
+
+/// The untrained models that a configuration describes: one, or the members of an ensemble.
+Models make_models(const Problem& problem, const TrainOptions& options);
+
+/// Under this name a checkpoint holds one member's `model` and its `training` state.
+std::string member_name(size_t member, std::string_view part);
+
+/// A trained run, read back from its folder.
+struct SavedRun {
+  /// `assignments` change its configuration, as for `--set`.
+  explicit SavedRun(const std::filesystem::path& path,
+                    const std::vector<std::string>& assignments = {},
+                    const Execution& execution = {});
+
+  RunFolder folder;
+  Config config;
+  Problem problem;
+  Models models;
+};
+
+}  // namespace odeon

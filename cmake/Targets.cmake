@@ -1,0 +1,50 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/odeon)
+
+# Torch's headers take longer to parse than any one of our files, so files compile in batches.
+function(odeon_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  if(ODEON_WARNINGS_AS_ERRORS)
+    set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ON)
+  endif()
+endfunction()
+
+# Makes the current folder the library odeon::NAME, with its headers under odeon/NAME/.
+function(odeon_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(odeon_${name} SHARED ${sources})
+  add_library(odeon::${name} ALIAS odeon_${name})
+  odeon_configure(odeon_${name})
+  set_target_properties(odeon_${name} PROPERTIES EXPORT_NAME ${name})
+  target_compile_options(odeon_${name} PRIVATE -fno-semantic-interposition)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/odeon/${name} SYMBOLIC)
+  target_include_directories(odeon_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  install(TARGETS odeon_${name} EXPORT odeon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/odeon/${name}
+          FILES_MATCHING PATTERN "*.h")
+endfunction()
+
+# Puts a text file into a target, as `extern "C" const char SYMBOL[]`.
+function(odeon_embed target symbol file)
+  cmake_path(ABSOLUTE_PATH file)
+  set(source ${PROJECT_BINARY_DIR}/embedded/${symbol}.cpp)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [=[
+asm(R"(
+.pushsection .rodata
+.global @symbol@
+@symbol@:
+.incbin "@file@"
+.byte 0
+.popsection
+)");
+]=])
+  target_sources(${target} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file} SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

@@ -1,0 +1,58 @@
+#include "odeon/core/compile/cpu/layout.h"
+
+#include <ATen/Version.h>
+
+#include <algorithm>
+
+namespace odeon::compile {
+
+KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories) {
+  static const auto capability = at::get_cpu_capability();
+  const int bytes = capability == "AVX512" ? 64 : (capability == "AVX2" ? 32 : 16);
+  // Eight rows hide the latency of a layer's sums; a small batch wants tiles for several threads.
+  int rows = std::max(8, bytes / (single_precision ? 4 : 8));
+  if (trajectories < 2 * static_cast<int64_t>(rows)) {
+    rows = static_cast<int>(std::clamp<int64_t>(trajectories, 1, 4));
+  }
+  return {variant, single_precision, bytes, rows};
+}
+
+KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_shape)
+    : shape(kernel_shape),
+      width(shape.vector_bytes / (shape.single_precision ? 4 : 8)),
+      lanes(padded(shape.rows)),
+      outputs(std::ssize(plan.outputs)),
+      state_columns(std::max(plan.columns.carry, outputs)),
+      fitted_columns(plan.columns.fitted + std::ssize(plan.parameter_elements)) {
+  for (const auto& layer : plan.layers) {
+    weights = std::max(weights, padded(std::max(layer.rows, layer.columns)));
+  }
+  for (const auto& layer : plan.layers) {
+    add_matrix(layer.matrix, layer.rows, layer.columns);
+    if (layer.bias >= 0) add_matrix(layer.bias, layer.rows, 1);
+  }
+  sensitivity_columns = weight_gradients + padded(fitted_columns + plan.columns.carry);
+}
+
+void KernelLayout::add_matrix(int64_t offset, int64_t rows, int64_t columns) {
+  const Matrix matrix{.by_input = weights,
+                      .by_output = weights + columns * padded(rows),
+                      .gradient = weight_gradients,
+                      .gradient_by_output = rows < kNarrowest && columns >= kNarrowest};
+  if (!matrices.try_emplace(offset, matrix).second) return;
+  weights = matrix.by_output + rows * padded(columns);
+  weight_gradients += matrix.gradient_by_output ? rows * padded(columns) : columns * padded(rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t shared = offset + row * columns + column;
+      const int64_t by_input = column * padded(rows) + row;
+      const int64_t by_output = row * padded(columns) + column;
+      weight_links.push_back({shared, matrix.by_input + by_input});
+      weight_links.push_back({shared, matrix.by_output + by_output});
+      gradient_links.push_back(
+          {shared, matrix.gradient + (matrix.gradient_by_output ? by_output : by_input)});
+    }
+  }
+}
+
+}  // namespace odeon::compile

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "odeon/core/compile/kernel_plan.h"
+
+namespace odeon::compile {
+
+enum class Variant : uint8_t { Values, Gradient, Jacobian };
+
+struct KernelShape {
+  Variant variant = Variant::Values;
+  bool single_precision = false;
+  int vector_bytes = 16;
+  int rows = 1;  ///< Trajectories that advance together, as one tile.
+  auto operator<=>(const KernelShape&) const = default;
+};
+
+/// The shape that suits this processor and this many trajectories.
+KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories);
+
+/// Values of at least this width are vectorised across their units, narrower ones across rows.
+constexpr int kNarrowest = 5;
+
+/// Where everything lies in a CPU kernel's memory. The emitter and the host both read this.
+struct KernelLayout {
+  KernelLayout(const KernelPlan& plan, const KernelShape& kernel_shape);
+
+  /// One matrix, or a bias as a matrix of one column. Rows are padded to whole vectors.
+  struct Matrix {
+    int64_t by_input;
+    int64_t by_output;
+    int64_t gradient;
+    bool gradient_by_output;
+  };
+  /// Element `shared` of the shared tensors lies at `packed`.
+  struct Link {
+    int64_t shared;
+    int64_t packed;
+  };
+
+  int64_t padded(int64_t count) const { return (count + width - 1) / width * width; }
+
+  KernelShape shape;
+  int64_t width;  ///< Elements in a vector.
+  int64_t lanes;  ///< Rows, padded.
+  int64_t outputs;
+  int64_t state_columns;
+  int64_t fitted_columns;
+  int64_t weights = 0;  ///< They begin with zeros, the bias of a layer that has none.
+  int64_t weight_gradients = 0;
+  int64_t sensitivity_columns = 0;  ///< Weight gradients, fitted columns, then the first carry.
+  std::map<int64_t, Matrix> matrices;
+  std::vector<Link> weight_links;
+  std::vector<Link> gradient_links;
+
+ private:
+  void add_matrix(int64_t offset, int64_t rows, int64_t columns);
+};
+
+}  // namespace odeon::compile

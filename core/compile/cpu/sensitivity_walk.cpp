@@ -1,0 +1,145 @@
+#include "odeon/core/compile/cpu/sensitivity_walk.h"
+
+#include <array>
+#include <cstring>
+
+namespace odeon::compile {
+namespace {
+
+constexpr size_t kBlockElements = 1 << 19;
+
+/// One thread's way through its tiles, which pauses whenever its block is full.
+class Walk {
+ public:
+  Walk(const Batch& batch, const Tensor& initial, const Schedule& schedule, int64_t first_tile,
+       int64_t end_tile)
+      : batch_(batch),
+        kernel_(*batch.kernel),
+        layout_(kernel_.layout),
+        initial_(initial),
+        schedule_(schedule),
+        tile_(batch, 1),
+        number_(first_tile),
+        end_(end_tile),
+        columns_(batch.parameter_count + kernel_.plan.columns.fitted + kernel_.plan.columns.carry) {
+    for (auto& memory : memories_)
+      memory = Memory(offset(layout_.shape.rows, 0) * kernel_.real_bytes());
+    const auto& own = kernel_.plan.columns;
+    for (const auto& link : layout_.gradient_links) {
+      if (link.shared < batch.parameter_count) links_.push_back(link);
+    }
+    for (int64_t i = 0; i < layout_.fitted_columns; ++i) {
+      links_.push_back({i < own.fitted ? batch.parameter_count + i
+                                       : kernel_.plan.parameter_elements[i - own.fitted],
+                        layout_.weight_gradients + i});
+    }
+    for (int64_t i = 0; i < own.carry; ++i)
+      links_.push_back({columns_ - own.carry + i, carry_column(i)});
+  }
+
+  bool finished() const { return number_ == end_; }
+
+  void fill_block() {
+    results_.clear();
+    values_.clear();
+    jacobian_.clear();
+    while (!finished() && jacobian_.size() < kBlockElements) {
+      step_ == 0 ? start_tile() : take_step();
+      tile_.for_results(schedule_, step_, step_,
+                        [&](int64_t row, int64_t result, int64_t) { append(row, result); });
+      if (++step_ > steps_) {
+        step_ = 0;
+        ++number_;
+      }
+    }
+  }
+
+  void hand_over(const SensitivityConsumer& consumer) {
+    const auto count = std::ssize(results_);
+    if (count == 0) return;
+    consumer({to_indices(results_), to_tensor(values_, {count, layout_.outputs}),
+              at::from_blob(jacobian_.data(), {count, layout_.outputs, columns_}, at::kDouble)});
+  }
+
+ private:
+  int64_t offset(int64_t row, int64_t state) const {
+    return (row * layout_.state_columns + state) * layout_.sensitivity_columns;
+  }
+  int64_t carry_column(int64_t i) const {
+    return layout_.weight_gradients + layout_.fitted_columns + i;
+  }
+
+  void start_tile() {
+    tile_.select(number_);
+    tile_.load_carry(initial_);
+    steps_ = batch_.steps(schedule_, number_);
+    std::memset(memories_[0].data(), 0, memories_[0].size());
+    const Reals sensitivities(kernel_, memories_[0].data());
+    for (int64_t row = 0; row < layout_.shape.rows; ++row) {
+      for (int64_t i = 0; i < kernel_.plan.columns.carry; ++i)
+        sensitivities.set(offset(row, i) + carry_column(i), 1);
+    }
+  }
+
+  void take_step() {
+    tile_.tabulate(schedule_, step_ - 1);
+    tile_.abi.sensitivities = memories_[0].data();
+    tile_.abi.next_sensitivities = memories_[1].data();
+    kernel_.forward(&tile_.abi);
+    std::swap(memories_[0], memories_[1]);
+    auto* states = static_cast<std::byte*>(tile_.abi.states);
+    std::memcpy(states, states + kernel_.state_bytes(), kernel_.state_bytes());
+  }
+
+  void append(int64_t row, int64_t result) {
+    const Reals states(kernel_, tile_.abi.states);
+    const Reals sensitivities(kernel_, memories_[0].data());
+    results_.push_back(result);
+    for (int64_t output = 0; output < layout_.outputs; ++output) {
+      values_.push_back(states[tile_.at(0, output, row)]);
+      jacobian_.resize(jacobian_.size() + columns_);
+      double* derivatives = jacobian_.data() + jacobian_.size() - columns_;
+      const auto start = offset(row, output);
+      for (const auto& link : links_)
+        derivatives[link.shared] += sensitivities[start + link.packed];
+    }
+  }
+
+  const Batch& batch_;
+  const Kernel& kernel_;
+  const KernelLayout& layout_;
+  const Tensor& initial_;
+  const Schedule& schedule_;
+  Tile tile_;
+  int64_t number_;
+  int64_t end_;
+  int64_t columns_;
+  int64_t step_ = 0;
+  int64_t steps_ = 0;
+  std::vector<KernelLayout::Link> links_;
+  std::array<Memory, 2> memories_;
+  std::vector<int64_t> results_;
+  std::vector<double> values_;
+  std::vector<double> jacobian_;
+};
+
+}  // namespace
+
+void walk_sensitivities(const Batch& batch, const Tensor& initial, const Schedule& schedule,
+                        const SensitivityConsumer& consumer) {
+  const auto start = initial.contiguous();
+  std::vector<std::unique_ptr<Walk>> walks(batch.chunks());
+  for (bool finished = false; !finished;) {
+    batch.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
+      if (!walks[chunk]) walks[chunk] = std::make_unique<Walk>(batch, start, schedule, first, end);
+      walks[chunk]->fill_block();
+    });
+    finished = true;
+    for (const auto& walk : walks) {
+      walk->hand_over(consumer);
+      finished = finished && walk->finished();
+    }
+  }
+}
+
+}  // namespace odeon::compile

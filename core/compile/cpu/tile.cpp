@@ -1,0 +1,147 @@
+#include "odeon/core/compile/cpu/tile.h"
+
+#include <ATen/Parallel.h>
+#include <c10/core/impl/alloc_cpu.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "odeon/core/compile/cpu/emit.h"
+#include "odeon/core/compile/cpu/kernel_cache.h"
+
+namespace odeon::compile {
+namespace {
+
+Kernel::Entry find_entry(const std::shared_ptr<void>& library, const char* name) {
+  return reinterpret_cast<Kernel::Entry>(dlsym(library.get(), name));
+}
+
+double* doubles(const Memory& memory) { return reinterpret_cast<double*>(memory.data()); }
+
+}  // namespace
+
+Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape)
+    : plan(trace, columns, shape.variant != Variant::Values),
+      layout(plan, shape),
+      library(load_kernel(emit_cpu_kernel(plan, layout))),
+      prepare_fixed(find_entry(library, "odeon_prepare_fixed")),
+      prepare_steps(find_entry(library, "odeon_prepare_steps")),
+      forward(find_entry(library, "odeon_forward")),
+      reverse(find_entry(library, "odeon_reverse")),
+      tape_bytes(*static_cast<const long*>(dlsym(library.get(), "odeon_tape_bytes"))) {}
+
+Memory::Memory(int64_t bytes, bool zeroed)
+    : data_(static_cast<std::byte*>(c10::alloc_cpu(bytes + 1)), c10::free_cpu), size_(bytes) {
+  if (zeroed) std::memset(data(), 0, bytes);
+}
+
+Batch::Batch(std::shared_ptr<const Kernel> loaded, const Step& step, const Tensor& fitted_rows,
+             const Tensor& fixed_rows)
+    : kernel(std::move(loaded)),
+      fitted(fitted_rows.detach().contiguous()),
+      fixed(fixed_rows.contiguous()),
+      parameter_count(step.parameter_count()),
+      weights(kernel->layout.weights * kernel->real_bytes()) {
+  for (const auto* tensors : {&step.parameters, &step.buffers}) {
+    for (const auto& tensor : *tensors) {
+      const auto values = tensor.to(at::kDouble).contiguous();
+      shared.insert(shared.end(), values.const_data_ptr<double>(),
+                    values.const_data_ptr<double>() + values.numel());
+    }
+  }
+  const Reals packed(*kernel, weights.data());
+  for (const auto& link : kernel->layout.weight_links) packed.set(link.packed, shared[link.shared]);
+}
+
+int64_t Batch::steps(const Schedule& schedule, int64_t tile) const {
+  const int64_t rows = kernel->layout.shape.rows;
+  const auto first = schedule.steps.begin() + tile * rows;
+  return *std::max_element(first, first + std::min(rows, schedule.trajectories() - tile * rows));
+}
+
+int64_t Batch::chunks() const { return std::min<int64_t>(tiles(), at::get_num_threads()); }
+
+void Batch::in_parallel(const std::function<void(int64_t, int64_t, int64_t)>& work) const {
+  const auto count = chunks();
+  at::parallel_for(0, count, 1, [&](int64_t begin, int64_t end) {
+    for (auto chunk = begin; chunk < end; ++chunk)
+      work(chunk, tiles() * chunk / count, tiles() * (chunk + 1) / count);
+  });
+}
+
+Tile::Tile(const Batch& batch, int64_t capacity)
+    : batch_(batch),
+      kernel_(*batch.kernel),
+      signals_(capacity * kernel_.plan.columns.signals),
+      raw_fixed_((kernel_.plan.columns.fixed + std::ssize(kernel_.plan.buffer_elements)) *
+                 kernel_.layout.lanes * 8),
+      raw_signals_(std::ssize(signals_) * kernel_.layout.lanes * 8, false),
+      fixed_(std::ssize(kernel_.plan.per_trajectory) * kernel_.column_bytes()),
+      table_(capacity * kernel_.table_bytes(), false),
+      fitted_(kernel_.layout.fitted_columns * kernel_.column_bytes()),
+      states_((capacity + 1) * kernel_.state_bytes()) {
+  abi = {.raw_fixed = doubles(raw_fixed_),
+         .raw_signals = doubles(raw_signals_),
+         .fixed = fixed_.data(),
+         .table = table_.data(),
+         .weights = batch.weights.data(),
+         .fitted = fitted_.data(),
+         .states = states_.data(),
+         .steps = capacity};
+  const auto& plan = kernel_.plan;
+  const auto lanes = kernel_.layout.lanes;
+  const Reals fitted(kernel_, fitted_.data());
+  for (int64_t i = plan.columns.fitted * lanes; const auto element : plan.parameter_elements) {
+    for (int64_t lane = 0; lane < lanes; ++lane) fitted.set(i++, batch.shared[element]);
+  }
+  for (int64_t column = plan.columns.fixed; const auto element : plan.buffer_elements) {
+    std::fill_n(doubles(raw_fixed_) + lanes * column++, lanes, batch.shared[element]);
+  }
+}
+
+void Tile::select(int64_t number) {
+  const auto& columns = kernel_.plan.columns;
+  const auto lanes = kernel_.layout.lanes;
+  first_ = number * kernel_.layout.shape.rows;
+  rows_ = std::min<int64_t>(kernel_.layout.shape.rows, batch_.fixed.size(0) - first_);
+  const auto* fixed_rows = batch_.fixed.const_data_ptr<double>();
+  const auto* fitted_rows = batch_.fitted.const_data_ptr<double>();
+  const Reals fitted(kernel_, fitted_.data());
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    for (int64_t i = 0; i < columns.fixed; ++i) {
+      doubles(raw_fixed_)[i * lanes + lane] = fixed_rows[trajectory(lane) * columns.fixed + i];
+    }
+    for (int64_t i = 0; i < columns.fitted; ++i) {
+      fitted.set(i * lanes + lane, fitted_rows[trajectory(lane) * columns.fitted + i]);
+    }
+  }
+  kernel_.prepare_fixed(&abi);
+}
+
+void Tile::load_carry(const Tensor& initial) const {
+  const auto columns = kernel_.plan.columns.carry;
+  const auto* values = initial.const_data_ptr<double>();
+  const Reals states(kernel_, abi.states);
+  for (int64_t lane = 0; lane < kernel_.layout.lanes; ++lane) {
+    for (int64_t i = 0; i < columns; ++i)
+      states.set(at(0, i, lane), values[trajectory(lane) * columns + i]);
+  }
+}
+
+void Tile::set_signals(int64_t lane, const double* signals, int64_t steps) const {
+  for (int64_t i = 0; i < steps * kernel_.plan.columns.signals; ++i) {
+    doubles(raw_signals_)[i * kernel_.layout.lanes + lane] = signals[i];
+  }
+}
+
+void Tile::tabulate(const Schedule& schedule, int64_t first) {
+  if (abi.steps == 0) return;
+  for (int64_t lane = 0; lane < kernel_.layout.lanes; ++lane) {
+    if (lane < rows_) schedule.signals(first_ + lane, first, abi.steps, signals_.data());
+    set_signals(lane, signals_.data(), abi.steps);
+  }
+  kernel_.prepare_steps(&abi);
+}
+
+}  // namespace odeon::compile

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "odeon/core/compile/schedule.h"
+#include "odeon/core/compile/step.h"
+
+namespace odeon::compile {
+
+/// One way of running a Step. Scan documents the methods.
+class Executor {
+ public:
+  Executor() = default;
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  virtual ~Executor() = default;
+
+  virtual Tensor run(const Tensor& initial, const Tensor& fitted,
+                     const std::shared_ptr<const Schedule>& schedule) = 0;
+  virtual void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
+                             const SensitivityConsumer& consumer) = 0;
+  virtual void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) = 0;
+};
+
+/// LibTorch and autograd, operation by operation: the reference.
+std::unique_ptr<Executor> make_eager_executor(std::shared_ptr<const Step> step);
+
+}  // namespace odeon::compile

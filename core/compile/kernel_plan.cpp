@@ -1,0 +1,56 @@
+#include "odeon/core/compile/kernel_plan.h"
+
+#include <algorithm>
+
+namespace odeon::compile {
+
+KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool with_reverse)
+    : graph(trace.graph), columns(step_columns), outputs(trace.outputs) {
+  auto results = outputs;
+  if (with_reverse) gradients = adjoints(graph, outputs);
+  for (const auto& [input, gradient] : gradients.of_inputs) results.push_back(gradient);
+  results.insert(results.end(), gradients.of_layers.begin(), gradients.of_layers.end());
+
+  const auto for_outputs = graph.needed_by(outputs);
+  const auto is_forward = [&](Id id) { return std::ranges::binary_search(for_outputs, id); };
+  std::set<Id> read_by_steps(results.begin(), results.end());
+  for (const Id id : graph.needed_by(results)) {
+    const auto& instruction = graph[id];
+    if (instruction.op == Op::Input && instruction.source == Source::Parameter) {
+      parameter_elements.push_back(instruction.index);
+    } else if (instruction.op == Op::Input && instruction.source == Source::Buffer) {
+      buffer_elements.push_back(instruction.index);
+    }
+    if (instruction.op == Op::Input || instruction.op == Op::Constant || is_hoisted(id)) continue;
+    if (instruction.op == Op::Linear && !instruction.layer.transposed)
+      layers.insert(instruction.layer);
+    (is_forward(id) ? forward : reverse).push_back(id);
+    read_by_steps.insert(instruction.arguments.begin(), instruction.arguments.end());
+    for (const Id argument : instruction.arguments) {
+      if (!is_forward(id) && std::ranges::binary_search(forward, argument)) tape.insert(argument);
+    }
+  }
+  for (const Id id : read_by_steps) {
+    if (!is_hoisted(id)) continue;
+    ((graph.sources(id) & mask(Source::Signal)) != 0 ? per_step : per_trajectory).push_back(id);
+  }
+  std::ranges::sort(parameter_elements);
+  std::ranges::sort(buffer_elements);
+}
+
+bool KernelPlan::is_hoisted(Id id) const {
+  return graph[id].op != Op::Constant && graph[id].op != Op::Outer &&
+         (graph.sources(id) & (kDifferentiable | mask(Source::Seed))) == 0;
+}
+
+int64_t KernelPlan::column(Id input) const {
+  const auto& instruction = graph[input];
+  const auto position = [&](const std::vector<int64_t>& shared) {
+    return std::ranges::lower_bound(shared, instruction.index) - shared.begin();
+  };
+  if (instruction.source == Source::Parameter) return columns.fitted + position(parameter_elements);
+  if (instruction.source == Source::Buffer) return columns.fixed + position(buffer_elements);
+  return instruction.index;
+}
+
+}  // namespace odeon::compile

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace odeon::compile {
+
+/// To add an elementwise operation: name it here, give it a row in operations.cpp, and map the
+/// torch operators that use it in lowering.cpp.
+enum class Op : uint8_t {
+  Input,
+  Constant,
+  Pack,    ///< Scalars to a vector.
+  Pick,    ///< One element of a vector.
+  Linear,  ///< A shared matrix times a vector, plus a shared bias.
+  Outer,   ///< Adds to the gradient of a Linear's matrix and bias. It has no value.
+  // Elementwise from here on. Truth is 0 or 1.
+  Variable,  ///< A copy that a derivative can be taken along.
+  Detach,
+  Add,
+  Sub,
+  Mul,
+  Scale,  ///< a * b, but 0 wherever a is 0: an untaken branch must not turn gradients into NaN.
+  Div,
+  Mod,
+  Pow,
+  Neg,
+  Less,
+  LessEqual,
+  Equal,
+  Select,
+  Min,
+  Max,
+  Abs,
+  Sign,
+  Floor,
+  Sqrt,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Atan2,
+  Sinh,
+  Cosh,
+  Tanh,
+  Sigmoid,
+  Erf,
+};
+
+inline bool is_elementwise(Op op) { return op >= Op::Variable; }
+
+struct Expr;
+struct Partial;
+
+/// All that the compiler knows about one elementwise operation.
+struct Operation {
+  Op op;
+  std::string_view kernel;  ///< Kernel source, with {0}, {1} and {2} for the arguments.
+  std::string_view script;  ///< The same in TorchScript.
+  double (*value)(double, double, double);
+  /// The seed times one partial derivative; null if there is none. An elementwise Jacobian is
+  /// diagonal, so the one rule serves forward and reverse mode.
+  Expr (*derivative)(const Partial&);
+};
+
+const Operation& operation(Op op);
+
+}  // namespace odeon::compile

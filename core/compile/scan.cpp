@@ -1,0 +1,114 @@
+#include "odeon/core/compile/scan.h"
+
+#include "odeon/core/compile/cpu/cpu_executor.h"
+#include "odeon/core/compile/kernel_check.h"
+#include "odeon/core/error.h"
+#include "odeon/core/stopwatch.h"
+
+namespace odeon {
+
+using compile::Variant;
+
+/// Builds kernels as they are needed, and decides when to do without.
+class Scan::Executors {
+ public:
+  Executors(Step its_step, Execution execution)
+      : step(std::make_shared<const Step>(std::move(its_step))),
+        execution_(std::move(execution)),
+        eager_(compile::make_eager_executor(step)) {}
+
+  /// `schedule` gives the steps that a new kernel is checked on.
+  compile::Executor& choose(Variant variant, bool allow_single, int64_t trajectories,
+                            const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
+    if (execution_.backend == Backend::Eager || gave_up_) return *eager_;
+    const auto shape = compile::choose_shape(
+        variant, allow_single && execution_.precision == Precision::Float32, trajectories);
+    if (!fused_.contains(shape)) {
+      const Stopwatch stopwatch;
+      try {
+        if (!trace_) trace_.emplace(compile::trace(*step));
+        auto executor = compile::make_cpu_executor(step, *trace_, shape);
+        compile::check_kernel(*executor, *eager_, shape, *step, initial, fitted, schedule);
+        fused_[shape] = std::move(executor);
+      } catch (const compile::Unsupported& reason) {
+        give_up(reason.what());
+      }
+      execution_.record->compile_seconds += stopwatch.seconds();
+    }
+    return gave_up_ ? *eager_ : *fused_.at(shape);
+  }
+
+  std::shared_ptr<const Step> step;
+
+ private:
+  void give_up(std::string_view reason) {
+    const auto message = fmt::format("the model cannot be compiled: {}", reason);
+    if (execution_.backend == Backend::Fused) throw compile::Unsupported(message);
+    if (!std::exchange(execution_.record->fell_back, true)) {
+      warn(message + "; running it eagerly, which is much slower");
+    }
+    gave_up_ = true;
+  }
+
+  Execution execution_;
+  std::unique_ptr<compile::Executor> eager_;
+  std::optional<compile::Trace> trace_;
+  std::map<compile::KernelShape, std::unique_ptr<compile::Executor>> fused_;
+  bool gave_up_ = false;
+};
+
+namespace {
+
+void check_shapes(const StepColumns& columns, const Tensor& initial, const Tensor& fitted,
+                  const Schedule& schedule) {
+  const auto check = [&](std::string_view name, const Tensor& tensor, int64_t width) {
+    require(tensor.sizes().equals({schedule.trajectories(), width}) &&
+                tensor.scalar_type() == at::kDouble && tensor.is_cpu(),
+            "{} must be float64 [{}, {}] on the CPU", name, schedule.trajectories(), width);
+  };
+  require(schedule.trajectories() > 0, "there are no trajectories to run");
+  check("the initial states", initial, columns.carry);
+  check("the fitted values", fitted, columns.fitted);
+  check("the fixed values", schedule.fixed, columns.fixed);
+}
+
+}  // namespace
+
+Scan::Scan(Step step, Execution execution)
+    : executors_(std::make_shared<Executors>(std::move(step), std::move(execution))) {}
+
+Tensor Scan::run(const Tensor& initial, const Tensor& fitted,
+                 const std::shared_ptr<const Schedule>& schedule) const {
+  const auto& step = *executors_->step;
+  check_shapes(step.columns, initial, fitted, *schedule);
+  const bool gradient =
+      at::GradMode::is_enabled() &&
+      (initial.requires_grad() || fitted.requires_grad() || !step.parameters.empty());
+  return executors_
+      ->choose(gradient ? Variant::Gradient : Variant::Values, true, schedule->trajectories(),
+               initial, fitted, *schedule)
+      .run(initial, fitted, schedule);
+}
+
+void Scan::sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
+                         const SensitivityConsumer& consumer) const {
+  check_shapes(executors_->step->columns, initial, fitted, schedule);
+  executors_->choose(Variant::Jacobian, false, schedule.trajectories(), initial, fitted, schedule)
+      .sensitivities(initial, fitted, schedule, consumer);
+}
+
+void Scan::drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) const {
+  const auto& columns = executors_->step->columns;
+  const auto carry = at::zeros({1, columns.carry}, at::kDouble);
+  const auto signals = at::zeros({1, columns.signals}, at::kDouble);
+  for (int64_t n = 0; n < fixed.size(0); ++n) {
+    if (!driver.propose(n, carry.data_ptr<double>(), signals.data_ptr<double>())) continue;
+    const auto first_step = single_steps(fixed.narrow(0, n, 1), signals);
+    executors_
+        ->choose(Variant::Values, false, fixed.size(0), carry, fitted.narrow(0, n, 1), *first_step)
+        .drive(fitted, fixed, driver);
+    return;
+  }
+}
+
+}  // namespace odeon

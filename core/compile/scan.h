@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "odeon/core/compile/execution.h"
+#include "odeon/core/compile/schedule.h"
+#include "odeon/core/compile/step.h"
+
+namespace odeon {
+
+/// Repeats a Step over many trajectories, on compiled kernels or eagerly.
+///
+/// The step is traced on first use, and each kernel is checked against eager LibTorch before it is
+/// trusted. `initial` is float64 `[trajectories, carry columns]` and `fitted` is
+/// `[trajectories, fitted columns]`. One Scan serves one thread at a time.
+class Scan {
+ public:
+  Scan(Step step, Execution execution);
+
+  /// The schedule's results, `[results, outputs]`. Autograd differentiates them, any number of
+  /// times, along `initial`, `fitted` and the step's parameters.
+  Tensor run(const Tensor& initial, const Tensor& fitted,
+             const std::shared_ptr<const Schedule>& schedule) const;
+
+  /// The same results with their Jacobians, in float64, in blocks whose size does not grow with
+  /// the problem. A block's tensors are valid only during the call that receives it.
+  void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
+                     const SensitivityConsumer& consumer) const;
+
+  /// Takes the steps that `driver` asks for, in float64 and without gradients.
+  void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) const;
+
+ private:
+  class Executors;
+  std::shared_ptr<Executors> executors_;
+};
+
+}  // namespace odeon

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "odeon/core/tensor.h"
+
+namespace odeon {
+
+/// All that a scan needs which training does not change: how many steps each trajectory takes,
+/// what each step sees, and after which steps results are wanted.
+struct Schedule {
+  Tensor fixed;  ///< Float64 `[trajectories, fixed columns]`, contiguous.
+  std::vector<int64_t> steps;
+  /// Writes `[count][signal columns]` for steps from `first` on. It may be called from several
+  /// threads, and for steps past a trajectory's last, which are computed but never used.
+  std::function<void(int64_t trajectory, int64_t first, int64_t count, double* out)> signals;
+  /// Trajectory n has the results from `first_result[n]` up to `first_result[n + 1]`.
+  std::vector<int64_t> first_result{0};
+  /// For each result, the steps taken before it: ascending within a trajectory, 0 for the start.
+  std::vector<int32_t> result_steps;
+
+  int64_t trajectories() const { return std::ssize(steps); }
+  std::span<const int32_t> results_of(int64_t trajectory) const {
+    return std::span(result_steps)
+        .subspan(first_result[trajectory], first_result[trajectory + 1] - first_result[trajectory]);
+  }
+};
+
+/// One step and one result for each row of `fixed` and `signals`.
+std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals);
+
+/// Chooses steps one at a time, from what the last one gave. Calls for different trajectories may
+/// come from different threads.
+class Driver {
+ public:
+  Driver() = default;
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
+
+  /// Writes the next step's inputs and changes nothing; false once the trajectory is finished.
+  virtual bool propose(int64_t trajectory, double* carry, double* signals) const = 0;
+  virtual void receive(int64_t trajectory, const double* outputs) = 0;
+};
+
+/// Some of a scan's results, with their derivatives.
+struct Sensitivities {
+  Tensor results;  ///< `[count]`: positions among all results.
+  Tensor values;   ///< `[count, outputs]`
+  /// `[count, outputs, columns]`, along the parameters laid end to end, then the result's own
+  /// trajectory's fitted columns, then its initial carry.
+  Tensor jacobian;
+};
+using SensitivityConsumer = std::function<void(const Sensitivities&)>;
+
+}  // namespace odeon

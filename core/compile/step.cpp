@@ -1,0 +1,31 @@
+#include "odeon/core/compile/step.h"
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "odeon/core/compile/tracer.h"
+
+namespace odeon {
+
+Variable::Variable(const Tensor& value) : recording_(compile::Tracer::active() == nullptr) {
+  if (auto* tracer = compile::Tracer::active()) {
+    value_ = tracer->variable(value);
+  } else {
+    value_ = value.requires_grad() ? value.view_as(value) : value.detach().requires_grad_();
+  }
+}
+
+Tensor Variable::derivative(const Tensor& result, const Tensor& direction) const {
+  if (auto* tracer = compile::Tracer::active())
+    return tracer->derivative(result, value_, direction);
+  // A reverse pass is linear in its seed, so reversing it again gives the forward derivative.
+  // Unlike torch's forward mode, this nests.
+  const auto along = [](const Tensor& y, const Tensor& x, const Tensor& seed) {
+    if (!y.defined() || !y.requires_grad()) return Tensor();
+    return torch::autograd::grad({y}, {x}, {seed}, true, true, true)[0];
+  };
+  const auto seed = at::ones_like(result).requires_grad_();
+  const auto change = along(along(result, value_, seed), seed, direction);
+  return change.defined() ? change : at::zeros_like(result);
+}
+
+}  // namespace odeon

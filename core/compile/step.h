@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "odeon/core/tensor.h"
+
+namespace odeon {
+
+/// The arguments of a step, each float64 `[batch, columns]` with one row per trajectory.
+struct StepInputs {
+  Tensor carry;    ///< What the previous step gave. Gradients reach it.
+  Tensor fitted;   ///< The same at every step. Gradients reach it.
+  Tensor fixed;    ///< The same at every step.
+  Tensor signals;  ///< Different at every step.
+};
+
+struct StepColumns {
+  int64_t carry = 0;
+  int64_t fitted = 0;
+  int64_t fixed = 0;
+  int64_t signals = 0;
+};
+
+/// A pure tensor function that treats each row on its own: the one definition that every executor
+/// runs. A solver step is one, and so is a PINN's residual at one point.
+struct Step {
+  /// Gives `[batch, outputs]`. Where steps follow each other, that is the next carry.
+  std::function<Tensor(const StepInputs&)> function;
+  StepColumns columns;
+  /// The tensors that the function captures. Gradients reach the parameters; both may change
+  /// between calls. Anything else it captures is taken for a constant.
+  std::vector<Tensor> parameters;
+  std::vector<Tensor> buffers;
+
+  int64_t parameter_count() const {
+    int64_t count = 0;
+    for (const auto& parameter : parameters) count += parameter.numel();
+    return count;
+  }
+};
+
+/// Derivatives inside a step, which all executors provide, and which can be differentiated again:
+///
+///     const Variable t(time);
+///     const auto y = network(t.value());
+///     const auto rate = t.derivative(y, at::ones_like(time));
+class Variable {
+ public:
+  explicit Variable(const Tensor& value);
+  const Tensor& value() const { return value_; }
+  /// How `result`, computed from `value()` while this object lives, changes along `direction`.
+  Tensor derivative(const Tensor& result, const Tensor& direction) const;
+
+ private:
+  at::AutoGradMode recording_;
+  Tensor value_;
+};
+
+}  // namespace odeon

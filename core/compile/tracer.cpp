@@ -1,0 +1,252 @@
+#include "odeon/core/compile/tracer.h"
+
+#include <c10/util/ScopeExit.h>
+#include <fmt/format.h>
+#include <torch/library.h>
+
+#include <algorithm>
+#include <span>
+
+#include "odeon/core/compile/differentiate.h"
+#include "odeon/core/compile/lowering.h"
+
+namespace odeon::compile {
+namespace {
+
+// The one mode key that LibTorch leaves free. It ranks above autograd.
+constexpr auto kTracingKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
+using Untraced = c10::impl::ExcludeDispatchKeyGuard;
+
+thread_local Tracer* running_tracer = nullptr;
+
+void intercept_operator(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  running_tracer->intercept(op, *stack);
+}
+
+/// Applies `function` to a tensor, or to each of a list; anything else stays.
+c10::IValue map_tensors(const c10::IValue& value,
+                        const std::function<Tensor(const Tensor&)>& function) {
+  if (value.isTensor() && value.toTensor().defined()) return function(value.toTensor());
+  if (!value.isTensorList()) return value;
+  std::vector<Tensor> mapped;
+  for (const auto& tensor : value.toTensorVector()) mapped.push_back(function(tensor));
+  return mapped;
+}
+
+std::string_view short_name(const c10::OperatorHandle& op) {
+  const std::string_view name = op.operator_name().name;
+  return name.starts_with("aten::") ? name.substr(6) : name;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(_, TESTING_ONLY_GenericMode, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&intercept_operator>());
+}
+
+Tracer::Tracer(Graph& graph, const Step& step)
+    : graph_(graph), parameter_count_(step.parameter_count()) {
+  int64_t offset = 0;
+  for (const auto* tensors : {&step.parameters, &step.buffers}) {
+    for (const auto& tensor : *tensors) {
+      symbols_[tensor.unsafeGetTensorImpl()] = {.stand_in = tensor, .offset = offset};
+      offset += tensor.numel();
+    }
+  }
+}
+
+Tracer* Tracer::active() { return running_tracer; }
+
+Tensor Tracer::run(const std::function<Tensor()>& function) {
+  const at::NoGradGuard no_gradients;
+  const c10::impl::IncludeDispatchKeyGuard intercepting(kTracingKey);
+  const auto restore = c10::make_scope_exit(
+      [previous = std::exchange(running_tracer, this)] { running_tracer = previous; });
+  return function();
+}
+
+Tracer::Symbol* Tracer::find(const Tensor& tensor) {
+  const auto found = symbols_.find(tensor.unsafeGetTensorImpl());
+  return found == symbols_.end() ? nullptr : &found->second;
+}
+
+Tensor Tracer::add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type) {
+  auto stand_in = symbol.stand_in = at::empty(shape, type);
+  stand_in.storage().unsafeGetStorageImpl()->release_data_and_set_meta_custom_data_ptr_error_msg_(
+      "it reads a tensor's memory");
+  symbols_[stand_in.unsafeGetTensorImpl()] = std::move(symbol);
+  return stand_in;
+}
+
+Tensor Tracer::symbolic(const Tensor& ids, at::ScalarType type) {
+  if (!at::isFloatingType(type) && type != at::kBool) {
+    throw Unsupported("it turns a value into an integer");
+  }
+  return add({.ids = ids.contiguous()}, ids.sizes(), type);
+}
+
+Tensor Tracer::ids(const Tensor& tensor) {
+  auto* symbol = find(tensor);
+  if (symbol != nullptr && symbol->ids.defined()) return symbol->ids;
+  std::vector<int64_t> elements;
+  if (symbol == nullptr) {
+    if (tensor.requires_grad()) throw Unsupported("it holds a trainable tensor of its own");
+    for (const double value : to_vector(tensor)) elements.push_back(graph_.constant(value));
+    return to_indices(elements).view(tensor.sizes());
+  }
+  const auto source = symbol->offset < parameter_count_ ? Source::Parameter : Source::Buffer;
+  for (int64_t i = 0; i < tensor.numel(); ++i) {
+    elements.push_back(graph_.input(source, symbol->offset + i));
+  }
+  const auto flat = to_indices(elements);
+  symbol->ids = symbol->transposed ? flat.view({tensor.size(1), tensor.size(0)}).t().contiguous()
+                                   : flat.view(tensor.sizes());
+  return symbol->ids;
+}
+
+Tensor Tracer::variable(const Tensor& value) {
+  const Untraced untraced(kTracingKey);
+  const auto marked = ids(value).clone();
+  const int64_t per_row = marked.numel() / marked.size(0);
+  for (int64_t i = 0; auto& id : elements(marked)) {
+    id = graph_.variable(static_cast<Id>(id), variables_ + i++ % per_row);
+  }
+  variables_ += per_row;
+  return symbolic(marked, value.scalar_type());
+}
+
+Tensor Tracer::derivative(const Tensor& result, const Tensor& variable, const Tensor& direction) {
+  const Untraced untraced(kTracingKey);
+  std::map<Id, Id> directions;
+  const auto moves = id_list(ids(direction).expand(variable.sizes()));
+  for (size_t i = 0; const Id id : id_list(ids(variable))) directions[id] = moves[i++];
+  const auto changes = tangents(graph_, id_list(ids(result)), directions);
+  return symbolic(to_indices({changes.begin(), changes.end()}).view(result.sizes()),
+                  result.scalar_type());
+}
+
+bool Tracer::is_symbolic(const c10::IValue& value) {
+  if (value.isTensor())
+    return find(value.toTensor()) != nullptr || value.toTensor().requires_grad();
+  return value.isList() && std::ranges::any_of(value.toListRef(),
+                                               [&](const auto& item) { return is_symbolic(item); });
+}
+
+/// Runs the operator on ones, so that torch itself checks the shapes and promotes the types.
+at::ScalarType Tracer::result_type(const c10::OperatorHandle& op, Values arguments) {
+  for (auto& argument : arguments) {
+    argument = map_tensors(argument, [&](const Tensor& tensor) {
+      return find(tensor) != nullptr ? at::ones(tensor.sizes(), tensor.scalar_type()) : tensor;
+    });
+  }
+  op.callBoxed(arguments);
+  at::ScalarType type = at::kDouble;
+  map_tensors(arguments.at(0), [&](const Tensor& tensor) {
+    type = tensor.scalar_type();
+    return tensor;
+  });
+  return type;
+}
+
+/// A shared matrix stays recognisable through a cast and a transpose.
+std::optional<Tensor> Tracer::keep_shared(std::string_view name, const Values& arguments) {
+  if (name != "t" && name != "_to_copy") return std::nullopt;
+  const auto& tensor = arguments[0].toTensor();
+  const auto* symbol = find(tensor);
+  if (symbol == nullptr || symbol->offset < 0) return std::nullopt;
+  if (name == "t" && tensor.dim() == 2) {
+    return add({.offset = symbol->offset, .transposed = !symbol->transposed},
+               {tensor.size(1), tensor.size(0)}, tensor.scalar_type());
+  }
+  if (name == "t" || arguments[1].isNone() || !at::isFloatingType(arguments[1].toScalarType())) {
+    return std::nullopt;
+  }
+  return add({.offset = symbol->offset, .transposed = symbol->transposed}, tensor.sizes(),
+             arguments[1].toScalarType());
+}
+
+/// `x @ W.t() + b` with shared W and b stays one instruction, and so a loop in the kernel.
+std::optional<Tensor> Tracer::layer(std::string_view name, const Values& arguments) {
+  if (name != "mm" && name != "addmm") return std::nullopt;
+  const size_t first = name == "addmm" ? 1 : 0;
+  const auto& input = arguments[first].toTensor();
+  const auto& matrix = arguments[first + 1].toTensor();
+  const auto* symbol = find(matrix);
+  if (symbol == nullptr || !symbol->transposed || input.size(1) != matrix.size(0))
+    return std::nullopt;
+  Layer shape{.matrix = symbol->offset,
+              .rows = static_cast<int>(matrix.size(1)),
+              .columns = static_cast<int>(matrix.size(0))};
+  if (name == "addmm") {
+    const auto& bias = arguments[0].toTensor();
+    if (find(bias) == nullptr || find(bias)->offset < 0 || bias.dim() != 1 ||
+        bias.size(0) != shape.rows || !arguments[3].toScalar().equal(1) ||
+        !arguments[4].toScalar().equal(1)) {
+      return std::nullopt;
+    }
+    shape.bias = find(bias)->offset;
+  }
+  std::vector<int64_t> results;
+  for (const auto& row : ids(input).unbind()) {
+    const Id product = graph_.linear(shape, graph_.pack(id_list(row)));
+    for (int i = 0; i < shape.rows; ++i) results.push_back(graph_.pick(product, i));
+  }
+  return symbolic(to_indices(results).view({input.size(0), shape.rows}), input.scalar_type());
+}
+
+Tracer::Values Tracer::rearrange(const c10::OperatorHandle& op, Values arguments) {
+  if (std::any_of(arguments.begin() + 1, arguments.end(),
+                  [&](auto& a) { return is_symbolic(a); })) {
+    throw Unsupported("it indexes by a value");
+  }
+  const auto type = result_type(op, arguments);
+  arguments[0] = map_tensors(arguments[0], [&](const Tensor& tensor) { return ids(tensor); });
+  op.callBoxed(arguments);
+  return {map_tensors(arguments[0], [&](const Tensor& moved) { return symbolic(moved, type); })};
+}
+
+std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
+                                             const Values& arguments) {
+  const Untraced untraced(kTracingKey);
+  const auto name = short_name(op);
+  if (op.hasTag(at::Tag::nondeterministic_seeded)) throw Unsupported("it draws random numbers");
+  auto values = arguments;
+  if (std::ranges::none_of(arguments, [&](const auto& value) { return is_symbolic(value); })) {
+    op.callBoxed(values);
+    return values;
+  }
+  if (name == "_local_scalar_dense" || name == "equal" || name == "any" || name == "all") {
+    throw Unsupported("it reads or branches on a tensor's value; use torch::where");
+  }
+  if (op.schema().is_mutable())
+    throw Unsupported(fmt::format("'{}' changes a tensor in place", name));
+  if (const auto shared = keep_shared(name, arguments)) return Values{*shared};
+  if (const auto product = layer(name, arguments)) return Values{*product};
+  if (rearranges(name)) return rearrange(op, arguments);
+  if (reads_only_shape(name)) {
+    values[0] = at::empty(values[0].toTensor().sizes(), values[0].toTensor().scalar_type());
+    op.callBoxed(values);
+    return values;
+  }
+  const auto* lowering = find_lowering(name);
+  if (lowering == nullptr || op.schema().returns().size() != 1) return std::nullopt;
+  const auto type = result_type(op, arguments);
+  for (auto& value : values) value = map_tensors(value, [&](const Tensor& x) { return ids(x); });
+  return Values{symbolic((*lowering)({graph_, values, type}), type)};
+}
+
+void Tracer::intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
+  const auto count = op.schema().arguments().size();
+  const auto arguments = torch::jit::last(stack, count).vec();
+  if (const auto results = record(op, arguments)) {
+    torch::jit::drop(stack, count);
+    stack.insert(stack.end(), results->begin(), results->end());
+  } else if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
+    // Torch defines it by other operators, which come back here.
+    op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, stack);
+  } else {
+    throw Unsupported(fmt::format("the compiler lacks the operation '{}'", short_name(op)));
+  }
+}
+
+}  // namespace odeon::compile

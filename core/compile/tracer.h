@@ -1,0 +1,59 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <functional>
+#include <unordered_map>
+
+#include "odeon/core/compile/graph.h"
+#include "odeon/core/compile/step.h"
+
+namespace odeon::compile {
+
+/// Records torch operators into a graph by intercepting them at the dispatcher.
+///
+/// The traced function only ever holds stand-ins whose data cannot be read. Behind each is a
+/// tensor of the same shape that holds one instruction id per element, so an operator that merely
+/// rearranges elements is traced by running it on the ids.
+class Tracer {
+ public:
+  Tracer(Graph& graph, const Step& step);
+
+  /// The tracer that is running on this thread, if any.
+  static Tracer* active();
+  Tensor run(const std::function<Tensor()>& function);
+
+  Tensor symbolic(const Tensor& ids, at::ScalarType type);
+  /// A tensor that does not depend on the inputs gives constants.
+  Tensor ids(const Tensor& tensor);
+
+  Tensor variable(const Tensor& value);
+  Tensor derivative(const Tensor& result, const Tensor& variable, const Tensor& direction);
+
+  void intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack);
+
+ private:
+  struct Symbol {
+    Tensor stand_in;  ///< Held so that its address stays its own.
+    Tensor ids;
+    int64_t offset = -1;  ///< Among the shared tensors, if it is one of them.
+    bool transposed = false;
+  };
+  using Values = std::vector<c10::IValue>;
+
+  Symbol* find(const Tensor& tensor);
+  Tensor add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type);
+  bool is_symbolic(const c10::IValue& value);
+  at::ScalarType result_type(const c10::OperatorHandle& op, Values arguments);
+  std::optional<Tensor> keep_shared(std::string_view name, const Values& arguments);
+  std::optional<Tensor> layer(std::string_view name, const Values& arguments);
+  Values rearrange(const c10::OperatorHandle& op, Values arguments);
+  std::optional<Values> record(const c10::OperatorHandle& op, const Values& arguments);
+
+  Graph& graph_;
+  int64_t parameter_count_;
+  int64_t variables_ = 0;
+  std::unordered_map<const c10::TensorImpl*, Symbol> symbols_;
+};
+
+}  // namespace odeon::compile

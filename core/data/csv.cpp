@@ -1,0 +1,237 @@
+#include "odeon/core/data/csv.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "odeon/core/files.h"
+
+namespace odeon {
+namespace {
+
+constexpr size_t kLastHeaderLine = 200;
+
+std::string_view trimmed(std::string_view text) {
+  const auto first = text.find_first_not_of(" \t");
+  return first == std::string_view::npos
+             ? text.substr(0, 0)
+             : text.substr(first, text.find_last_not_of(" \t") - first + 1);
+}
+
+std::optional<double> plain_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value))
+    return std::nullopt;
+  return value;
+}
+
+/// The other mark may group the whole part in threes.
+std::optional<double> marked_number(std::string_view cell, DecimalMark mark) {
+  const char decimal = mark == DecimalMark::Comma ? ',' : '.';
+  const char group = mark == DecimalMark::Comma ? '.' : ',';
+  if (decimal == '.' && cell.find(',') == std::string_view::npos) return plain_number(cell);
+  std::string text(cell);
+  if (text.find(group) != std::string::npos) {
+    const auto first = text.find_first_not_of("+-");
+    const auto end = std::min(text.find(decimal), text.size());
+    for (size_t i = first; i < text.size(); ++i) {
+      if ((text[i] == group) != (i < end && (end - i) % 4 == 0)) return std::nullopt;
+    }
+    if (text[first] == '0' || text[first] == group) return std::nullopt;
+    std::erase(text, group);
+  }
+  std::ranges::replace(text, decimal, '.');
+  return plain_number(text);
+}
+
+bool is_missing(std::string_view cell) {
+  constexpr std::array<std::string_view, 11> kWords{
+      "", "-", "--", "na", "n/a", "#n/a", "nan", "none", "null", "unavailable", "unknown"};
+  return std::ranges::find(kWords, lower_case(cell)) != kWords.end();
+}
+
+/// The positions of `column` in `header`; letter case counts only if it tells columns apart.
+std::vector<size_t> matches(const std::vector<std::string>& header, const std::string& column) {
+  const bool exact = std::ranges::find(header, column) != header.end();
+  std::vector<size_t> found;
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (exact ? header[i] == column : lower_case(header[i]) == lower_case(column))
+      found.push_back(i);
+  }
+  return found;
+}
+
+}  // namespace
+
+CsvFile::CsvFile(const std::filesystem::path& path, const std::vector<std::string>& columns)
+    : name_(path.string()), text_(read_file(path)) {
+  place().require(text_.find('\0') == std::string::npos,
+                  "is not UTF-8 text; save it as CSV in UTF-8");
+  Cursor cursor{.position = text_.starts_with("\xEF\xBB\xBF") ? size_t{3} : 0};
+  const auto positions = find_header(columns, cursor);
+  std::map<size_t, std::vector<std::vector<std::string_view>*>> kept;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!cells_.contains(columns[i])) kept[positions[i]].push_back(&cells_[columns[i]]);
+  }
+  std::vector<std::string_view> row;
+  while (cursor.position < text_.size()) {
+    const auto line = cursor.line;
+    if (!split_row(cursor, separator_, row))
+      at_line(line).fail("a quote is not closed where its cell ends");
+    const auto filled =
+        std::ranges::find_if_not(row.rbegin(), row.rend(), &std::string_view::empty).base() -
+        row.begin();
+    if (filled == 0 || (row.size() < header_width_ && row[0].starts_with('#'))) continue;
+    if (row.size() < header_width_ || std::cmp_greater(filled, header_width_)) {
+      at_line(line).fail("has {} cell(s), but the header has {}", row.size(), header_width_);
+    }
+    lines_.push_back(line);
+    for (const auto& [position, targets] : kept) {
+      for (auto* target : targets) target->push_back(row[position]);
+    }
+  }
+  place().require(rows() > 0, "has no rows below its header");
+}
+
+bool CsvFile::split_row(Cursor& cursor, char separator,
+                        std::vector<std::string_view>& cells) const {
+  const std::string_view text(text_);
+  auto& at = cursor.position;
+  cells.clear();
+  bool well_formed = true;
+  const auto ends_cell = [&](size_t i) {
+    return i >= text.size() || text[i] == separator || text[i] == '\n' || text[i] == '\r';
+  };
+  for (bool more = true; more;) {
+    while (at < text.size() && text[at] == ' ') ++at;
+    const auto start = at;
+    auto close = std::string_view::npos;
+    if (at < text.size() && text[at] == '"') {
+      close = text.find('"', at + 1);
+      while (close != std::string_view::npos && text.substr(close + 1).starts_with('"'))
+        close = text.find('"', close + 2);
+      well_formed = well_formed && close != std::string_view::npos;
+    }
+    if (close != std::string_view::npos) at = close + 1;
+    while (!ends_cell(at)) ++at;
+    if (close == std::string_view::npos) {
+      cells.push_back(trimmed(text.substr(start, at - start)));
+    } else {
+      cells.push_back(trimmed(text.substr(start + 1, close - start - 1)));
+      cursor.line += std::ranges::count(cells.back(), '\n');
+      well_formed = well_formed && trimmed(text.substr(close + 1, at - close - 1)).empty();
+    }
+    more = at < text.size() && text[at] == separator;
+    if (more) ++at;
+  }
+  const auto after_returns = std::min(text.find_first_not_of('\r', at), text.size());
+  at = text.substr(after_returns).starts_with('\n') ? after_returns + 1 : at + 1;
+  ++cursor.line;
+  return well_formed;
+}
+
+std::vector<size_t> CsvFile::find_header(const std::vector<std::string>& columns, Cursor& cursor) {
+  std::vector<std::string> best;
+  std::pair<size_t, size_t> best_score;  // Columns found, then width.
+  Cursor after_best;
+  size_t best_line = 1;
+  std::vector<std::string_view> row;
+  for (const char separator : {',', ';', '\t', '|'}) {
+    for (auto next = cursor; next.position < text_.size() && next.line <= kLastHeaderLine;) {
+      const auto line = next.line;
+      split_row(next, separator, row);
+      while (!row.empty() && row.back().empty()) row.pop_back();
+      std::vector<std::string> header;
+      std::ranges::transform(row, std::back_inserter(header), csv_text);
+      const std::pair<size_t, size_t> score(
+          std::ranges::count_if(columns,
+                                [&](auto& name) { return !matches(header, name).empty(); }),
+          header.size());
+      if (score <= best_score) continue;
+      std::tie(best, best_score, after_best, best_line, separator_) =
+          std::tuple(header, score, next, line, separator);
+    }
+  }
+  place().require(!best.empty(), "is empty");
+  std::vector<size_t> positions;
+  for (const auto& column : columns) {
+    const auto found = matches(best, column);
+    if (found.empty())
+      at_line(best_line).fail("no column is called '{}'; {}", column, suggest(column, best));
+    at_line(best_line).require(found.size() == 1, "{} columns are called '{}'", found.size(),
+                               column);
+    positions.push_back(found[0]);
+  }
+  cursor = after_best;
+  header_width_ = best.size();
+  return positions;
+}
+
+DecimalMark CsvFile::find_decimal_mark(const std::string& column) const {
+  // The column's own cells speak first, then those of the others.
+  const auto decisive = [](const std::vector<std::string_view>& cells) {
+    for (const auto cell : cells) {
+      if (cell.find_first_of(".,") == std::string_view::npos) continue;
+      const bool point = marked_number(cell, DecimalMark::Point).has_value();
+      if (point != marked_number(cell, DecimalMark::Comma).has_value())
+        return point ? DecimalMark::Point : DecimalMark::Comma;
+    }
+    return DecimalMark::Auto;
+  };
+  auto mark = decisive(cells(column));
+  for (auto other = cells_.begin(); mark == DecimalMark::Auto && other != cells_.end(); ++other)
+    mark = decisive(other->second);
+  if (mark != DecimalMark::Auto) return mark;
+  for (size_t row = 0; const auto cell : cells(column)) {
+    if (cell.find(',') != std::string_view::npos && marked_number(cell, DecimalMark::Comma)) {
+      place(row).fail(
+          "the comma in '{}' may mark decimals or thousands; set data.decimal to comma or point",
+          excerpt(cell));
+    }
+    ++row;
+  }
+  return DecimalMark::Point;
+}
+
+std::vector<double> CsvFile::numbers(const std::string& column, DecimalMark mark) const {
+  if (mark == DecimalMark::Auto) mark = find_decimal_mark(column);
+  std::vector<double> values;
+  values.reserve(rows());
+  for (const auto cell : cells(column)) {
+    const auto value = marked_number(cell, mark);
+    if (!value && !is_missing(cell)) {
+      place(values.size())
+          .fail("'{}' in the column '{}' is not a number with a decimal {}", excerpt(cell), column,
+                mark == DecimalMark::Comma ? "comma" : "point");
+    }
+    values.push_back(value.value_or(NAN));
+  }
+  return values;
+}
+
+bool CsvFile::is_numeric(const std::string& column) const {
+  const auto first = std::ranges::find_if_not(cells(column), is_missing);
+  return first == cells(column).end() || marked_number(*first, DecimalMark::Point) ||
+         marked_number(*first, DecimalMark::Comma);
+}
+
+std::string csv_text(std::string_view cell) {
+  std::string text;
+  for (size_t i = 0; i < cell.size(); i += cell.substr(i).starts_with("\"\"") ? 2 : 1)
+    text += cell[i];
+  return text;
+}
+
+std::string csv_cell(std::string_view text) {
+  const bool formula = text.find_first_of("=+-@\t\r") == 0 && !plain_number(text);
+  if (!formula && text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
+  std::string cell = formula ? "\"'" : "\"";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
+}
+
+}  // namespace odeon

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "odeon/core/error.h"
+
+namespace odeon {
+
+enum class DecimalMark : uint8_t { Auto, Point, Comma };
+
+/// Some columns of a UTF-8 CSV file, as people save it: with any of `, ; tab |` between cells,
+/// any line ending, a title above the header, empty rows, and column names in any letter case.
+/// What it cannot read for certain is an InputError that names the file, the line and the cause.
+class CsvFile {
+ public:
+  CsvFile(const std::filesystem::path& path, const std::vector<std::string>& columns);
+  CsvFile(const CsvFile&) = delete;
+  CsvFile& operator=(const CsvFile&) = delete;
+  ~CsvFile() = default;
+
+  size_t rows() const { return lines_.size(); }
+  const std::vector<std::string_view>& cells(const std::string& column) const {
+    return cells_.at(column);
+  }
+  /// Empty cells and words like `unavailable` give NaN. With Auto, the cells decide the mark.
+  std::vector<double> numbers(const std::string& column,
+                              DecimalMark mark = DecimalMark::Auto) const;
+  /// Whether the first cell that holds anything is a number.
+  bool is_numeric(const std::string& column) const;
+
+  Place place() const { return {name_}; }
+  Place place(size_t row) const { return at_line(lines_[row]); }
+
+ private:
+  struct Cursor {
+    size_t position = 0;
+    size_t line = 1;
+  };
+
+  Place at_line(size_t line) const { return {fmt::format("{}:{}", name_, line)}; }
+  bool split_row(Cursor& cursor, char separator, std::vector<std::string_view>& cells) const;
+  std::vector<size_t> find_header(const std::vector<std::string>& columns, Cursor& cursor);
+  DecimalMark find_decimal_mark(const std::string& column) const;
+
+  std::string name_;
+  std::string text_;
+  char separator_ = ',';
+  size_t header_width_ = 0;
+  std::vector<size_t> lines_;
+  std::map<std::string, std::vector<std::string_view>> cells_;
+};
+
+/// A cell's text, with doubled quotes made single.
+std::string csv_text(std::string_view cell);
+
+/// `text` as a cell that stays text, also in a spreadsheet.
+std::string csv_cell(std::string_view text);
+
+}  // namespace odeon

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/data/clock.h"
+#include "odeon/core/data/csv.h"
+#include "odeon/core/system/system_options.h"
+
+namespace odeon {
+
+/// A time: a number, or a date where the data have dates.
+struct Instant {
+  Instant(double time = 0) : number(time) {}  // NOLINT(google-explicit-constructor)
+  double number;
+  std::optional<Stamp> stamp;
+  Place place;
+};
+
+struct TimeOptions {
+  std::optional<Instant> start;  ///< The start of the data, or 0.
+  std::optional<Instant> end;    ///< Of training; the end of the data by default.
+  std::optional<Instant>
+      forecast;                  ///< Results go on to this time, and data after `end` are held out.
+  std::optional<double> output;  ///< The spacing of results. By default, the times of the data.
+  std::vector<double> output_times;
+  TimeUnit unit = TimeUnit::Unset;
+  std::optional<Stamp> origin;  ///< Midnight before the first stamp by default.
+  Place place;
+};
+
+enum class Transform : uint8_t { None, Log };
+
+/// A state or an output that was measured.
+struct Observed {
+  std::string name;
+  std::string column;
+  double scale = 1;
+  std::optional<double>
+      sigma;  ///< The size of its errors, after the transform. Its spread by default.
+  Transform transform = Transform::None;
+  Place place;
+};
+
+/// Makes observations by solving the physics, with some bindings replaced.
+struct SimulatedData {
+  SystemOptions physics;
+  std::optional<int64_t> samples;  ///< Evenly spaced. By default, the times of the results.
+  double noise = 0;                ///< The standard deviation of what is added to training data.
+  int64_t seed = 0;
+  std::optional<double> step;  ///< Solve with rk4 at this step, instead of with the run's solver.
+};
+
+struct EpisodeOptions {
+  std::optional<double> length;   ///< Cuts the record at multiples of this.
+  std::optional<double> max_gap;  ///< Inputs are never interpolated further. Six usual spacings.
+};
+
+/// A file that lists episodes by their start, each as train, validation or test.
+struct SplitOptions {
+  std::filesystem::path file;
+  std::string time;
+  std::string column;
+  std::string time_format;
+};
+
+struct DataOptions {
+  std::filesystem::path file;
+  std::string time;               ///< The column of times.
+  std::optional<double> spacing;  ///< Of the rows, if there is no such column.
+  std::string time_format;
+  DecimalMark decimal = DecimalMark::Auto;
+  std::string node;  ///< The column that names each row's node.
+  std::vector<Observed> observe;
+  EpisodeOptions episodes;
+  std::optional<SplitOptions> split;
+  std::optional<SimulatedData> simulate;
+  Place place;
+};
+
+void read_options(const Setting& block, TimeOptions& options);
+/// `physics` is what `simulate` starts from.
+void read_options(const Setting& block, const SystemOptions& physics, DataOptions& options);
+void validate(const TimeOptions& time, const DataOptions& data);
+
+}  // namespace odeon

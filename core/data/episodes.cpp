@@ -1,0 +1,65 @@
+#include "odeon/core/data/episodes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "odeon/core/error.h"
+
+namespace odeon {
+
+size_t Series::sample_before(double time) const {
+  return std::max<ptrdiff_t>(std::ranges::upper_bound(times, time) - times.begin() - 1, 0);
+}
+
+double Series::interpolate(double time) const {
+  const auto i = sample_before(time);
+  if (time <= times[i] || i + 1 == times.size()) return values[i];
+  return std::lerp(values[i], values[i + 1], (time - times[i]) / (times[i + 1] - times[i]));
+}
+
+std::vector<Node> numbered_nodes(int64_t count) {
+  std::vector<Node> nodes(count);
+  for (int64_t n = 0; n < count; ++n) nodes[n].name = std::to_string(n);
+  return nodes;
+}
+
+Timeline Timeline::uniform(int64_t nodes, double start, std::span<const double> times) {
+  require(nodes > 0 && !times.empty(), "at least one node and one time are needed");
+  Timeline timeline{.nodes = std::make_shared<const std::vector<Node>>(numbered_nodes(nodes))};
+  for (int64_t n = 0; n < nodes; ++n)
+    timeline.add({.node = n, .id = n, .start = start, .end = times.back()}, times);
+  return timeline;
+}
+
+void Timeline::add(const Episode& episode, std::span<const double> its_times) {
+  for (double last = episode.start; const double time : its_times) {
+    require(time >= last && std::isfinite(time),
+            "times must ascend from the start, but {} follows {}", time, last);
+    last = time;
+  }
+  episodes.push_back(episode);
+  times.insert(times.end(), its_times.begin(), its_times.end());
+  first_sample.push_back(std::ssize(times));
+}
+
+std::span<const double> Timeline::times_of(int64_t episode) const {
+  return std::span(times).subspan(first_sample[episode],
+                                  first_sample[episode + 1] - first_sample[episode]);
+}
+
+std::vector<int64_t> Timeline::episode_of_samples() const {
+  std::vector<int64_t> owners;
+  owners.reserve(times.size());
+  for (int64_t n = 0; n < size(); ++n) owners.resize(first_sample[n + 1], n);
+  return owners;
+}
+
+std::string Timeline::describe(int64_t episode) const {
+  const auto& it = episodes[episode];
+  const bool several =
+      std::ranges::any_of(episodes, [](const auto& other) { return other.number > 0; });
+  return "node " + nodes->at(it.node).name +
+         (several ? fmt::format(", episode {}", it.number) : "");
+}
+
+}  // namespace odeon

@@ -1,0 +1,67 @@
+#include "odeon/core/error.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <span>
+
+namespace odeon {
+namespace {
+
+constexpr size_t kLongestExcerpt = 80;
+
+/// Edits between two names, ignoring case; swapping two neighbours counts as one.
+size_t edit_distance(std::string_view first, std::string_view second) {
+  const auto a = lower_case(first.substr(0, kLongestExcerpt));
+  const auto b = lower_case(second.substr(0, kLongestExcerpt));
+  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        cost[i][j] = i + j;
+        continue;
+      }
+      const size_t replace = cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      cost[i][j] = std::min({replace, cost[i - 1][j] + 1, cost[i][j - 1] + 1});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost.back().back();
+}
+
+}  // namespace
+
+void warn(std::string_view message) { fmt::print(stderr, "warning: {}\n", message); }
+
+bool resembles(std::string_view name, std::string_view intended) {
+  return edit_distance(name, intended) <= (std::min(name.size(), intended.size()) + 1) / 3;
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& choices) {
+  if (choices.empty()) return "there are none here";
+  const auto closest = std::ranges::min_element(
+      choices, {}, [&](const auto& choice) { return edit_distance(name, choice); });
+  if (resembles(name, *closest)) return fmt::format("did you mean '{}'?", *closest);
+  const auto shown = std::span(choices).first(std::min<size_t>(choices.size(), 30));
+  return fmt::format("choose from {}{}", fmt::join(shown, ", "),
+                     shown.size() < choices.size() ? ", ..." : "");
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (auto& letter : lower) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return lower;
+}
+
+std::string excerpt(std::string_view text) {
+  return std::string(text.substr(0, kLongestExcerpt)) +
+         (text.size() > kLongestExcerpt ? "..." : "");
+}
+
+}  // namespace odeon

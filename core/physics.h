@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/error.h"
+#include "odeon/core/tensor.h"
+
+namespace odeon {
+
+/// A state or a parameter.
+struct Quantity {
+  std::string name;
+  std::string unit;
+  std::string description;
+  std::vector<double> default_value;  ///< Empty if the configuration must give one.
+  std::vector<std::string> labels;    ///< One for each element of a vector; none for a scalar.
+  bool any_size = false;              ///< A parameter that takes the size of its binding.
+  Place place;                        ///< Where it is declared, if in a file.
+
+  int64_t size() const { return labels.empty() ? 1 : std::ssize(labels); }
+};
+
+struct PhysicsInfo {
+  std::string summary;
+  std::vector<Quantity> states;
+  std::vector<Quantity> parameters;
+};
+
+/// Gives a parameter by name: `[batch]` for a scalar, and `[batch, size]` otherwise.
+using Parameters = std::function<Tensor(const std::string&)>;
+
+/// A system of differential equations, unaware of trainers, files, devices and kernels.
+///
+/// All tensors are float64, with one row per node. To be compiled, a function must treat each row
+/// on its own, use `torch::where` for branches, and neither read values nor change them in place.
+/// One that does not still runs, eagerly.
+class Physics {
+ public:
+  Physics() = default;
+  Physics(const Physics&) = delete;
+  Physics& operator=(const Physics&) = delete;
+  virtual ~Physics() = default;
+
+  virtual PhysicsInfo info() const = 0;
+
+  /// dy/dt. `time` is `[batch]`; `state` and the result are `[batch, states]`, in the order of
+  /// `info().states`, with vectors laid end to end.
+  virtual Tensor rhs(const Tensor& time, const Tensor& state,
+                     const Parameters& parameters) const = 0;
+
+  /// What a PINN drives to zero, `[batch, states]`, given its own dy/dt as `rate`.
+  virtual Tensor residual(const Tensor& time, const Tensor& state, const Tensor& rate,
+                          const Parameters& parameters) const {
+    return rate - rhs(time, state, parameters);
+  }
+};
+
+}  // namespace odeon

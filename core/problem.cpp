@@ -1,0 +1,265 @@
+#include "odeon/core/problem.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "odeon/core/data/cutting.h"
+#include "odeon/core/solve/solver.h"
+#include "odeon/core/system/readout.h"
+
+namespace odeon {
+namespace {
+
+constexpr int64_t kMostNodes = 10'000'000;
+constexpr double kMostResults = 3e8;
+constexpr int64_t kDefaultOutputs = 201;
+
+Records records_for(const ProblemOptions& options,
+                    const std::vector<std::shared_ptr<const System>>& systems) {
+  const auto& [physics, time, data, solver] = options;
+  Records records;
+  if (!data.file.empty()) {
+    std::vector<std::string> inputs;
+    std::vector<std::string> observed;
+    for (const auto& system : systems) {
+      for (const auto* input : system->bound<Column>())
+        inputs.push_back(input->binding.as<Column>()->name);
+    }
+    if (!data.simulate)
+      std::ranges::transform(data.observe, std::back_inserter(observed), &Observed::column);
+    records = read_records(data, time, inputs, observed);
+  }
+  const auto lists = systems[0]->bound<PerNode>();
+  const auto count =
+      physics.nodes.value_or(!data.node.empty() ? std::ssize(records.nodes)
+                             : lists.empty()    ? 1
+                                             : std::ssize(lists[0]->binding.as<PerNode>()->values));
+  physics.place.require(count >= 1 && count <= kMostNodes,
+                        "physics.nodes must be from 1 to {}, got {}", kMostNodes, count);
+  if (!data.node.empty()) {
+    physics.place.require(count == std::ssize(records.nodes),
+                          "physics.nodes is {}, but the data have {}", count, records.nodes.size());
+    return records;
+  }
+  auto nodes = numbered_nodes(count);
+  if (!records.nodes.empty()) {
+    data.place.require(count == 1 || data.observe.empty() || data.simulate,
+                       "observing {} nodes needs data.node, the column that names them", count);
+    for (auto& node : nodes) node.columns = records.nodes[0].columns;
+  }
+  records.nodes = std::move(nodes);
+  return records;
+}
+
+std::span<const double> times_within(std::span<const double> times, const Episode& episode) {
+  return {std::ranges::lower_bound(times, episode.start),
+          std::ranges::upper_bound(times, episode.end)};
+}
+
+std::vector<double> spaced_times(const Episode& episode, double spacing) {
+  // k / 1000 is the decimal that the user means, where k * 0.001 often is not.
+  const bool divides_one =
+      std::abs(1 / spacing - std::round(1 / spacing)) < 1e-9 / spacing && spacing < 1;
+  std::vector<double> times;
+  const auto count =
+      static_cast<int64_t>(std::ceil((episode.end - episode.start) / spacing - 1e-6));
+  for (int64_t k = 0; k < count; ++k) {
+    const auto steps = static_cast<double>(k);
+    times.push_back(episode.start +
+                    (divides_one ? steps / std::round(1 / spacing) : steps * spacing));
+  }
+  times.push_back(episode.end);
+  return times;
+}
+
+/// The times of the node's data, followed by the same mean spacing if the episode goes on.
+std::vector<double> data_times(const Node& node, const Episode& episode) {
+  std::vector<double> times{episode.start};
+  for (const auto& [name, series] : node.columns)
+    std::ranges::copy(times_within(series.times, episode), std::back_inserter(times));
+  std::ranges::sort(times);
+  times.erase(std::ranges::unique(times).begin(), times.end());
+  if (times.size() < 2)
+    return evenly_spaced(episode.start, episode.end,
+                         episode.start < episode.end ? kDefaultOutputs : 1);
+  const double spacing =
+      std::max((times.back() - times.front()) / static_cast<double>(times.size() - 1),
+               (episode.end - times.back()) / 1e5);
+  const auto later = spaced_times({.start = times.back(), .end = episode.end}, spacing);
+  times.insert(times.end(), later.begin() + 1, later.end());
+  return times;
+}
+
+std::shared_ptr<const Timeline> output_timeline(
+    const std::shared_ptr<const std::vector<Node>>& nodes, const std::vector<Episode>& episodes,
+    const TimeOptions& time) {
+  double count = 0;
+  for (const auto& episode : episodes) {
+    count += time.output ? (episode.end - episode.start) / *time.output
+                         : static_cast<double>(time.output_times.size());
+  }
+  time.place.require(count <= kMostResults,
+                     "time.output asks for {:.3g} results, and the limit is {:g}", count,
+                     kMostResults);
+  auto timeline = std::make_shared<Timeline>(Timeline{.nodes = nodes});
+  for (const auto& episode : episodes) {
+    if (!time.output_times.empty()) {
+      timeline->add(episode, times_within(time.output_times, episode));
+    } else {
+      timeline->add(episode, time.output ? spaced_times(episode, *time.output)
+                                         : data_times(nodes->at(episode.node), episode));
+    }
+  }
+  if (!time.output_times.empty()) {
+    const double first = std::ranges::min(episodes, {}, &Episode::start).start;
+    const double last = std::ranges::max(episodes, {}, &Episode::end).end;
+    time.place.require(time.output_times.front() >= first && time.output_times.back() <= last &&
+                           !timeline->times.empty(),
+                       "the times of time.output must lie from {} to {}", first, last);
+  }
+  return timeline;
+}
+
+/// Joins the observed columns of each episode on their times.
+void join_measurements(const Timeline& outputs, Observations& observations) {
+  auto timeline = std::make_shared<Timeline>(Timeline{.nodes = outputs.nodes});
+  const auto count = observations.variables.size();
+  std::vector<double> values;
+  for (const auto& episode : outputs.episodes) {
+    std::vector<std::span<const double>> times;
+    std::vector<const double*> next;
+    for (const auto& variable : observations.variables) {
+      const auto& series = outputs.nodes->at(episode.node).columns.at(variable.column);
+      times.push_back(times_within(series.times, episode));
+      next.push_back(series.values.data() + (times.back().data() - series.times.data()));
+    }
+    std::vector<double> joined;
+    while (!std::ranges::all_of(times, &std::span<const double>::empty)) {
+      joined.push_back(INFINITY);
+      for (const auto own : times)
+        joined.back() = own.empty() ? joined.back() : std::min(joined.back(), own.front());
+      for (size_t k = 0; k < count; ++k) {
+        const bool present = !times[k].empty() && times[k].front() == joined.back();
+        values.push_back(present ? observations.variables[k].scale * *next[k]++ : NAN);
+        if (present) times[k] = times[k].subspan(1);
+      }
+    }
+    timeline->add(episode, joined);
+  }
+  observations.values =
+      to_tensor(values, {std::ssize(timeline->times), static_cast<int64_t>(count)});
+  observations.timeline = timeline;
+}
+
+void assign_roles(const std::vector<Role>& of_episodes, std::optional<double> training_end,
+                  Observations& observations) {
+  for (int64_t n = 0; n < observations.timeline->size(); ++n) {
+    for (const double time : observations.timeline->times_of(n)) {
+      observations.roles.push_back(training_end && time > *training_end + 1e-12 * std::abs(time)
+                                       ? Role::Test
+                                       : of_episodes[n]);
+    }
+  }
+}
+
+void simulate_measurements(const SimulatedData& data, const Execution& execution,
+                           Problem& problem) {
+  const at::NoGradGuard no_gradients;
+  auto& observations = problem.observations;
+  if (observations.variables.empty()) {
+    const auto columns = problem.system->result_columns();
+    for (const auto& name : std::span(columns).first(problem.system->states()))
+      observations.variables.push_back({name});
+  }
+  auto options = problem.solver;
+  if (data.step) options = {.step = data.step, .place = options.place};
+  const Solver solver(problem.true_system, {}, options, execution.in(Precision::Float64),
+                      problem.outputs);
+  const auto solve = [](const Solver& on_times) {
+    const auto solution = on_times.solve();
+    require_success(on_times.sampler().timeline(), solution.failures);
+    return solution.states;
+  };
+  problem.true_states = solve(solver);
+  observations.timeline = problem.outputs;
+  if (data.samples) {
+    auto timeline = std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes});
+    for (int64_t n = 0; const auto& episode : problem.outputs->episodes) {
+      const double end =
+          std::clamp(problem.training_end.value_or(episode.end), episode.start, episode.end);
+      auto times = evenly_spaced(episode.start, end, *data.samples);
+      std::ranges::copy_if(problem.outputs->times_of(n++), std::back_inserter(times),
+                           [&](double time) { return time > end; });
+      timeline->add(episode, times);
+    }
+    observations.timeline = timeline;
+  }
+  const auto sampled = data.samples ? solver.on(observations.timeline) : solver;
+  const Readout readout(problem.true_system, sampled.sampler(), {}, observations.names(),
+                        execution);
+  observations.values = readout(data.samples ? solve(sampled) : problem.true_states,
+                                sampled.sampler().fitted_starts());
+}
+
+void add_noise(const SimulatedData& data, Observations& observations) {
+  if (data.noise == 0) return;
+  std::vector<double> sizes;
+  for (const auto role : observations.roles) sizes.push_back(role == Role::Test ? 0 : data.noise);
+  const auto generator = at::detail::createCPUGenerator(data.seed);
+  observations.values =
+      observations.values +
+      to_tensor(sizes, {-1, 1}) * at::randn(observations.values.sizes(), generator, at::kDouble);
+}
+
+}  // namespace
+
+std::vector<double> evenly_spaced(double from, double to, int64_t count) {
+  std::vector<double> times{from};
+  for (int64_t k = 1; k < count; ++k)
+    times.push_back(std::lerp(from, to, static_cast<double>(k) / static_cast<double>(count - 1)));
+  return times;
+}
+
+Tensor Problem::true_columns(const std::vector<std::string>& columns) const {
+  const Sampler sampler(true_system, outputs);
+  return Readout(true_system, sampler, {}, columns, {})(true_states, sampler.fitted_starts());
+}
+
+Problem::Problem(const ProblemOptions& options, const Execution& execution)
+    : system(std::make_shared<const System>(options.physics)), solver(options.solver) {
+  const auto& [physics, time, data, solver_options] = options;
+  validate(time, data);
+  validate(solver);
+  observations.variables = data.observe;
+  for (const auto& observed : data.observe)
+    const ColumnSelection known(*system, {observed.name}, observed.place);
+  if (data.simulate) true_system = std::make_shared<const System>(data.simulate->physics);
+
+  auto records = records_for(options, {system, true_system ? true_system : system});
+  auto cut = cut_episodes(records, *system, time, data);
+  clock = records.clock;
+  if (time.forecast && time.end) {
+    training_end = records.time(*time.end);
+    time.place.require(training_end <= records.time(*time.forecast),
+                       "time.forecast is where the forecast ends, so it must follow time.end");
+  }
+  if (!data.file.empty()) {
+    notes.push_back(fmt::format(
+        "{}: {} rows, {} node(s), {} episode(s) from {} to {}", data.file.filename().string(),
+        records.rows, records.nodes.size(), cut.episodes.size(),
+        records.text(std::ranges::min(cut.episodes, {}, &Episode::start).start),
+        records.text(std::ranges::max(cut.episodes, {}, &Episode::end).end)));
+  }
+  notes.insert(notes.end(), cut.notes.begin(), cut.notes.end());
+  outputs = output_timeline(std::make_shared<const std::vector<Node>>(std::move(records.nodes)),
+                            cut.episodes, time);
+
+  data.simulate ? simulate_measurements(*data.simulate, execution, *this)
+                : join_measurements(*outputs, observations);
+  assign_roles(cut.roles, training_end, observations);
+  if (data.simulate) add_noise(*data.simulate, observations);
+}
+
+}  // namespace odeon

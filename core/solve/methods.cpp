@@ -1,0 +1,116 @@
+#include "odeon/core/solve/methods.h"
+
+#include <algorithm>
+
+namespace odeon {
+namespace {
+
+/// Bogacki and Shampine, Applied Mathematics Letters 2 (1989).
+Method bogacki_shampine() {
+  return {.name = "bosh3",
+          .order = 3,
+          .c = {0, 1.0 / 2, 3.0 / 4, 1},
+          .a = {{}, {1.0 / 2}, {0, 3.0 / 4}, {2.0 / 9, 1.0 / 3, 4.0 / 9}},
+          .b = {2.0 / 9, 1.0 / 3, 4.0 / 9},
+          .error = {-5.0 / 72, 1.0 / 12, 1.0 / 9, -1.0 / 8}};
+}
+
+/// Kutta, Zeitschrift für Mathematik und Physik 46 (1901).
+Method classic_runge_kutta() {
+  return {.name = "rk4",
+          .order = 4,
+          .c = {0, 1.0 / 2, 1.0 / 2, 1},
+          .a = {{}, {1.0 / 2}, {0, 1.0 / 2}, {0, 0, 1}},
+          .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}};
+}
+
+/// Dormand and Prince, Journal of Computational and Applied Mathematics 6 (1980).
+Method dormand_prince() {
+  const Method::Row b{35.0 / 384, 0, 500.0 / 1113, 125.0 / 192, -2187.0 / 6784, 11.0 / 84};
+  return {.name = "dopri5",
+          .order = 5,
+          .c = {0, 1.0 / 5, 3.0 / 10, 4.0 / 5, 8.0 / 9, 1, 1},
+          .a = {{},
+                {1.0 / 5},
+                {3.0 / 40, 9.0 / 40},
+                {44.0 / 45, -56.0 / 15, 32.0 / 9},
+                {19372.0 / 6561, -25360.0 / 2187, 64448.0 / 6561, -212.0 / 729},
+                {9017.0 / 3168, -355.0 / 33, 46732.0 / 5247, 49.0 / 176, -5103.0 / 18656},
+                b},
+          .b = b,
+          .error = {71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525,
+                    -1.0 / 40}};
+}
+
+/// Tsitouras, Computers and Mathematics with Applications 62 (2011).
+Method tsitouras() {
+  const Method::Row b{0.09646076681806523, 0.01,
+                      0.4798896504144996,  1.379008574103742,
+                      -3.290069515436081,  2.324710524099774};
+  return {.name = "tsit5",
+          .order = 5,
+          .c = {0, 0.161, 0.327, 0.9, 0.9800255409045097, 1, 1},
+          .a = {{},
+                {0.161},
+                {-0.008480655492356989, 0.335480655492357},
+                {2.8971530571054935, -6.359448489975075, 4.3622954328695815},
+                {5.325864828439257, -11.748883564062828, 7.4955393428898365, -0.09249506636175525},
+                {5.86145544294642, -12.92096931784711, 8.159367898576159, -0.071584973281401,
+                 -0.028269050394068383},
+                b},
+          .b = b,
+          .error = {-0.00178001105222577714, -0.0008164344596567469, 0.007880878010261995,
+                    -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66}};
+}
+
+/// Hairer and Wanner, Solving Ordinary Differential Equations II, section VI.4. L-stable.
+Method rodas() {
+  const Method::Row fifth{1.221224509226641, 6.019134481288629, 12.53708332932087,
+                          -0.6878860361058950};
+  return {
+      .name = "rodas4",
+      .order = 4,
+      .c = {0, 0.386, 0.21, 0.63, 1, 1},
+      .a = {{},
+            {1.544},
+            {0.9466785280815826, 0.2557011698983284},
+            {3.314825187068521, 2.896124015972201, 0.9986419139977817},
+            fifth,
+            {fifth[0], fifth[1], fifth[2], fifth[3], 1}},
+      .b = {fifth[0], fifth[1], fifth[2], fifth[3], 1, 1},
+      .error = {0, 0, 0, 0, 0, 1},
+      .gamma = 0.25,
+      .coupling = {{},
+                   {-5.6688},
+                   {-2.430093356833875, -0.2063599157091915},
+                   {-0.1073529058151375, -9.594562251023355, -20.47028614809616},
+                   {7.496443313967647, -10.24680431464352, -33.99990352819905, 11.70890893206160},
+                   {8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136,
+                    -6.058818238834054}},
+      .drift = {0.25, -0.1043, 0.1035, -0.0362, 0, 0}};
+}
+
+}  // namespace
+
+const std::vector<Method>& methods() {
+  static const std::vector<Method> all{
+      {.name = "euler", .order = 1, .c = {0}, .a = {{}}, .b = {1}},
+      {.name = "midpoint", .order = 2, .c = {0, 1.0 / 2}, .a = {{}, {1.0 / 2}}, .b = {0, 1}},
+      {.name = "heun", .order = 2, .c = {0, 1}, .a = {{}, {1}}, .b = {1.0 / 2, 1.0 / 2}},
+      bogacki_shampine(),
+      classic_runge_kutta(),
+      dormand_prince(),
+      tsitouras(),
+      rodas()};
+  return all;
+}
+
+const Method& find_method(const std::string& name, const Place& place) {
+  const auto found = std::ranges::find(methods(), lower_case(name), &Method::name);
+  if (found != methods().end()) return *found;
+  std::vector<std::string> names{"auto"};
+  std::ranges::transform(methods(), std::back_inserter(names), &Method::name);
+  place.fail("unknown solver method '{}'; {}", excerpt(name), suggest(name, names));
+}
+
+}  // namespace odeon

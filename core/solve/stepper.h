@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+
+#include "odeon/core/solve/methods.h"
+#include "odeon/core/tensor.h"
+
+namespace odeon {
+
+/// dy/dt at `t + fraction * h`. `fraction` is `[batch, 1]`; the others are `[batch, states]`.
+using Rate = std::function<Tensor(const Tensor& fraction, const Tensor& state)>;
+
+struct StepResult {
+  Tensor state;
+  Tensor error;
+  /// `[batch, 2]`: their quotient estimates (h times the largest eigenvalue)^2. Zero if unknown.
+  Tensor stiffness;
+};
+
+/// One step of size `h`, `[batch, 1]`, which may be zero. Only `state` is set.
+StepResult plain_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h);
+
+/// The same with an error estimate. A method without one of its own takes the step whole and in
+/// halves, and extrapolates from the two.
+StepResult estimated_step(const Method& method, const Rate& rate, const Tensor& state,
+                          const Tensor& h);
+
+/// The value of `step`, with the gradient of the continuous adjoint: the equation linearised about
+/// a cubic interpolant of the solution, which the reverse pass then integrates backwards.
+Tensor with_continuous_adjoint(const std::function<Tensor(const Rate&, const Tensor&)>& step,
+                               const Rate& rate, const Tensor& state, const Tensor& h);
+
+}  // namespace odeon

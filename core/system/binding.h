@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "odeon/core/formula/formula.h"
+#include "odeon/core/options/setting.h"
+
+namespace odeon {
+
+/// One number for a scalar, several for a vector.
+using Numbers = std::vector<double>;
+
+struct Constant {
+  Numbers value;
+};
+
+struct PerNode {
+  std::vector<Numbers> values;
+};
+
+struct Fit {
+  Numbers start;
+  std::optional<double> min;  ///< Bounds are approached, never reached.
+  std::optional<double> max;
+  bool per_node = false;
+  bool per_episode = false;
+};
+
+/// `values[i]` holds from `times[i]` on.
+struct Steps {
+  Numbers times;
+  std::vector<Numbers> values;
+
+  const Numbers& at(double time) const {
+    return values[std::max<ptrdiff_t>(std::ranges::upper_bound(times, time) - times.begin() - 1,
+                                      0)];
+  }
+};
+
+enum class Interpolation : uint8_t { Linear, Hold };
+
+/// A measured input.
+struct Column {
+  std::string name;
+  double scale = 1;
+  Interpolation interpolate = Interpolation::Linear;
+};
+
+enum class Activation : uint8_t { Tanh, Sin, Sigmoid, Softplus, Silu, Gelu, Relu };
+
+struct MlpOptions {
+  std::vector<int64_t> hidden{16, 16};
+  Activation activation = Activation::Tanh;
+  bool skip = true;           ///< Adds a linear map of the inputs, which starts at zero.
+  double output_gain = 0.01;  ///< Scales the last layer's start; small begins near the physics.
+};
+
+/// A learned term: `offset + scale * N(normalised inputs)`.
+struct Network {
+  std::vector<std::string> inputs;
+  MlpOptions layers;
+  int64_t embedding = 0;         ///< Fitted inputs of each node's own, to tell nodes apart.
+  std::optional<int64_t> size;   ///< That of the state or parameter, or else 1.
+  std::optional<double> offset;  ///< The module's default for the parameter, or else 0.
+  std::optional<double> scale;   ///< Chosen so that the term can rival the rest of the physics.
+};
+
+/// An initial state that is read from the observations.
+struct FirstObserved {};
+
+/// Where a value comes from.
+struct Binding {
+  using Source =
+      std::variant<Constant, PerNode, Fit, Steps, Column, Formula, Network, FirstObserved>;
+
+  Binding(double value = 0) : source(Constant{{value}}) {}  // NOLINT(google-explicit-constructor)
+  template <class Kind>
+  requires std::is_constructible_v<Source, Kind> Binding(
+      Kind kind, Place where = {})  // NOLINT(google-explicit-constructor)
+      : source(std::move(kind)), place(std::move(where)) {}
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&source);
+  }
+
+  Source source;
+  Place place;
+};
+
+Binding read_binding(const Setting& setting);
+Formula read_formula(const Setting& setting);
+void read_options(const Setting& setting, MlpOptions& options);
+
+void validate(const Binding& binding);
+void validate(const MlpOptions& options, const Place& place);
+
+}  // namespace odeon

@@ -1,0 +1,245 @@
+#include "odeon/core/system/definitions.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace odeon {
+namespace {
+
+using Home = Definition::Home;
+
+constexpr size_t kMostDefinitions = 20'000;
+
+std::vector<std::string> names_used_by(const Binding& binding) {
+  if (const auto* formula = binding.as<Formula>()) return formula->names();
+  if (const auto* network = binding.as<Network>()) return network->inputs;
+  return {};
+}
+
+Home home_of(const Binding& binding) {
+  if (binding.as<Formula>() != nullptr || binding.as<Network>() != nullptr) return Home::Computed;
+  if (binding.as<Steps>() != nullptr || binding.as<Column>() != nullptr) return Home::Input;
+  return binding.as<Fit>() != nullptr ? Home::Fitted : Home::Fixed;
+}
+
+/// Repeats single numbers to `size` elements, if that is known, and gives the binding's size.
+int64_t broadcast_to(Binding& binding, int64_t size) {
+  std::vector<Numbers*> lists;
+  if (auto* constant = std::get_if<Constant>(&binding.source)) lists = {&constant->value};
+  if (auto* fit = std::get_if<Fit>(&binding.source)) lists = {&fit->start};
+  if (auto* per_node = std::get_if<PerNode>(&binding.source)) {
+    for (auto& value : per_node->values) lists.push_back(&value);
+  }
+  if (auto* steps = std::get_if<Steps>(&binding.source)) {
+    for (auto& value : steps->values) lists.push_back(&value);
+  }
+  for (auto* list : lists) {
+    if (list->size() == 1 && size > 1) list->resize(size, double{list->front()});
+  }
+  if (!lists.empty()) return std::ssize(*lists[0]);
+  if (const auto* network = binding.as<Network>())
+    return network->size.value_or(std::max<int64_t>(size, 1));
+  return binding.as<Column>() != nullptr ? 1 : size;
+}
+
+const Quantity* find_quantity(const std::vector<Quantity>& quantities, const std::string& name) {
+  const auto found = std::ranges::find(quantities, name, &Quantity::name);
+  return found == quantities.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> names_of(const std::vector<Quantity>& quantities) {
+  std::vector<std::string> names;
+  std::ranges::transform(quantities, std::back_inserter(names), &Quantity::name);
+  return names;
+}
+
+}  // namespace
+
+std::vector<std::string> Definition::column_names() const {
+  if (size == 1 && labels.empty()) return {name};
+  std::vector<std::string> names;
+  for (int64_t i = 0; i < size; ++i) {
+    names.push_back(fmt::format("{}[{}]", name, labels.empty() ? std::to_string(i) : labels[i]));
+  }
+  return names;
+}
+
+Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) {
+  add({.name = "t", .home = Home::Time, .size = 1});
+  add({.name = "node", .home = Home::Fixed, .size = 1});
+  add({.name = "nodes", .home = Home::Fixed, .size = 1});
+  for (const auto& state : info.states) {
+    add({.name = state.name,
+         .binding = {Constant{}, state.place},
+         .home = Home::State,
+         .size = state.size(),
+         .labels = state.labels});
+  }
+  add_for_states("initial", options.states, info);
+  for (const auto& state : info.states) {
+    if (contains(with_role("initial", state.name))) continue;
+    options.place.require(!state.default_value.empty(),
+                          "the state '{}' needs an initial value under 'states'", state.name);
+    add_bound(with_role("initial", state.name), Constant{state.default_value}, &state);
+  }
+  add_for_states("residual", options.residual, info);
+  add_for_states("min", options.min, info);
+  add_for_states("max", options.max, info);
+  for (size_t i = 0; i < options.events.size(); ++i) {
+    const auto& event = options.events[i];
+    const Quantity scalar;
+    add_bound(with_role("event", std::to_string(i)), {event.falls, event.falls.place()}, &scalar);
+    add_for_states(fmt::format("set{}", i), event.set, info);
+  }
+  for (const auto& [name, binding] : options.outputs) add_bound(name, binding, nullptr);
+  add_parameters(options, info);
+  sort();
+}
+
+void Definitions::add(Definition definition) {
+  const auto& place = definition.binding.place;
+  place.require(all.size() < kMostDefinitions, "a system has at most {} named values",
+                kMostDefinitions);
+  place.require(positions_.try_emplace(definition.name, all.size()).second,
+                "the name '{}' is taken; states, parameters and outputs share their names with t, "
+                "node and nodes",
+                definition.name);
+  all.push_back(std::move(definition));
+}
+
+void Definitions::add_bound(const std::string& name, Binding binding, const Quantity* quantity) {
+  validate(binding);
+  const auto place = binding.place;
+  const bool initial = name.starts_with("initial:");
+  place.require(initial || binding.as<FirstObserved>() == nullptr,
+                "only an initial state can be 'observed'");
+  const int64_t wanted = quantity == nullptr || quantity->any_size ? 0 : quantity->size();
+  const auto size = broadcast_to(binding, wanted);
+  place.require(wanted == 0 || size == wanted,
+                "'{}' has {} element(s), got {}; for one value per node, write {{nodes: [...]}}",
+                name.substr(name.find(':') + 1), wanted, size);
+  if (auto* network = std::get_if<Network>(&binding.source)) {
+    const bool has_default = name.find(':') == std::string::npos && quantity != nullptr &&
+                             !quantity->default_value.empty();
+    network->offset = network->offset.value_or(has_default ? quantity->default_value[0] : 0);
+    if (network->embedding > 0) {
+      network->inputs.push_back(with_role("embedding", name));
+      add_bound(network->inputs.back(),
+                {Fit{.start = Numbers(network->embedding), .per_node = true}, place}, nullptr);
+    }
+  }
+  const auto home = home_of(binding);
+  add({.name = name,
+       .binding = std::move(binding),
+       .home = home,
+       .size = size,
+       .labels = quantity == nullptr ? std::vector<std::string>{} : quantity->labels});
+}
+
+void Definitions::add_for_states(std::string_view role, const Bindings& bindings,
+                                 const PhysicsInfo& info) {
+  for (const auto& [name, binding] : bindings) {
+    const auto* state = find_quantity(info.states, name);
+    if (state == nullptr)
+      binding.place.fail("unknown state '{}'; {}", excerpt(name),
+                         suggest(name, names_of(info.states)));
+    add_bound(with_role(role, name), binding, state);
+  }
+}
+
+void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo& info) {
+  for (const auto& [name, binding] : options.parameters) {
+    binding.place.require(is_variable_name(name), "'{}' cannot be a name in formulas",
+                          excerpt(name));
+    add_bound(name, binding, find_quantity(info.parameters, name));
+  }
+  std::set<std::string> used;
+  for (const auto& definition : all) {
+    for (const auto& name : names_used_by(definition.binding)) used.insert(name);
+  }
+  // Otherwise a misspelt parameter would silently leave the real one at its default.
+  std::vector<std::string> defaulted;
+  for (const auto& parameter : info.parameters) {
+    used.insert(parameter.name);
+    if (!contains(parameter.name) && !parameter.default_value.empty())
+      defaulted.push_back(parameter.name);
+  }
+  for (const auto& [name, binding] : options.parameters) {
+    if (used.contains(name) ||
+        (defaulted.empty() && binding.as<Fit>() == nullptr && binding.as<Network>() == nullptr))
+      continue;
+    binding.place.fail("nothing uses the parameter '{}'; {}", name,
+                       suggest(name, names_of(info.parameters)));
+  }
+  for (const auto& parameter : info.parameters) {
+    if (contains(parameter.name)) continue;
+    if (parameter.default_value.empty()) {
+      (parameter.place.text.empty() ? options.place : parameter.place)
+          .fail("'{}' has no value under 'parameters'; {}", parameter.name,
+                suggest(parameter.name, variable_names()));
+    }
+    add_bound(parameter.name, Constant{parameter.default_value}, &parameter);
+  }
+}
+
+void Definitions::sort() {
+  std::vector<std::vector<size_t>> users(all.size());
+  std::vector<size_t> waiting(all.size());
+  std::vector<size_t> order;
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const auto& name : names_used_by(all[i].binding)) {
+      if (!contains(name))
+        all[i].binding.place.fail("unknown name '{}'; {}", excerpt(name),
+                                  suggest(name, variable_names()));
+      users[position(name)].push_back(i);
+      ++waiting[i];
+    }
+    if (waiting[i] == 0) order.push_back(i);
+  }
+  for (size_t next = 0; next < order.size(); ++next) {
+    for (const auto user : users[order[next]]) {
+      if (--waiting[user] == 0) order.push_back(user);
+    }
+  }
+  if (order.size() < all.size()) {
+    // Following unresolved names for long enough ends inside the cycle.
+    size_t at =
+        std::ranges::find_if(waiting, [](size_t count) { return count > 0; }) - waiting.begin();
+    for (size_t hops = 0; hops < all.size(); ++hops) {
+      const auto names = names_used_by(all[at].binding);
+      at = position(*std::ranges::find_if(
+          names, [&](const auto& name) { return waiting[position(name)] > 0; }));
+    }
+    all[at].binding.place.fail("'{}' is defined in terms of itself", all[at].name);
+  }
+  auto unsorted = std::exchange(all, {});
+  positions_.clear();
+  for (const auto i : order) {
+    for (const auto& name : names_used_by(unsorted[i].binding))
+      unsorted[i].needs.push_back(position(name));
+    add(std::move(unsorted[i]));
+  }
+}
+
+std::vector<bool> Definitions::needed_by(const std::vector<std::string>& names) const {
+  std::vector<bool> needed(all.size());
+  for (const auto& name : names) needed[position(name)] = true;
+  for (size_t i = all.size(); i-- > 0;) {
+    if (!needed[i]) continue;
+    for (const auto need : all[i].needs) needed[need] = true;
+  }
+  return needed;
+}
+
+std::vector<std::string> Definitions::variable_names() const {
+  std::vector<std::string> names;
+  for (const auto& definition : all) {
+    if (is_variable_name(definition.name)) names.push_back(definition.name);
+  }
+  return names;
+}
+
+}  // namespace odeon

@@ -1,0 +1,79 @@
+#include "odeon/core/system/readout.h"
+
+#include <algorithm>
+
+namespace odeon {
+
+ColumnSelection::ColumnSelection(const System& system, const std::vector<std::string>& columns,
+                                 const Place& place)
+    : names(system.state_names()) {
+  const auto& definitions = system.definitions();
+  std::vector<int64_t> found;
+  for (const auto& column : columns) {
+    const auto name = column.substr(0, column.find('['));
+    if (!definitions.contains(name))
+      place.fail("unknown name '{}'; {}", excerpt(name),
+                 suggest(name, definitions.variable_names()));
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    const auto elements = definitions[name].column_names();
+    const auto element = std::ranges::find(elements, column);
+    if (element == elements.end())
+      place.fail("unknown element '{}'; {}", excerpt(column), suggest(column, elements));
+    found.push_back(element - elements.begin());
+    for (auto earlier = names.begin(); *earlier != name; ++earlier)
+      found.back() += definitions[*earlier].size;
+  }
+  positions = to_indices(found);
+}
+
+Readout::Readout(const std::shared_ptr<const System>& system, const Sampler& sampler,
+                 const Networks& networks, const std::vector<std::string>& columns,
+                 const Execution& execution) {
+  const ColumnSelection selection(*system, columns);
+  positions_ = selection.positions;
+  if (selection.names.size() == system->info().states.size()) {
+    is_every_state_ = positions_.equal(at::arange(system->states()));
+    return;
+  }
+
+  const auto owners = sampler.timeline().episode_of_samples();
+  const auto points = sampler.points(owners, sampler.timeline().times);
+  episodes_ = to_indices(owners);
+  fixed_ = points.fixed;
+  signals_ = at::cat({points.time, points.inputs}, 1);
+  function_ = [system, networks, selection](const StepInputs& in) {
+    const Point point{in.signals.narrow(1, 0, 1), in.carry, in.fitted, in.fixed,
+                      in.signals.slice(1, 1)};
+    return system->values(selection.names, point, networks).index_select(1, selection.positions);
+  };
+  scan_.emplace(system->step(networks, system->states(), signals_.size(1), function_), execution);
+}
+
+Tensor Readout::operator()(const Tensor& states, const Tensor& fitted) const {
+  if (function_) return function_({states, fitted.index_select(0, episodes_), fixed_, signals_});
+  return is_every_state_ ? states : states.index_select(1, positions_);
+}
+
+Sensitivities Readout::operator()(const Sensitivities& states, const Tensor& fitted) const {
+  if (is_every_state_) return states;
+  if (!scan_)
+    return {states.results, states.values.index_select(1, positions_),
+            states.jacobian.index_select(1, positions_)};
+  const auto rows = [&](const Tensor& all) { return all.index_select(0, states.results); };
+  const auto count = states.results.size(0);
+  const auto direct = states.jacobian.size(2);
+  Sensitivities columns{states.results, at::empty({count, positions_.size(0)}, at::kDouble),
+                        at::empty({count, positions_.size(0), direct}, at::kDouble)};
+  scan_->sensitivities(
+      states.values, fitted.index_select(0, rows(episodes_)),
+      *single_steps(rows(fixed_), rows(signals_)), [&](const Sensitivities& own) {
+        columns.values.index_copy_(0, own.results, own.values);
+        columns.jacobian.index_copy_(
+            0, own.results,
+            at::baddbmm(own.jacobian.narrow(2, 0, direct), own.jacobian.slice(2, direct),
+                        states.jacobian.index_select(0, own.results)));
+      });
+  return columns;
+}
+
+}  // namespace odeon

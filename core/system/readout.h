@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/compile/scan.h"
+#include "odeon/core/system/sampler.h"
+
+namespace odeon {
+
+/// Columns such as `soc` or `delta[2]`, as positions among the values of some definitions.
+struct ColumnSelection {
+  /// Throws InputError, blaming `place`, for a name that the system lacks.
+  ColumnSelection(const System& system, const std::vector<std::string>& columns,
+                  const Place& place = {});
+
+  std::vector<std::string> names;  ///< The states come first.
+  Tensor positions;
+};
+
+/// Turns the states at a timeline's times into named columns: states, outputs or parameters.
+class Readout {
+ public:
+  Readout(const std::shared_ptr<const System>& system, const Sampler& sampler,
+          const Networks& networks, const std::vector<std::string>& columns,
+          const Execution& execution);
+
+  /// From `[times, states]` and `[episodes, fitted columns]` to `[times, columns]`.
+  Tensor operator()(const Tensor& states, const Tensor& fitted) const;
+
+  /// From a block of states, with derivatives along weights and fitted columns, to the same for
+  /// the columns.
+  Sensitivities operator()(const Sensitivities& states, const Tensor& fitted) const;
+
+ private:
+  Tensor positions_;  ///< Of the columns: among the states, or among the values of `function_`.
+  bool is_every_state_ = false;
+  std::function<Tensor(const StepInputs&)> function_;  ///< Empty if all columns are states.
+  std::optional<Scan> scan_;
+  Tensor episodes_;
+  Tensor fixed_;
+  Tensor signals_;
+};
+
+}  // namespace odeon

@@ -1,0 +1,164 @@
+#include "odeon/core/system/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace odeon {
+
+Sampler::Sampler(std::shared_ptr<const System> system, std::shared_ptr<const Timeline> timeline)
+    : system_(std::move(system)),
+      timeline_(std::move(timeline)),
+      has_columns_(!system_->bound<Column>().empty()),
+      fixed_(at::empty({timeline_->size(), system_->columns(System::Home::Fixed)}, at::kDouble)) {
+  for (const auto& definition : system_->definitions().all) {
+    if (definition.home == System::Home::Fixed) fill_fixed(definition);
+    if (definition.home == System::Home::Input) inputs_.push_back(&definition);
+  }
+  for (const auto& node : *timeline_->nodes) {
+    for (const auto* input : inputs_) {
+      const auto* column = input->binding.as<Column>();
+      if (column != nullptr && !node.columns.contains(column->name)) {
+        input->binding.place.fail("the column '{}' needs a 'data.file' to come from", column->name);
+      }
+      series_.push_back(column == nullptr ? nullptr : &node.columns.at(column->name));
+    }
+  }
+  std::vector<int64_t> episodes(timeline_->size());
+  std::iota(episodes.begin(), episodes.end(), 0);
+  std::vector<double> starts;
+  for (const auto n : episodes) {
+    const auto& episode = timeline_->episodes[n];
+    check_coverage(n);
+    starts.push_back(episode.start);
+    if (!episode.restarts) continue;
+    if (!restarts_.defined())
+      restarts_ = at::full({timeline_->size(), system_->states()}, NAN, at::kDouble);
+    std::ranges::copy(episode.observed_state, restarts_.data_ptr<double>() + n * system_->states());
+  }
+  starts_ = points(episodes, starts);
+}
+
+void Sampler::fill_fixed(const Definition& definition) {
+  const auto& binding = definition.binding;
+  const auto nodes = timeline_->nodes->size();
+  const auto* per_node = binding.as<PerNode>();
+  if (per_node != nullptr) {
+    binding.place.require(per_node->values.size() == nodes,
+                          "'nodes' lists {} values, but there are {} nodes",
+                          per_node->values.size(), nodes);
+  }
+  double* row = fixed_.data_ptr<double>() + definition.offset;
+  for (const auto& episode : timeline_->episodes) {
+    if (definition.name == "node" || definition.name == "nodes") {
+      *row = definition.name == "node" ? static_cast<double>(episode.node)
+                                       : static_cast<double>(nodes);
+    } else if (binding.as<FirstObserved>() != nullptr) {
+      const auto& state =
+          system_->definitions()[definition.name.substr(definition.name.find(':') + 1)];
+      for (int64_t i = 0; i < state.size; ++i) {
+        row[i] = episode.observed_state.empty() ? NAN : episode.observed_state[state.offset + i];
+        binding.place.require(
+            !std::isnan(row[i]),
+            "'{}' starts at its first observation, but 'data.observe' has none at t = {}",
+            state.name, episode.start);
+      }
+    } else {
+      std::ranges::copy(
+          per_node != nullptr ? per_node->values[episode.node] : binding.as<Constant>()->value,
+          row);
+    }
+    row += fixed_.size(1);
+  }
+}
+
+const Series& Sampler::series(int64_t episode, size_t input) const {
+  return *series_[timeline_->episodes[episode].node * inputs_.size() + input];
+}
+
+void Sampler::check_coverage(int64_t episode) const {
+  const double start = timeline_->episodes[episode].start;
+  const double end =
+      timeline_->times_of(episode).empty() ? start : timeline_->times_of(episode).back();
+  const double slack = 1e-12 * std::max(std::abs(start), std::abs(end));
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const auto& place = inputs_[i]->binding.place;
+    if (const auto* steps = inputs_[i]->binding.as<Steps>()) {
+      place.require(steps->times[0] <= start + slack,
+                    "the steps begin at t = {}, but a value is needed from t = {}", steps->times[0],
+                    start);
+      continue;
+    }
+    const auto& times = series(episode, i).times;
+    if (times.empty() || times.front() > start + slack || times.back() < end - slack) {
+      place.fail("the column '{}' does not cover t = {} to {} of {}",
+                 inputs_[i]->binding.as<Column>()->name, start, end, timeline_->describe(episode));
+    }
+  }
+}
+
+Tensor Sampler::fitted_starts() const {
+  Numbers starts;
+  for (const auto* fit : system_->bound<Fit>())
+    std::ranges::copy(fit->binding.as<Fit>()->start, std::back_inserter(starts));
+  return to_tensor(starts, {1, std::ssize(starts)}).repeat({timeline_->size(), 1});
+}
+
+void Sampler::inputs_over(int64_t episode, double from, double to, double* out) const {
+  const double middle = std::midpoint(from, to);
+  const auto count = system_->columns(System::Home::Input);
+  std::fill_n(out + count, count, 0.0);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    double* value = out + inputs_[i]->offset;
+    if (const auto* steps = inputs_[i]->binding.as<Steps>()) {
+      std::ranges::copy(steps->at(middle), value);
+      continue;
+    }
+    const auto& column = *inputs_[i]->binding.as<Column>();
+    const auto& [times, values] = series(episode, i);
+    const auto at = series(episode, i).sample_before(middle);
+    const bool slopes = column.interpolate == Interpolation::Linear && at + 1 < times.size();
+    const double slope = slopes ? (values[at + 1] - values[at]) / (times[at + 1] - times[at]) : 0;
+    value[0] = column.scale * (values[at] + slope * (from - times[at]));
+    value[count] = column.scale * slope * (to - from);
+  }
+}
+
+std::vector<double> Sampler::knots(int64_t episode, double from, double to) const {
+  std::vector<double> found;
+  for (size_t i = 0; i < inputs_.size() && from < to; ++i) {
+    const auto* steps = inputs_[i]->binding.as<Steps>();
+    const auto& times = steps != nullptr ? steps->times : series(episode, i).times;
+    found.insert(found.end(), std::ranges::upper_bound(times, from),
+                 std::ranges::lower_bound(times, to));
+  }
+  return found;
+}
+
+Point Sampler::points(const std::vector<int64_t>& episodes,
+                      const std::vector<double>& times) const {
+  const auto count = std::ssize(times);
+  const auto columns = system_->columns(System::Home::Input);
+  const auto inputs = at::empty({count, 2 * columns}, at::kDouble);
+  for (int64_t i = 0; i < count && columns > 0; ++i) {
+    // A little later too, so that a time that rounding put just before a jump counts as on it.
+    inputs_over(episodes[i], times[i], times[i] + 1e-14 * std::abs(times[i]),
+                inputs.data_ptr<double>() + 2 * columns * i);
+  }
+  return {.time = to_tensor(times, {count, 1}),
+          .fixed = fixed_.index_select(0, to_indices(episodes)),
+          .inputs = inputs.narrow(1, 0, columns)};
+}
+
+Tensor Sampler::initial_states(const Tensor& fitted) const {
+  if (constant_initial_.defined()) return constant_initial_;
+  auto point = starts_;
+  point.fitted = fitted;
+  const auto names = system_->with_role_for_states("initial");
+  auto states = system_->values(names, point, {});
+  if (restarts_.defined()) states = at::where(restarts_.isnan(), states, restarts_);
+  if (!system_->depends_on(names, System::Home::Fitted)) constant_initial_ = states;
+  return states;
+}
+
+}  // namespace odeon

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "odeon/core/data/episodes.h"
+#include "odeon/core/system/system.h"
+
+namespace odeon {
+
+/// Looks up what a system takes from its nodes and episodes: the constants and inputs of a Point.
+class Sampler {
+ public:
+  /// Throws InputError if a `nodes` list has the wrong length, or an input does not cover the
+  /// times.
+  Sampler(std::shared_ptr<const System> system, std::shared_ptr<const Timeline> timeline);
+
+  const System& system() const { return *system_; }
+  const Timeline& timeline() const { return *timeline_; }
+  /// `[episodes, fixed columns]`
+  const Tensor& fixed() const { return fixed_; }
+  /// The starts of the `fit` bindings, `[episodes, fitted columns]`.
+  Tensor fitted_starts() const;
+
+  /// Writes the inputs at `from`, then their changes up to `to`. No knot may lie in between; at a
+  /// jump, the values are those on the inside of the interval.
+  void inputs_over(int64_t episode, double from, double to, double* out) const;
+  /// The times strictly between `from` and `to` at which an input jumps or bends, unsorted.
+  std::vector<double> knots(int64_t episode, double from, double to) const;
+  bool has_columns() const { return has_columns_; }
+
+  /// Points without states and fitted values, at `times[i]` of `episodes[i]`.
+  Point points(const std::vector<int64_t>& episodes, const std::vector<double>& times) const;
+  /// `[episodes, states]`, differentiable along `fitted`.
+  Tensor initial_states(const Tensor& fitted) const;
+
+ private:
+  void fill_fixed(const Definition& definition);
+  void check_coverage(int64_t episode) const;
+  const Series& series(int64_t episode, size_t input) const;
+
+  std::shared_ptr<const System> system_;
+  std::shared_ptr<const Timeline> timeline_;
+  std::vector<const Definition*> inputs_;
+  std::vector<const Series*> series_;  ///< By node, then by input.
+  bool has_columns_;
+  Tensor fixed_;
+  Point starts_;
+  Tensor restarts_;  ///< `[episodes, states]`: NaN, or the state that overrides the initial one.
+  mutable Tensor constant_initial_;
+};
+
+}  // namespace odeon

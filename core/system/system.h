@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/compile/step.h"
+#include "odeon/core/system/definitions.h"
+
+namespace odeon {
+
+/// Where a system is evaluated. Each tensor is float64 `[batch, columns]`.
+struct Point {
+  Tensor time;
+  Tensor state;
+  Tensor fitted;  ///< The `fit` bindings.
+  Tensor fixed;   ///< Constants of the node and the episode.
+  Tensor inputs;  ///< The `steps` and `column` bindings, at this time.
+};
+
+/// All that core knows about learned terms.
+struct Networks {
+  /// A term's value, `[batch, size]`, from its inputs. If empty, each term rests at its offset.
+  std::function<Tensor(const Definition& term, const Tensor& inputs)> call;
+  std::vector<Tensor> parameters;
+  std::vector<Tensor> buffers;
+};
+
+/// A physics module with every parameter bound: pure functions of a Point.
+class System {
+ public:
+  using Home = Definition::Home;
+
+  /// Throws InputError for unknown names, circular definitions and sizes that do not fit.
+  explicit System(SystemOptions options);
+
+  const SystemOptions& options() const { return options_; }
+  const PhysicsInfo& info() const { return info_; }
+  const Definitions& definitions() const { return definitions_; }
+  /// How many columns that tensor of a Point has.
+  int64_t columns(Home home) const { return columns_.at(static_cast<size_t>(home)); }
+  int64_t states() const { return columns(Home::State); }
+  /// The definitions that are bound in a certain way, such as `bound<Fit>()`.
+  template <class Kind>
+  std::vector<const Definition*> bound() const {
+    std::vector<const Definition*> found;
+    for (const auto& definition : definitions_.all) {
+      if (definition.binding.as<Kind>() != nullptr) found.push_back(&definition);
+    }
+    return found;
+  }
+
+  std::vector<std::string> state_names() const;
+  /// Column names of the states, then of the outputs.
+  std::vector<std::string> result_columns() const;
+  /// The definitions with this role, such as "initial", for the states that have one.
+  std::vector<std::string> with_role_for_states(std::string_view role) const;
+  /// Whether any of `names` reads that tensor of a Point, or for Home::Computed, a network.
+  bool depends_on(const std::vector<std::string>& names, Home home) const;
+
+  /// The named values side by side, `[batch, total size]`.
+  Tensor values(const std::vector<std::string>& names, const Point& point,
+                const Networks& networks) const;
+  /// `[batch, states]`: the value with this role for each state that has one, else `otherwise`.
+  Tensor for_states(std::string_view role, const Tensor& otherwise, const Point& point,
+                    const Networks& networks) const;
+  Tensor rhs(const Point& point, const Networks& networks) const;
+  Tensor residual(const Point& point, const Tensor& rate, const Networks& networks) const;
+
+  /// A Step on this system: it has the system's fitted and fixed columns and the networks' tensors.
+  Step step(const Networks& networks, int64_t carry, int64_t signals,
+            std::function<Tensor(const StepInputs&)> function) const;
+
+ private:
+  std::vector<Tensor> evaluate(const std::vector<std::string>& names, const Point& point,
+                               const Networks& networks) const;
+  Tensor evaluate(const Definition& definition, const std::vector<Tensor>& known,
+                  const Point& point, const Networks& networks) const;
+  Tensor gather_states(std::string_view role, const Tensor& otherwise,
+                       const std::vector<Tensor>& known) const;
+  Parameters parameters(const std::vector<Tensor>& known) const;
+  void find_sizes();
+
+  SystemOptions options_;
+  PhysicsInfo info_;
+  Definitions definitions_;
+  std::array<int64_t, 6> columns_{};
+  std::vector<std::string> rhs_needs_;
+};
+
+}  // namespace odeon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/physics.h"
+#include "odeon/core/system/binding.h"
+
+namespace odeon {
+
+using Bindings = std::vector<std::pair<std::string, Binding>>;
+
+/// When `falls` passes from above zero to below, the states in `set` jump to new values.
+struct Event {
+  Formula falls;
+  Bindings set;
+};
+
+/// The `physics:` block of a configuration.
+struct SystemOptions {
+  std::shared_ptr<const Physics> physics;
+  std::optional<int64_t> nodes;  ///< By default, as many as the data or a `nodes` binding have.
+  Bindings states;               ///< Initial values.
+  Bindings parameters;           ///< The module's own, and any that formulas use.
+  Bindings residual;             ///< Added to a state's derivative.
+  Bindings outputs;
+  Bindings min;  ///< Limits that a state stops at.
+  Bindings max;
+  std::vector<Event> events;
+  Place place;
+};
+
+/// Reads all but the module itself.
+void read_options(const Setting& block, SystemOptions& options);
+
+/// Reads `states`, `parameters` and `residual`, replacing any binding of the same name.
+void read_bindings(const Setting& block, SystemOptions& options);
+
+}  // namespace odeon

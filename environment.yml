@@ -1,0 +1,18 @@
+# What `./run` installs. Python and PyTorch serve the export tests; plotly supplies the report's script.
+name: odeon
+channels: [conda-forge]
+dependencies:
+  - libtorch=2.14.1=cpu*
+  - pytorch=2.14.1=cpu*
+  - python=3.13
+  - gxx=15
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - yaml-cpp=0.8
+  - fmt=12
+  - gtest=1.18
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - howardhinnant_date=3.0
+  - plotly=7.1

@@ -1,0 +1,139 @@
+#include "odeon/models/export/export.h"
+
+#include <fmt/ranges.h>
+#include <torch/csrc/jit/python/update_graph_executor_opt.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <sstream>
+
+#include "odeon/core/files.h"
+#include "odeon/models/export/script_builder.h"
+#include "odeon/models/pinn.h"
+#include "odeon/models/ude.h"
+
+extern "C" const char odeon_script_forward[], odeon_script_ude[], odeon_script_fixed_steps[],
+    odeon_script_adaptive_steps[], odeon_script_pinn[];
+
+namespace odeon {
+namespace {
+
+constexpr size_t kCheckedTimes = 100;
+
+void add_solver(ScriptBuilder& script, const Ude& model, const Method& method) {
+  const auto& options = model.solver_options();
+  const SwitchFinder finder(*model.system(), script.networks());
+  script.method("levels", finder.graph(), finder.levels());
+  script.attribute("switches_by_row", finder.depends_on_node());
+  const SystemStep step{model.system(), script.networks(), &method, !options.step};
+  script.method("step", options.step ? step.advance() : step.attempt(false));
+  script.attribute("step_size", options.step.value_or(0));
+  script.attribute("max_step", options.max_step.value_or(0));
+  script.attribute("rtol", options.rtol);
+  script.attribute("atol", options.atol);
+  script.attribute("resolution", kShortestStep);
+  script.attribute("order", static_cast<double>(method.error_order()));
+  script.source(options.step ? &odeon_script_fixed_steps[0] : &odeon_script_adaptive_steps[0]);
+  script.source(&odeon_script_ude[0]);
+}
+
+void add_network(ScriptBuilder& script, const Pinn& model) {
+  script.method("network",
+                {[&](const StepInputs& in) { return model.forward(in.signals, in.carry); },
+                 {.carry = model.system()->states(), .signals = 1},
+                 script.networks().parameters,
+                 script.networks().buffers});
+  script.attribute("end", model.end());
+  script.source(&odeon_script_pinn[0]);
+}
+
+torch::jit::Module script_of(const Model& model, const Problem& problem,
+                             const Execution& execution) {
+  ScriptBuilder script(model, problem);
+  if (const auto* ude = model.as<Ude>())
+    add_solver(script, *ude, *ude->predict(problem.outputs, execution).method);
+  if (const auto* pinn = model.as<Pinn>()) add_network(script, *pinn);
+  return script.finish();
+}
+
+torch::jit::Module mean_of(const std::vector<torch::jit::Module>& members) {
+  if (members.size() == 1) return members[0];
+  torch::jit::Module ensemble("OdeonEnsemble");
+  ensemble.register_attribute("training", c10::BoolType::get(), false);
+  for (const auto* name : {"columns", "nodes"})
+    ensemble.register_attribute(name, members[0].attr(name).type(), members[0].attr(name));
+  std::vector<std::string> calls;
+  for (const auto& member : members) {
+    ensemble.register_module(fmt::format("member{}", calls.size()), member);
+    calls.push_back(fmt::format("self.member{}.forward(times, y0, inputs, node)", calls.size()));
+  }
+  const std::string_view forward(&odeon_script_forward[0]);
+  ensemble.define(fmt::format("{}\n    return torch.stack([{}]).mean(0)\n",
+                              forward.substr(0, forward.find('\n')), fmt::join(calls, ", ")));
+  return ensemble;
+}
+
+/// The arguments that make the module repeat the library's solution of a timeline of one episode.
+std::vector<c10::IValue> arguments_for(const Model& model,
+                                       const std::shared_ptr<const Timeline>& timeline,
+                                       bool with_y0) {
+  const Sampler sampler(model.system(), timeline);
+  auto knots = sampler.knots(0, timeline->times.front(), timeline->times.back());
+  knots.insert(knots.end(), {timeline->times.front(), timeline->times.back()});
+  knots = to_vector(std::get<0>(at::_unique(to_tensor(knots))));
+  const auto values = sampler.points(std::vector<int64_t>(knots.size()), knots).inputs;
+  c10::Dict<std::string, Tensor> inputs;
+  inputs.insert("t", to_tensor(knots));
+  for (const auto* input : model.system()->bound<Column>())
+    inputs.insert(input->name, values.narrow(1, input->offset, 1).t());
+  return {to_tensor(timeline->times),
+          with_y0 ? c10::IValue(sampler.initial_states(model.fitted(*timeline))) : c10::IValue(),
+          inputs, to_indices({0})};
+}
+
+}  // namespace
+
+double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
+                          const std::filesystem::path& file, const Execution& execution) {
+  const at::NoGradGuard no_gradients;
+  auto checked = std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes});
+  std::vector times{problem.outputs->episodes[0].start};
+  std::ranges::copy(problem.outputs->times_of(0) | std::views::take(kCheckedTimes),
+                    std::back_inserter(times));
+  checked->add(problem.outputs->episodes[0], times);
+
+  std::vector<torch::jit::Module> members;
+  for (const auto& model : models) members.push_back(script_of(*model, problem, execution));
+  std::stringstream bytes;
+  mean_of(members).save(bytes);
+  const auto loaded = torch::jit::load(bytes);
+
+  // One call does not repay the time that optimising its graph takes.
+  const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
+  double worst = 0;
+  for (size_t i = 0; const auto& model : models) {
+    auto member =
+        models.size() == 1 ? loaded : loaded.attr(fmt::format("member{}", i++)).toModule();
+    const auto solution = model->predict(checked, execution);
+    require_success(*checked, solution.failures);
+    const auto expected =
+        evaluate_columns(*model, checked, solution.states, problem.system->result_columns());
+    const auto found =
+        member.forward(arguments_for(*model, checked, member.attr("needs_y0").toBool()))
+            .toTensor()[0];
+    const auto sizes = expected.abs().nan_to_num().amax(0);
+    const auto errors = at::where(expected.isfinite(), (found - expected).abs(), 0) /
+                        (sizes + 1e-9 * sizes.max() + 1e-300);
+    const auto error = errors.max().item<double>();
+    if (!(error <= std::max(1e-5, 1e3 * problem.solver.rtol))) {
+      throw NumericalError(
+          fmt::format("the exported model differs from the library by {:.2g} of its size, so it "
+                      "was not written",
+                      error));
+    }
+    worst = std::max(worst, error);
+  }
+  write_file(file, bytes.view());
+  return worst;
+}
+
+}  // namespace odeon

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "odeon/models/model.h"
+
+namespace odeon {
+
+/// Writes a TorchScript file that needs nothing of Odeon; docs/export.md gives its signature.
+/// Several models are averaged. The file is read back and compared with the library on the
+/// problem's first episode before it is put in place; the largest difference is returned, relative
+/// to the size of each column. Throws InputError if the physics cannot be traced.
+double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
+                          const std::filesystem::path& file, const Execution& execution = {});
+
+}  // namespace odeon

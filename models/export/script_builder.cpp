@@ -1,0 +1,135 @@
+#include "odeon/models/export/script_builder.h"
+
+#include <set>
+
+#include "odeon/core/compile/torchscript.h"
+#include "odeon/core/compile/trace.h"
+#include "odeon/core/system/readout.h"
+
+extern "C" const char odeon_script_common[], odeon_script_forward[];
+
+namespace odeon {
+namespace {
+
+using Spans = c10::Dict<std::string, c10::List<int64_t>>;
+
+/// The first episode of each node, which stands for the node.
+std::shared_ptr<const Timeline> first_episodes(const Timeline& all) {
+  auto first = std::make_shared<Timeline>(Timeline{.nodes = all.nodes});
+  for (const auto& episode : all.episodes) {
+    if (episode.number == 0) first->add(episode, {});
+  }
+  return first;
+}
+
+bool starts_from_data(const System& system, const Timeline& all) {
+  return !system.bound<FirstObserved>().empty() ||
+         std::ranges::any_of(all.episodes, [&](const Episode& episode) {
+           return episode.start != all.episodes[0].start;
+         });
+}
+
+}  // namespace
+
+ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
+    : networks_(model.networks()) {
+  const auto& system = *model.system();
+  std::vector<Tensor> shared{at::empty({0}, at::kDouble)};
+  for (const auto* tensors : {&networks_.parameters, &networks_.buffers}) {
+    for (const auto& tensor : *tensors) shared.push_back(tensor.flatten());
+  }
+  buffer("shared", at::cat(shared));
+  attribute("training", false);
+  attribute("states", system.states());
+  attribute("columns", system.result_columns());
+  add_parameters(model, problem);
+  add_inputs(system);
+
+  const auto values = [&](std::string_view name, int64_t carry,
+                          const std::vector<std::string>& names) {
+    method(name, system.step(networks_, carry, 1 + system.columns(System::Home::Input),
+                             [&](const StepInputs& in) {
+                               return system.values(names,
+                                                    {in.signals.narrow(1, 0, 1), in.carry,
+                                                     in.fitted, in.fixed, in.signals.slice(1, 1)},
+                                                    networks_);
+                             }));
+  };
+  values("initial", 0, system.with_role_for_states("initial"));
+  values("readout", system.states(), ColumnSelection(system, system.result_columns()).names);
+  source(&odeon_script_common[0]);
+}
+
+void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
+  const auto& system = *model.system();
+  const auto nodes = first_episodes(*problem.outputs);
+  buffer("fixed", Sampler(model.system(), nodes).fixed());
+  buffer("fitted", model.fitted(*nodes));
+  buffer("start", to_tensor(Numbers{nodes->episodes[0].start}));
+  std::vector<std::string> names;
+  for (const auto& episode : nodes->episodes) names.push_back(nodes->nodes->at(episode.node).name);
+  attribute("nodes", names);
+  Spans fixed;
+  Spans fitted;
+  for (const auto& definition : system.definitions().all) {
+    if (const auto* fit = definition.binding.as<Fit>();
+        fit != nullptr && fit->per_episode && nodes->size() < problem.outputs->size()) {
+      definition.binding.place.require(definition.name.starts_with("initial:"),
+                                       "a parameter that is fitted per episode cannot be exported");
+    }
+    if (!is_variable_name(definition.name)) continue;
+    if (definition.home == System::Home::Fixed)
+      fixed.insert(definition.name, c10::List<int64_t>{definition.offset, definition.size});
+    if (definition.home == System::Home::Fitted)
+      fitted.insert(definition.name, c10::List<int64_t>{definition.offset, definition.size});
+  }
+  attribute("fixed_spans", fixed);
+  attribute("fitted_spans", fitted);
+  attribute("needs_y0", starts_from_data(system, *problem.outputs));
+}
+
+/// All `steps` bindings become one table, with a row for each time at which any of them changes.
+void ScriptBuilder::add_inputs(const System& system) {
+  std::set<double> times{-INFINITY};
+  for (const auto* input : system.bound<Steps>())
+    times.insert(input->binding.as<Steps>()->times.begin(),
+                 input->binding.as<Steps>()->times.end());
+  auto table = at::zeros({std::ssize(times), system.columns(System::Home::Input)}, at::kDouble);
+  for (int64_t row = 0; const double time : times) {
+    for (const auto* input : system.bound<Steps>()) {
+      std::ranges::copy(input->binding.as<Steps>()->at(time),
+                        table[row].data_ptr<double>() + input->offset);
+    }
+    ++row;
+  }
+  buffer("step_times", to_tensor(Numbers(times.begin(), times.end())));
+  buffer("step_values", table);
+  Spans measured;
+  for (const auto* input : system.bound<Column>()) {
+    const bool linear = input->binding.as<Column>()->interpolate == Interpolation::Linear;
+    measured.insert(input->name, c10::List<int64_t>{input->offset, linear ? 1 : 0});
+  }
+  attribute("measured", measured);
+}
+
+void ScriptBuilder::method(std::string_view name, const Step& step) {
+  try {
+    const auto traced = compile::trace(step);
+    method(name, traced.graph, traced.outputs);
+  } catch (const compile::Unsupported& reason) {
+    throw InputError(fmt::format("the model cannot be exported: {}", reason.what()));
+  }
+}
+
+void ScriptBuilder::method(std::string_view name, const compile::Graph& graph,
+                           std::span<const compile::Id> outputs) {
+  source_ += compile::emit_torchscript(name, graph, outputs, constants_);
+}
+
+torch::jit::Module ScriptBuilder::finish() {
+  buffer("constants", to_tensor(constants_, {std::ssize(constants_)}));
+  module_.define(source_ + &odeon_script_forward[0]);
+  return module_;
+}
+
+}  // namespace odeon

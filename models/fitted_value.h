@@ -1,0 +1,42 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <string>
+#include <vector>
+
+#include "odeon/core/data/episodes.h"
+#include "odeon/core/system/definitions.h"
+
+namespace odeon {
+
+/// A `fit` binding. The optimiser moves `raw`, which is 0 at the start, has no bounds, and changes
+/// the value by about its own size per unit.
+class FittedValue : public torch::nn::Module {
+ public:
+  /// `all` has every episode that the value will be asked for.
+  FittedValue(const Definition& definition, const Timeline& all);
+
+  /// `[rows, size]`
+  Tensor value() const;
+  /// The derivative of each element of the value along its element of `raw`.
+  Tensor slope() const;
+  /// For each episode, its row.
+  Tensor rows_of(const Timeline& timeline) const;
+
+  const Definition& definition() const { return definition_; }
+  /// What each row belongs to: a node, an episode, or nothing.
+  const std::vector<std::string>& row_names() const { return row_names_; }
+
+  Tensor raw;
+
+ private:
+  Tensor transform(const Tensor& free) const;
+
+  Definition definition_;
+  std::vector<std::string> row_names_;
+  Tensor start_;
+  Tensor bounds_;
+};
+
+}  // namespace odeon

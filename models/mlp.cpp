@@ -1,0 +1,82 @@
+#include "odeon/models/mlp.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <cmath>
+#include <random>
+
+namespace odeon {
+namespace {
+
+Tensor activate(Activation activation, const Tensor& x) {
+  switch (activation) {
+    case Activation::Sin:
+      return x.sin();
+    case Activation::Sigmoid:
+      return x.sigmoid();
+    case Activation::Softplus:
+      return at::softplus(x);
+    case Activation::Silu:
+      return at::silu(x);
+    case Activation::Gelu:
+      return at::gelu(x);
+    case Activation::Relu:
+      return x.relu();
+    case Activation::Tanh:
+      break;
+  }
+  return x.tanh();
+}
+
+}  // namespace
+
+Mlp::Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::Generator& generator)
+    : trained_range(register_buffer("trained_range", at::full({2, inputs}, NAN, at::kDouble))),
+      activation_(options.activation),
+      input_centre_(register_buffer("input_centre", at::zeros({inputs}, at::kDouble))),
+      input_gain_(register_buffer("input_gain", at::ones({inputs}, at::kDouble))),
+      output_offset_(register_buffer("output_offset", at::zeros({outputs}, at::kDouble))),
+      output_scale_(register_buffer("output_scale", at::ones({outputs}, at::kDouble))) {
+  validate(options, {});
+  auto widths = options.hidden;
+  widths.push_back(outputs);
+  for (int64_t before = inputs; const auto width : widths) {
+    const auto layer = weights_.size();
+    const double gain = layer + 1 == widths.size() ? options.output_gain : 1;
+    const double spread = gain * std::sqrt(2 / static_cast<double>(before + width));
+    weights_.push_back(
+        register_parameter(fmt::format("weight{}", layer),
+                           spread * at::randn({width, before}, generator, at::kDouble)));
+    biases_.push_back(
+        register_parameter(fmt::format("bias{}", layer), at::zeros({width}, at::kDouble)));
+    before = width;
+  }
+  if (options.skip && !options.hidden.empty())
+    skip_ = register_parameter("skip", at::zeros({outputs, inputs}, at::kDouble));
+}
+
+Tensor Mlp::forward(const Tensor& inputs) const {
+  const auto normalised = (inputs - input_centre_) * input_gain_;
+  auto x = at::linear(normalised, weights_[0], biases_[0]);
+  for (size_t i = 1; i < weights_.size(); ++i)
+    x = at::linear(activate(activation_, x), weights_[i], biases_[i]);
+  if (skip_.defined()) x = x + at::linear(normalised, skip_);
+  return output_offset_ + output_scale_ * x;
+}
+
+void Mlp::scale_inputs(const Tensor& centre, const Tensor& spread) {
+  input_centre_.copy_(centre);
+  input_gain_.copy_(spread.reciprocal());
+}
+
+void Mlp::scale_outputs(const Tensor& offset, const Tensor& scale) {
+  output_offset_.copy_(offset);
+  output_scale_.copy_(scale);
+}
+
+at::Generator make_generator(int64_t seed, int64_t stream) {
+  std::seed_seq mixed{seed, seed >> 32, stream, stream >> 32};
+  return at::detail::createCPUGenerator(std::mt19937_64(mixed)());
+}
+
+}  // namespace odeon

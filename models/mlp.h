@@ -1,0 +1,45 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <vector>
+
+#include "odeon/core/system/binding.h"
+#include "odeon/core/tensor.h"
+
+namespace odeon {
+
+/// A multilayer perceptron between two affine scalings, in float64, with Xavier's start.
+class Mlp : public torch::nn::Module {
+ public:
+  Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::Generator& generator);
+
+  /// From `[batch, inputs]` to `[batch, outputs]`.
+  Tensor forward(const Tensor& inputs) const;
+
+  /// The layers will see `(input - centre) / spread`.
+  void scale_inputs(const Tensor& centre, const Tensor& spread);
+  /// The result will be `offset + scale * (what the layers give)`.
+  void scale_outputs(const Tensor& offset, const Tensor& scale);
+
+  /// Leaves only the offset.
+  void silence() { output_scale_.zero_(); }
+
+  /// `[2, inputs]`: the least and the greatest inputs that it was trained on.
+  Tensor trained_range;
+
+ private:
+  Activation activation_;
+  std::vector<Tensor> weights_;
+  std::vector<Tensor> biases_;
+  Tensor skip_;
+  Tensor input_centre_;
+  Tensor input_gain_;
+  Tensor output_offset_;
+  Tensor output_scale_;
+};
+
+/// Equal seeds and streams give equal numbers, whatever else the program draws.
+at::Generator make_generator(int64_t seed, int64_t stream);
+
+}  // namespace odeon

@@ -1,0 +1,177 @@
+#include "odeon/models/model.h"
+
+#include "odeon/core/system/readout.h"
+
+namespace odeon {
+namespace {
+
+constexpr int64_t kMostWeights = 100'000'000;
+
+int64_t input_count(const System& system, const Definition& term) {
+  int64_t count = 0;
+  for (const auto need : term.needs) count += system.definitions().all[need].size;
+  return count;
+}
+
+/// Copies the stored rows of a value per node or episode to the rows of the same names.
+void restore_rows(const FittedValue& fit, const Tensor& stored,
+                  const std::vector<std::string>& stored_names, bool whole, const Place& place) {
+  std::map<std::string_view, int64_t> stored_rows;
+  for (int64_t row = 0; const auto& name : stored_names) stored_rows[name] = row++;
+  std::vector<int64_t> from;
+  std::vector<int64_t> to;
+  for (int64_t row = 0; const auto& name : fit.row_names()) {
+    place.require(!whole || stored_rows.contains(name),
+                  "'{}' was not fitted for node {}; fit it with `odeon train --from`",
+                  fit.definition().name, name);
+    if (stored_rows.contains(name)) {
+      from.push_back(stored_rows.at(name));
+      to.push_back(row);
+    }
+    ++row;
+  }
+  fit.raw.index_copy_(0, to_indices(to), stored.index_select(0, to_indices(from)));
+}
+
+}  // namespace
+
+Model::Model(const Problem& problem, int64_t seed) : system_(problem.system) {
+  const auto generator = make_generator(seed, 0);
+  for (const auto* term : system_->bound<Network>()) {
+    const auto& network = *term->binding.as<Network>();
+    int64_t weights = 0;
+    for (auto before = input_count(*system_, *term); const auto width : network.layers.hidden)
+      weights += width * std::exchange(before, width);
+    term->binding.place.require(weights <= kMostWeights,
+                                "a network has at most {} weights, and this has {}", kMostWeights,
+                                weights);
+    const auto mlp =
+        std::make_shared<Mlp>(input_count(*system_, *term), term->size, network.layers, generator);
+    mlp->scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
+                       at::scalar_tensor(network.scale.value_or(1), at::kDouble));
+    terms_[term->name] = register_module(with_role("network", term->name), mlp);
+  }
+  for (const auto* fit : system_->bound<Fit>()) {
+    fits_.push_back(register_module(with_role("fit", fit->name),
+                                    std::make_shared<FittedValue>(*fit, *problem.outputs)));
+  }
+}
+
+Networks Model::networks() const {
+  Networks networks{.call = [terms = terms_](const Definition& term, const Tensor& inputs) {
+    return terms.at(term.name)->forward(inputs);
+  }};
+  for (const auto& child : children()) {
+    if (child->as<FittedValue>() != nullptr) continue;
+    for (const auto& weight : child->parameters())
+      (weight.requires_grad() ? networks.parameters : networks.buffers).push_back(weight);
+    std::ranges::copy(child->buffers(), std::back_inserter(networks.buffers));
+  }
+  // NaN until training ends, and no kernel reads it.
+  for (const auto& child : modules(false)) {
+    if (const auto* mlp = child->as<Mlp>())
+      std::erase_if(networks.buffers,
+                    [&](const Tensor& x) { return x.is_same(mlp->trained_range); });
+  }
+  return networks;
+}
+
+Tensor Model::fitted(const Timeline& timeline) const {
+  if (fits_.empty()) return at::empty({timeline.size(), 0}, at::kDouble);
+  std::vector<Tensor> columns;
+  for (const auto& fit : fits_)
+    columns.push_back(fit->value().index_select(0, fit->rows_of(timeline)));
+  return at::cat(columns, 1);
+}
+
+FittedLinks Model::fitted_links(const Timeline& timeline) const {
+  std::vector<Tensor> indices{at::empty({timeline.size(), 0}, at::kLong)};
+  std::vector<Tensor> slopes{at::empty({timeline.size(), 0}, at::kDouble)};
+  int64_t offset = Step{.parameters = networks().parameters}.parameter_count();
+  for (const auto& fit : fits_) {
+    const auto rows = fit->rows_of(timeline);
+    const int64_t moves = fit->raw.requires_grad() ? 1 : 0;
+    indices.push_back(
+        moves * (offset + at::arange(fit->raw.numel()).view_as(fit->raw).index_select(0, rows)));
+    slopes.push_back(moves * fit->slope().index_select(0, rows));
+    offset += moves * fit->raw.numel();
+  }
+  return {at::cat(indices, 1), at::cat(slopes, 1)};
+}
+
+std::vector<Tensor> Model::trainable() const {
+  auto tensors = networks().parameters;
+  for (const auto& fit : fits_) {
+    if (fit->raw.requires_grad()) tensors.push_back(fit->raw);
+  }
+  return tensors;
+}
+
+int64_t Model::term_weights() const {
+  int64_t count = 0;
+  for (const auto& [name, term] : terms_) {
+    for (const auto& weight : term->parameters())
+      count += weight.requires_grad() ? weight.numel() : 0;
+  }
+  return count;
+}
+
+void Model::freeze(const std::string& name) {
+  std::vector<std::string> choices{"networks", "parameters"};
+  const auto consider = [&](const Module& part, const std::string& own_name,
+                            std::string_view kind) {
+    choices.push_back(own_name.substr(own_name.find(':') + 1));
+    if (name != kind && name != choices.back()) return;
+    for (const auto& tensor : part.parameters()) tensor.requires_grad_(false);
+  };
+  for (const auto& [own_name, term] : terms_) consider(*term, own_name, "networks");
+  for (const auto& fit : fits_) {
+    // Initial states and embeddings belong to the data, so new data need new ones.
+    consider(*fit, fit->definition().name,
+             is_variable_name(fit->definition().name) ? "parameters" : "");
+  }
+  require(std::ranges::count(choices, name) > 0, "'{}' cannot be frozen; {}", name,
+          suggest(name, choices));
+}
+
+Archive Model::to_archive() const {
+  Archive archive;
+  for (const auto& tensors : {named_parameters(), named_buffers()}) {
+    for (const auto& entry : tensors) archive.tensors[entry.key()] = entry.value().detach().clone();
+  }
+  for (const auto& fit : fits_)
+    archive.texts[with_role("fit", fit->definition().name)] = fit->row_names();
+  return archive;
+}
+
+void Model::restore(const Archive& archive, bool whole) {
+  const at::NoGradGuard no_gradients;
+  for (const auto& child : named_children()) {
+    const auto* fit = child.value()->as<FittedValue>();
+    for (const auto& tensors :
+         {child.value()->named_parameters(), child.value()->named_buffers()}) {
+      for (const auto& entry : tensors) {
+        const auto name = child.key() + "." + entry.key();
+        if (!whole && !archive.tensors.contains(name)) continue;
+        const auto& stored = archive.at(name);
+        const bool by_rows = fit != nullptr && entry.value().is_same(fit->raw);
+        archive.place.require(
+            stored.sizes().slice(by_rows ? 1 : 0) == entry.value().sizes().slice(by_rows ? 1 : 0),
+            "'{}' has another size than the configuration gives it", name);
+        if (by_rows) {
+          restore_rows(*fit, stored, archive.texts.at(child.key()), whole, archive.place);
+        } else {
+          entry.value().copy_(stored);
+        }
+      }
+    }
+  }
+}
+
+Tensor evaluate_columns(const Model& model, const std::shared_ptr<const Timeline>& timeline,
+                        const Tensor& states, const std::vector<std::string>& columns) {
+  return Readout(model.system(), Sampler(model.system(), timeline), model.networks(), columns, {})(
+      states, model.fitted(*timeline));
+}
+
+}  // namespace odeon

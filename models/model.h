@@ -1,0 +1,65 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "odeon/core/problem.h"
+#include "odeon/core/solve/solver.h"
+#include "odeon/models/archive.h"
+#include "odeon/models/fitted_value.h"
+#include "odeon/models/mlp.h"
+
+namespace odeon {
+
+/// Where each fitted column of each episode lies among the optimiser's variables.
+struct FittedLinks {
+  Tensor index;  ///< `[episodes, fitted columns]`, among all of `Model::trainable` laid end to end.
+  Tensor slope;  ///< The column's derivative along that variable; 0 if it is frozen.
+};
+
+/// A system together with what it leaves unknown: its learned terms and its fitted values.
+class Model : public torch::nn::Module {
+ public:
+  Model(const Problem& problem, int64_t seed);
+
+  /// The states at a timeline's times. Its nodes and episodes are among the problem's.
+  virtual Solution predict(const std::shared_ptr<const Timeline>& timeline,
+                           const Execution& execution) const = 0;
+
+  const std::shared_ptr<const System>& system() const { return system_; }
+  const std::map<std::string, std::shared_ptr<Mlp>>& terms() const { return terms_; }
+  const std::vector<std::shared_ptr<FittedValue>>& fits() const { return fits_; }
+
+  /// The learned terms, and the weights of any other network in the model. Frozen ones are buffers.
+  Networks networks() const;
+  /// `[episodes, fitted columns]`
+  Tensor fitted(const Timeline& timeline) const;
+  FittedLinks fitted_links(const Timeline& timeline) const;
+  /// What an optimiser moves: the parameters of `networks`, learned terms first, then the fits.
+  std::vector<Tensor> trainable() const;
+  /// How many elements at the start of `trainable` are weights of learned terms.
+  int64_t term_weights() const;
+
+  /// Keeps training away from all `networks`, all `parameters`, or one of either, by its name.
+  void freeze(const std::string& name);
+
+  virtual Archive to_archive() const;
+  /// With `whole`, everything must be there. Otherwise, what is not keeps its start, so that a
+  /// trained model can be carried to new nodes. Values per node or episode are matched by name.
+  virtual void restore(const Archive& archive, bool whole);
+
+ private:
+  std::shared_ptr<const System> system_;
+  std::map<std::string, std::shared_ptr<Mlp>> terms_;
+  std::vector<std::shared_ptr<FittedValue>> fits_;
+};
+
+/// Everything that a model's system can name, at the times of a timeline, from the states there.
+Tensor evaluate_columns(const Model& model, const std::shared_ptr<const Timeline>& timeline,
+                        const Tensor& states, const std::vector<std::string>& columns);
+
+}  // namespace odeon

@@ -1,0 +1,45 @@
+#include "odeon/models/pinn.h"
+
+namespace odeon {
+
+Pinn::Pinn(const Problem& problem, const PinnNetworkOptions& options, int64_t seed)
+    : Model(problem, seed),
+      initial_(options.initial),
+      network_(register_module("pinn", std::make_shared<Mlp>(1, system()->states(), options.layers,
+                                                             make_generator(seed, 1)))) {
+  const auto& physics = system()->options();
+  physics.place.require(problem.outputs->size() == 1,
+                        "one network can follow one episode of one node, and there are {}",
+                        problem.outputs->size());
+  physics.place.require(physics.min.empty() && physics.max.empty() && physics.events.empty(),
+                        "a PINN cannot follow limits or events; use train.method: ude");
+  const auto& episode = problem.outputs->episodes[0];
+  physics.place.require(episode.end > episode.start, "a PINN needs time.end to follow time.start");
+  span_ = network_->register_buffer("span", to_tensor(Numbers{episode.start, episode.end}));
+  network_->scale_inputs(span_.mean(), span_.diff() / 2);
+}
+
+void Pinn::scale_states(const Tensor& centre, const Tensor& spread) {
+  network_->scale_outputs(initial_ == InitialCondition::Exact ? at::zeros_like(centre) : centre,
+                          spread);
+}
+
+Tensor Pinn::forward(const Tensor& time, const Tensor& initial) const {
+  const auto free = network_->forward(time);
+  return initial_ == InitialCondition::Soft
+             ? free
+             : initial + (time - span_[0]) / (span_[1] - span_[0]) * free;
+}
+
+Solution Pinn::predict(const std::shared_ptr<const Timeline>& timeline,
+                       const Execution& /*execution*/) const {
+  for (const double time : timeline->times) {
+    require(time >= start() && time <= end(),
+            "the PINN knows t = {} to {}, not t = {}; train it again for that", start(), end(),
+            time);
+  }
+  return {forward(to_tensor(timeline->times, {-1, 1}),
+                  Sampler(system(), timeline).initial_states(fitted(*timeline)))};
+}
+
+}  // namespace odeon

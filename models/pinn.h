@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "odeon/models/model.h"
+
+namespace odeon {
+
+enum class InitialCondition : uint8_t {
+  Exact,  ///< y = y0 + s N(t), with s rising from 0 to 1 over the span.
+  Soft,   ///< y = N(t), held near y0 by a term of the loss.
+};
+
+struct PinnNetworkOptions {
+  MlpOptions layers{.hidden = {32, 32, 32}, .skip = false, .output_gain = 1};
+  InitialCondition initial = InitialCondition::Exact;
+};
+
+/// A physics-informed network: one network from time to the states of one episode.
+class Pinn : public Model {
+ public:
+  Pinn(const Problem& problem, const PinnNetworkOptions& options, int64_t seed = 0);
+
+  /// Sets the size of each state, and with it the scale of the network's outputs.
+  void scale_states(const Tensor& centre, const Tensor& spread);
+
+  /// From `time`, `[batch, 1]`, and the initial states, to the states, `[batch, states]`.
+  Tensor forward(const Tensor& time, const Tensor& initial) const;
+  /// Throws InputError for a time outside the span that the network is trained on.
+  Solution predict(const std::shared_ptr<const Timeline>& timeline,
+                   const Execution& execution) const override;
+
+  double start() const { return span_[0].item<double>(); }
+  double end() const { return span_[1].item<double>(); }
+  InitialCondition initial_condition() const { return initial_; }
+
+ private:
+  InitialCondition initial_;
+  std::shared_ptr<Mlp> network_;
+  Tensor span_;
+};
+
+}  // namespace odeon

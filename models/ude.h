@@ -1,0 +1,36 @@
+#pragma once
+
+#include "odeon/models/model.h"
+
+namespace odeon {
+
+/// A universal differential equation: the physics with its unknowns, run through the solver.
+class Ude : public Model {
+ public:
+  explicit Ude(const Problem& problem, int64_t seed = 0)
+      : Model(problem, seed), options_(problem.solver) {}
+
+  const SolverOptions& solver_options() const { return options_; }
+  /// Keep it to solve the same timeline many times: it follows the weights as they change.
+  Solver solver(std::shared_ptr<const Timeline> timeline, const Execution& execution = {}) const {
+    return {system(), networks(), options_, execution, std::move(timeline)};
+  }
+
+  Solution predict(const std::shared_ptr<const Timeline>& timeline,
+                   const Execution& execution) const override {
+    return solver(timeline, execution).solve(fitted(*timeline));
+  }
+
+  /// `[times, states]`, differentiable. Throws NumericalError if an episode fails.
+  Tensor forward(const std::shared_ptr<const Timeline>& timeline,
+                 const Execution& execution = {}) const {
+    auto solution = predict(timeline, execution);
+    require_success(*timeline, solution.failures);
+    return solution.states;
+  }
+
+ private:
+  SolverOptions options_;
+};
+
+}  // namespace odeon

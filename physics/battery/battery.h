@@ -1,0 +1,15 @@
+#pragma once
+
+#include "odeon/core/physics.h"
+
+namespace odeon {
+
+/// An ideal battery at a grid node (arXiv:2506.08272): dE/dt = solar - load.
+/// It has no limits and no losses; `limits:` and `residual:` add them.
+class Battery : public Physics {
+ public:
+  PhysicsInfo info() const override;
+  Tensor rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const override;
+};
+
+}  // namespace odeon

@@ -1,0 +1,100 @@
+#include "odeon/trainers/collocation_loss.h"
+
+#include "odeon/core/system/readout.h"
+
+namespace odeon {
+namespace {
+
+/// The signals are the time and the inputs, at the point and then at the start. The outputs are
+/// the residual, the distance from the initial state, and the observed columns.
+Step collocation_step(const Pinn& model, const Observations& observations) {
+  const auto& system = *model.system();
+  const auto networks = model.networks();
+  const ColumnSelection observed(system, observations.names());
+  return system.step(
+      networks, 0, 2 * (1 + system.columns(System::Home::Input)),
+      [&model, &system, networks, observed](const StepInputs& in) {
+        const auto halves = in.signals.chunk(2, 1);
+        const auto point_of = [&](const Tensor& signals, const Tensor& state) {
+          return Point{signals.narrow(1, 0, 1), state, in.fitted, in.fixed, signals.slice(1, 1)};
+        };
+        const auto initial =
+            system.values(system.with_role_for_states("initial"), point_of(halves[1], {}), {});
+        const Variable time(halves[0].narrow(1, 0, 1));
+        const auto point = point_of(halves[0], model.forward(time.value(), initial));
+        const auto rate = time.derivative(point.state, at::ones_like(point.time));
+        return at::cat(
+            {system.residual(point, rate, networks), point.state - initial,
+             system.values(observed.names, point, networks).index_select(1, observed.positions)},
+            1);
+      });
+}
+
+}  // namespace
+
+CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
+                                 const TypicalPoints& typical, const TrainOptions& options,
+                                 const Execution& execution)
+    : model_(model),
+      observations_(problem.observations.with(Role::Train)),
+      sampler_(problem.system, problem.outputs),
+      weights_(options.pinn.weights),
+      seed_(options.seed),
+      rate_sizes_(typical.rate),
+      state_sizes_(typical.spread),
+      data_(Misfit::of(observations_, observation_sigmas(observations_))),
+      scan_(collocation_step(model, observations_), execution) {
+  draw_batch(options.pinn.points, -1);
+}
+
+void CollocationLoss::draw_batch(int64_t size, int64_t round) {
+  // One random point in each of `size` equal parts leaves no wide gap for a jump to hide in.
+  const auto shares = (at::arange(size, at::kDouble) +
+                       at::rand({size}, make_generator(seed_, 1000 + round), at::kDouble)) /
+                      size;
+  auto times = to_vector(model_.start() + (model_.end() - model_.start()) * shares);
+  times.push_back(model_.start());
+  times.insert(times.end(), observations_.timeline->times.begin(),
+               observations_.timeline->times.end());
+  const auto points = sampler_.points(std::vector<int64_t>(times.size()), times);
+  const auto signals = at::cat({points.time, points.inputs}, 1);
+  schedule_ = single_steps(points.fixed, at::cat({signals, signals[size].expand_as(signals)}, 1));
+  no_carry_ = at::empty({std::ssize(times), 0}, at::kDouble);
+
+  const auto states = static_cast<double>(rate_sizes_.numel());
+  const auto physics =
+      (std::sqrt(weights_.physics / (states * static_cast<double>(size))) / rate_sizes_)
+          .expand({size, -1});
+  const auto initial = (std::sqrt(weights_.initial / states) / state_sizes_).unsqueeze(0);
+  misfit_ = {at::block_diag({0 * physics, 0 * initial, data_.targets}),
+             at::block_diag({physics, initial, std::sqrt(weights_.data) * data_.weights})};
+  if (data_.logged.defined())
+    misfit_.logged = at::constant_pad_nd(data_.logged, {2 * rate_sizes_.numel(), 0});
+}
+
+Tensor CollocationLoss::fitted() const {
+  return model_.fitted(sampler_.timeline()).expand({no_carry_.size(0), -1});
+}
+
+Tensor CollocationLoss::value() {
+  const auto outputs = scan_.run(no_carry_, fitted(), schedule_);
+  outputs_ = outputs.detach();
+  return misfit_.value(outputs);
+}
+
+double CollocationLoss::rmse() const {
+  return data_.rmse(outputs_.slice(0, outputs_.size(0) - data_.targets.size(0))
+                        .slice(1, 2 * rate_sizes_.numel()));
+}
+
+void CollocationLoss::linearise(NormalEquations& equations) {
+  const auto links = model_.fitted_links(sampler_.timeline());
+  scan_.sensitivities(no_carry_, fitted(), *schedule_, [&](const Sensitivities& block) {
+    misfit_.add(block,
+                {links.index.expand({block.results.numel(), -1}),
+                 links.slope.expand({block.results.numel(), -1})},
+                equations);
+  });
+}
+
+}  // namespace odeon

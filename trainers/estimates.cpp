@@ -1,0 +1,37 @@
+#include "odeon/trainers/estimates.h"
+
+#include "odeon/trainers/uncertainty.h"
+
+namespace odeon {
+
+std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Loss>& loss) {
+  std::vector<double> raw_errors;
+  const auto weights = Step{.parameters = model.networks().parameters}.parameter_count();
+  Objective objective(loss, model.trainable());
+  if (const auto point = objective.point(); loss && point.numel() > weights) {
+    const auto equations = objective.linearise(point);
+    if (equations.matrix.isfinite().all().item<bool>())
+      raw_errors = standard_errors(equations, point.narrow(0, 0, weights));
+  }
+  std::vector<Estimate> estimates;
+  auto raw_error = raw_errors.begin();
+  for (const auto& fit : model.fits()) {
+    const auto values = to_vector(fit->value());
+    const auto slopes = to_vector(fit->slope());
+    const auto names = fit->definition().column_names();
+    for (size_t i = 0; i < values.size(); ++i) {
+      const auto& name = names[i % names.size()];
+      Estimate estimate{name.starts_with("initial:") ? name.substr(name.find(':') + 1) : name,
+                        fit->row_names()[i / names.size()], values[i]};
+      if (fit->raw.requires_grad() && !raw_errors.empty()) {
+        estimate.standard_error =
+            std::isinf(*raw_error) ? INFINITY : std::abs(slopes[i]) * *raw_error;
+        ++raw_error;
+      }
+      if (!name.starts_with("embedding:")) estimates.push_back(std::move(estimate));
+    }
+  }
+  return estimates;
+}
+
+}  // namespace odeon

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "odeon/models/model.h"
+#include "odeon/trainers/loss.h"
+
+namespace odeon {
+
+/// One element of a `fit` binding.
+struct Estimate {
+  std::string name;   ///< Such as `inertia`, `inertia[2]`, or a state's name for its initial value.
+  std::string owner;  ///< The node or episode, if each has its own value.
+  double value;
+  /// NaN if it was not computed, and infinite if the data cannot tell the value.
+  double standard_error = NAN;
+};
+
+/// The fitted values of a model, apart from embeddings. With `loss`, which must be a sum of
+/// squares at its minimum, they get standard errors.
+std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Loss>& loss = nullptr);
+
+}  // namespace odeon

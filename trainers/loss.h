@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "odeon/core/error.h"
+#include "odeon/core/tensor.h"
+
+namespace odeon {
+
+/// For a loss r.r with Jacobian J, summed block by block so that memory stays bounded.
+struct NormalEquations {
+  explicit NormalEquations(int64_t variables)
+      : matrix(at::zeros({variables, variables}, at::kDouble)),
+        gradient(at::zeros({variables}, at::kDouble)) {}
+
+  Tensor matrix;    ///< J'J
+  Tensor gradient;  ///< J'r, half the gradient of the loss.
+  double loss = 0;
+  int64_t residuals = 0;
+
+  /// Adds rows of J and r. `positions` says where they lie in `Loss::residuals`.
+  void add(const Tensor& positions, const Tensor& jacobian, const Tensor& values);
+  /// J' times other residuals. Undefined if J was too large to keep.
+  Tensor project(const Tensor& other_residuals) const;
+
+ private:
+  std::vector<std::pair<Tensor, Tensor>> kept_rows_;
+};
+
+/// What a method of training asks the optimisers to lower.
+class Loss {
+ public:
+  Loss() = default;
+  Loss(const Loss&) = delete;
+  Loss& operator=(const Loss&) = delete;
+  virtual ~Loss() = default;
+
+  /// A scalar for autograd, at the model's present weights. Not finite where the model fails.
+  virtual Tensor value() = 0;
+  /// Why the last `value` was not finite.
+  virtual std::string failure() const { return "the loss is not a finite number"; }
+  /// The error behind the last `value`, in the data's own units; NaN without data.
+  virtual double rmse() const { return NAN; }
+
+  /// For a sum of squares: the terms behind the last `value`, before squaring.
+  virtual Tensor residuals() const { return {}; }
+  /// For a sum of squares, along the optimiser's variables.
+  virtual void linearise(NormalEquations& /*equations*/) {
+    throw InputError("this loss is no sum of squares");
+  }
+  /// Moves to a random part of the problem, of `size` episodes or points, that depends on `round`.
+  virtual void draw_batch(int64_t /*size*/, int64_t /*round*/) {}
+};
+
+/// The loss at one point.
+struct Evaluation {
+  Tensor point;
+  double loss = NAN;
+  Tensor gradient;  ///< Undefined if it was not asked for, or the loss is not finite.
+  double rmse = NAN;
+
+  bool is_finite() const { return std::isfinite(loss); }
+};
+
+/// A Loss as a function of one vector: some tensors laid end to end.
+class Objective {
+ public:
+  /// The first `decayed` elements are the weights that weight decay applies to.
+  Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables, int64_t decayed = 0,
+            bool needs_rmse = false);
+
+  Tensor point() const;
+  void move_to(const Tensor& point);
+  /// With `decay`, that times the sum of squared weights is added. A gradient that is not finite
+  /// makes the loss NaN.
+  Evaluation evaluate(const Tensor& point, bool with_gradient, double decay = 0);
+  NormalEquations linearise(const Tensor& point);
+
+  Loss& loss() const { return *loss_; }
+  int64_t decayed() const { return decayed_; }
+
+ private:
+  std::shared_ptr<Loss> loss_;
+  std::vector<Tensor> variables_;
+  int64_t decayed_;
+  bool needs_rmse_;
+};
+
+}  // namespace odeon

@@ -1,0 +1,92 @@
+#include "odeon/trainers/misfit.h"
+
+namespace odeon {
+namespace {
+
+Tensor logged_columns(const Observations& observations) {
+  std::vector<int64_t> flags;
+  for (const auto& variable : observations.variables)
+    flags.push_back(variable.transform == Transform::Log ? 1 : 0);
+  return std::ranges::count(flags, 1) > 0 ? to_indices(flags) == 1 : Tensor();
+}
+
+Tensor transformed(const Tensor& values, const Tensor& logged) {
+  return logged.defined() ? at::where(logged, at::where(logged, values, 1).log(), values) : values;
+}
+
+}  // namespace
+
+Tensor column_spreads(const Tensor& values) {
+  const auto centre = values.nanmean(0);
+  const auto spread = (values - centre).square().nanmean(0).sqrt();
+  return at::where(spread > 1e-12 * centre.abs(), spread,
+                   at::where(centre.abs() > 0, centre.abs(), 1));
+}
+
+Tensor observation_sigmas(const Observations& observations) {
+  auto sigmas =
+      to_vector(column_spreads(transformed(observations.values, logged_columns(observations))));
+  for (int64_t k = 0; const auto& variable : observations.variables) {
+    const bool logged = variable.transform == Transform::Log;
+    variable.place.require(!logged || !(observations.values.select(1, k) <= 0).any().item<bool>(),
+                           "'{}' has values that are not positive, so it has no logarithm",
+                           variable.name);
+    // Logarithms are relative errors, which already share one scale.
+    sigmas[k] = variable.sigma.value_or(logged ? 1 : sigmas[k]);
+    ++k;
+  }
+  return to_tensor(sigmas);
+}
+
+Misfit Misfit::of(const Observations& observations, const Tensor& sigmas) {
+  const auto logged = logged_columns(observations);
+  const auto present = ~observations.values.isnan();
+  return {at::where(present, transformed(observations.values, logged), 0),
+          present / (sigmas * present.sum().to(at::kDouble).clamp_min(1).sqrt()), logged};
+}
+
+Tensor Misfit::residuals(const Tensor& predictions) const {
+  const auto compared =
+      logged.defined() ? transformed(at::where(weights == 0, 1, predictions), logged) : predictions;
+  return ((compared - targets) * weights).view(-1);
+}
+
+Tensor Misfit::value(const Tensor& predictions) const {
+  const auto terms = residuals(predictions);
+  return terms.dot(terms);
+}
+
+double Misfit::rmse(const Tensor& predictions) const {
+  return at::where(weights == 0, NAN, transformed(predictions, logged) - targets)
+      .square()
+      .nanmean()
+      .sqrt()
+      .item<double>();
+}
+
+void Misfit::add(const Sensitivities& block, const FittedLinks& links,
+                 NormalEquations& equations) const {
+  const auto own_weights = weights.index_select(0, block.results);
+  const auto counted = (own_weights != 0).view(-1).nonzero().squeeze(1);
+  const auto residuals =
+      ((transformed(block.values, logged) - targets.index_select(0, block.results)) * own_weights)
+          .view(-1)
+          .index_select(0, counted);
+  const auto slopes =
+      logged.defined() ? at::where(logged, own_weights / block.values, own_weights) : own_weights;
+  auto jacobian = block.jacobian.flatten(0, 1)
+                      .index_select(0, counted)
+                      .mul_(slopes.view({-1, 1}).index_select(0, counted));
+  if (const auto fitted = links.index.size(1); fitted > 0) {
+    const auto shared = jacobian.size(1) - fitted;
+    const auto rows = counted.floor_divide(weights.size(1));
+    const auto local = jacobian.slice(1, shared) * links.slope.index_select(0, rows);
+    jacobian =
+        at::constant_pad_nd(jacobian.slice(1, 0, shared), {0, equations.gradient.numel() - shared})
+            .scatter_add_(1, links.index.index_select(0, rows), local);
+  }
+  const auto positions = block.results.unsqueeze(1) * weights.size(1) + at::arange(weights.size(1));
+  equations.add(positions.view(-1).index_select(0, counted), jacobian, residuals);
+}
+
+}  // namespace odeon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "odeon/core/compile/schedule.h"
+#include "odeon/core/data/observations.h"
+#include "odeon/models/model.h"
+#include "odeon/trainers/loss.h"
+
+namespace odeon {
+
+/// A weighted sum of squared differences between predictions and targets, `[rows, columns]`.
+struct Misfit {
+  Tensor targets;  ///< After the transform; 0 where there is none.
+  Tensor weights;  ///< Multiply the differences; 0 where there is no target.
+  Tensor logged;   ///< `[columns]`: compared as logarithms. Undefined if none is.
+
+  /// The mean of ((prediction - observation) / sigma)^2 over the values that are not missing.
+  static Misfit of(const Observations& observations, const Tensor& sigmas);
+
+  Tensor residuals(const Tensor& predictions) const;
+  Tensor value(const Tensor& predictions) const;
+  /// The root mean square difference, after the transform and without the weights.
+  double rmse(const Tensor& predictions) const;
+  /// Adds a block of predictions, with derivatives along weights and then fitted columns.
+  /// `links` has a row for each row of the block.
+  void add(const Sensitivities& block, const FittedLinks& links, NormalEquations& equations) const;
+};
+
+/// For each observed variable, its `sigma`, or else its spread in `observations`.
+Tensor observation_sigmas(const Observations& observations);
+
+/// For each column, the standard deviation; or the size, if it is constant; or 1, if it is zero.
+Tensor column_spreads(const Tensor& values);
+
+}  // namespace odeon

@@ -1,0 +1,93 @@
+#include <numbers>
+
+#include "odeon/trainers/optimizers/optimizer.h"
+
+namespace odeon {
+namespace {
+
+class Adam final : public Optimizer {
+ public:
+  explicit Adam(AdamOptions options) : options_(std::move(options)) {
+    const auto& place = options_.place;
+    place.require(options_.iterations >= 0 && options_.batch >= 0 && options_.weight_decay >= 0,
+                  "iterations, batch and weight_decay cannot be negative");
+    place.require(options_.learning_rate > 0, "learning_rate must be positive, got {}",
+                  options_.learning_rate);
+    place.require(options_.final_learning_rate.value_or(0) >= 0,
+                  "final_learning_rate cannot be negative");
+  }
+
+  std::string name() const override { return "adam"; }
+  int64_t iterations() const override { return options_.iterations; }
+  bool keeps_best() const override { return options_.batch == 0; }
+
+  Evaluation begin(Objective& objective, const Tensor& point) const override {
+    return evaluate(objective, point, 0);
+  }
+
+  std::optional<std::string> step(Objective& objective, Evaluation& current, int64_t iteration,
+                                  Archive& memory) const override {
+    if (iteration == 0) {
+      memory.tensors["moments"] = at::zeros({2, current.point.numel()}, at::kDouble);
+      memory.set("setbacks", 0);
+      // Epsilon scales with the first gradient, so that a tiny loss trains like a large one.
+      memory.set("epsilon", std::max(1e-8 * current.gradient.abs().max().item<double>(), 1e-300));
+    }
+    const auto direction = update_moments(current.gradient, iteration, memory);
+    for (double setbacks = memory.number("setbacks"); setbacks < kMostSetbacks;
+         memory.set("setbacks", ++setbacks)) {
+      auto next = evaluate(
+          objective, at::add(current.point, direction, -rate(iteration) / std::exp2(setbacks)),
+          iteration + 1);
+      if (!next.is_finite()) continue;
+      current = std::move(next);
+      return std::nullopt;
+    }
+    return "no_progress";
+  }
+
+ private:
+  static constexpr double kMeanDecay = 0.9;
+  static constexpr double kSquareDecay = 0.999;
+  static constexpr double kMostSetbacks = 40;
+
+  Evaluation evaluate(Objective& objective, const Tensor& point, int64_t round) const {
+    if (options_.batch > 0) objective.loss().draw_batch(options_.batch, round);
+    return objective.evaluate(point, true, options_.weight_decay);
+  }
+
+  double rate(int64_t iteration) const {
+    const double progress =
+        static_cast<double>(iteration) / static_cast<double>(options_.iterations);
+    return std::lerp(options_.final_learning_rate.value_or(options_.learning_rate),
+                     options_.learning_rate, (1 + std::cos(std::numbers::pi * progress)) / 2);
+  }
+
+  static Tensor update_moments(const Tensor& gradient, int64_t iteration, const Archive& memory) {
+    const auto count = gradient.numel();
+    auto direction = at::empty_like(gradient);
+    auto* out = direction.data_ptr<double>();
+    auto* mean = memory.at("moments").data_ptr<double>();
+    auto* square = mean + count;
+    const auto* slope = gradient.const_data_ptr<double>();
+    const double mean_gain = 1 / (1 - std::pow(kMeanDecay, iteration + 1));
+    const double square_gain = 1 / (1 - std::pow(kSquareDecay, iteration + 1));
+    const double epsilon = memory.number("epsilon");
+    for (int64_t i = 0; i < count; ++i) {
+      mean[i] = kMeanDecay * mean[i] + (1 - kMeanDecay) * slope[i];
+      square[i] = kSquareDecay * square[i] + (1 - kSquareDecay) * slope[i] * slope[i];
+      out[i] = mean_gain * mean[i] / (std::sqrt(square_gain * square[i]) + epsilon);
+    }
+    return direction;
+  }
+
+  AdamOptions options_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Optimizer> make_adam(const AdamOptions& options) {
+  return std::make_shared<const Adam>(options);
+}
+
+}  // namespace odeon

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "odeon/core/options/setting.h"
+#include "odeon/models/archive.h"
+#include "odeon/trainers/loss.h"
+
+namespace odeon {
+
+/// One way of lowering an Objective. To add one, implement this and list it in optimizer.cpp.
+///
+/// All that it remembers between steps is in `memory`, so a checkpoint resumes it exactly.
+class Optimizer {
+ public:
+  Optimizer() = default;
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  virtual std::string name() const = 0;
+  virtual int64_t iterations() const = 0;
+  /// How many steps lie between two looks at the validation data.
+  virtual int64_t validation_interval() const { return 10; }
+  /// Whether the point with the lowest loss should be kept instead of the last.
+  virtual bool keeps_best() const { return false; }
+
+  virtual Evaluation begin(Objective& objective, const Tensor& point) const = 0;
+  /// Replaces `current`. If there is no point in going on, leaves it and gives the reason.
+  virtual std::optional<std::string> step(Objective& objective, Evaluation& current,
+                                          int64_t iteration, Archive& memory) const = 0;
+};
+
+struct AdamOptions {
+  int64_t iterations = 1000;
+  double learning_rate = 0.005;
+  std::optional<double> final_learning_rate;  ///< Reached along a half cosine.
+  int64_t batch = 0;        ///< Episodes or collocation points per step; 0 for all.
+  double weight_decay = 0;  ///< Times the squared weights, added to the loss.
+  Place place;
+};
+
+struct LbfgsOptions {
+  int64_t iterations = 500;
+  int64_t history = 50;  ///< Steps remembered; more converges sooner and costs memory.
+  double weight_decay = 0;
+  Place place;
+};
+
+struct LevenbergMarquardtOptions {
+  int64_t iterations = 200;
+  std::optional<double> weight_decay;  ///< By default it follows the noise in the data.
+  double tolerance =
+      1e-4;  ///< Stops once several steps in a row lower the loss by less than this share.
+  Place place;
+};
+
+/// Kingma and Ba (2015). A step into NaN is taken back, and the rate halved.
+std::shared_ptr<const Optimizer> make_adam(const AdamOptions& options = {});
+/// Nocedal and Wright, algorithms 7.4 and 3.5. No test in it depends on the scale of the loss, and
+/// the line search backs away from NaN.
+std::shared_ptr<const Optimizer> make_lbfgs(const LbfgsOptions& options = {});
+/// Gauss-Newton steps, damped by Nielsen's rule.
+std::shared_ptr<const Optimizer> make_levenberg_marquardt(
+    const LevenbergMarquardtOptions& options = {});
+
+/// The most variables that a dense Gauss-Newton matrix is formed for.
+constexpr int64_t kMostDenseVariables = 15'000;
+
+/// Reads one item of `train.optimizers`, such as `adam: {iterations: 300}` or just `lbfgs`.
+std::shared_ptr<const Optimizer> read_optimizer(const Setting& item);
+
+}  // namespace odeon

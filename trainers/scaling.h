@@ -1,0 +1,40 @@
+#pragma once
+
+#include "odeon/models/model.h"
+
+namespace odeon {
+
+/// Typical points of a problem before training: the physics without its learned terms, corrected
+/// by the observed states.
+struct TypicalPoints {
+  /// At the times of `observations`, or of the problem's results if there are none.
+  TypicalPoints(const Problem& problem, const Observations& observations,
+                const Execution& execution);
+
+  Point point;
+  Tensor centre;  ///< `[states]`
+  Tensor spread;
+  Tensor rate;  ///< The usual size of each state's derivative.
+};
+
+/// Normalises the inputs of each learned term that has not been trained, and sizes its output.
+void scale_terms(const Model& model, const TypicalPoints& typical);
+
+/// The inputs of a learned term, `[times, inputs]`, from the states at a timeline's times.
+Tensor term_inputs(const Model& model, const std::string& term,
+                   const std::shared_ptr<const Timeline>& timeline, const Tensor& states);
+std::vector<std::string> term_input_names(const System& system, const std::string& term);
+
+/// Records in each learned term the inputs that it meets along a timeline.
+void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
+                           const Execution& execution);
+
+/// One sentence for each input of a learned term that goes well beyond its trained range.
+std::vector<std::string> find_extrapolation(const Model& model,
+                                            const std::shared_ptr<const Timeline>& timeline,
+                                            const Tensor& states);
+
+/// Up to `most` of the episodes, evenly chosen.
+std::vector<int64_t> spread_out(int64_t count, int64_t most);
+
+}  // namespace odeon

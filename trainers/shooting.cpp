@@ -1,0 +1,99 @@
+#include "odeon/trainers/shooting.h"
+
+#include <algorithm>
+
+#include "odeon/core/system/readout.h"
+#include "odeon/trainers/misfit.h"
+
+namespace odeon {
+namespace {
+
+constexpr int64_t kLongRecord = 2000;
+
+/// `[samples, states]`, NaN where a state is not observed.
+Tensor observed_states(const Observations& observations, const System& system) {
+  const auto positions =
+      ColumnSelection(system, observations.names()).positions.clamp_max(system.states());
+  return at::full({observations.values.size(0), system.states() + 1}, NAN, at::kDouble)
+      .index_copy_(1, positions, observations.values)
+      .narrow(1, 0, system.states())
+      .contiguous();
+}
+
+/// How often the busiest variable of an episode goes from well below its mean to well above, or
+/// back.
+int64_t count_swings(const Observations& observations, int64_t episode) {
+  const auto& first = observations.timeline->first_sample;
+  const auto values = observations.values.slice(0, first[episode], first[episode + 1]);
+  int64_t most = 0;
+  for (const auto& column : ((values - values.nanmean(0)) / column_spreads(values)).unbind(1)) {
+    int64_t swings = 0;
+    double side = 0;
+    for (const double value : to_vector(column)) {
+      if (std::abs(value) > 0.5 && value * std::exchange(side, value) < 0) ++swings;
+    }
+    most = std::max(most, swings);
+  }
+  return most;
+}
+
+}  // namespace
+
+Observations cut_into_segments(const Observations& observations, const System& system,
+                               int64_t length) {
+  const auto states = observed_states(observations, system);
+  std::vector<Observations::Piece> pieces;
+  for (int64_t n = 0; n < observations.timeline->size(); ++n) {
+    const auto whole = observations.piece(n);
+    pieces.push_back({whole.episode});
+    for (const auto sample : whole.samples) {
+      pieces.back().samples.push_back(sample);
+      const std::span state(states.const_data_ptr<double>() + sample * system.states(),
+                            system.states());
+      if (std::ssize(pieces.back().samples) < length ||
+          std::ranges::any_of(state, [](double y) { return std::isnan(y); }))
+        continue;
+      auto& next = pieces.emplace_back(whole.episode).episode;
+      next.start = observations.timeline->times[sample];
+      next.observed_state.assign(state.begin(), state.end());
+      next.restarts = true;
+    }
+  }
+  return observations.gather(pieces);
+}
+
+Observations first_observations(const Observations& observations, int64_t length) {
+  return observations.select([&](int64_t episode, int64_t sample) {
+    return sample - observations.timeline->first_sample[episode] < length;
+  });
+}
+
+std::vector<WarmUp> plan_warm_ups(const Observations& observations, const System& system,
+                                  std::optional<int64_t> first_length, bool needed) {
+  const auto episodes = c10::irange(observations.timeline->size());
+  const auto size_of = [&](int64_t n) { return std::ssize(observations.timeline->times_of(n)); };
+  const auto longest = *std::max_element(episodes.begin(), episodes.end(),
+                                         [&](auto a, auto b) { return size_of(a) < size_of(b); });
+  const auto samples = size_of(longest);
+  const bool shoots =
+      (~observed_states(observations, system).isnan()).all(1).sum().item<int64_t>() * 2 >
+      observations.values.size(0);
+  if (!first_length) {
+    const auto swings = count_swings(observations, longest);
+    // One state cannot oscillate by itself, only follow its inputs.
+    const bool oscillates = system.states() > 1 && swings >= 2;
+    if (!needed && !oscillates && samples <= kLongRecord) return {};
+    first_length = std::max<int64_t>(
+        shoots ? 2 : 8, samples / std::max<int64_t>(shoots ? 4 * swings : swings, shoots ? 16 : 4));
+  }
+  std::vector<WarmUp> warm_ups;
+  for (auto length = *first_length; length > 0 && length < samples; length *= shoots ? 3 : 2) {
+    warm_ups.push_back(shoots ? WarmUp{fmt::format("segments of {}", length),
+                                       cut_into_segments(observations, system, length)}
+                              : WarmUp{fmt::format("the first {}", length),
+                                       first_observations(observations, length)});
+  }
+  return warm_ups;
+}
+
+}  // namespace odeon

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "odeon/models/pinn.h"
+#include "odeon/trainers/optimizers/optimizer.h"
+
+namespace odeon {
+
+enum class TrainingMethod : uint8_t { Ude, Pinn };
+
+struct LossWeights {
+  double physics = 1;
+  double data = 1;
+  double initial = 1;  ///< Of a soft initial condition.
+};
+
+struct PinnOptions {
+  PinnNetworkOptions network;
+  int64_t points = 2000;  ///< Random collocation points.
+  LossWeights weights;
+};
+
+/// The `train:` block of a configuration.
+struct TrainOptions {
+  TrainingMethod method = TrainingMethod::Ude;
+  Precision precision = Precision::Float64;
+  int64_t seed = 0;
+  /// Run one after another. By default they are chosen for the size of the problem.
+  std::vector<std::shared_ptr<const Optimizer>> optimizers;
+  std::optional<double> target_rmse;  ///< Stops at this training error, in the data's units.
+  /// The share of the training data that decides when to stop. By default 0.15 for learned terms on
+  /// twenty or more measured episodes, and otherwise none.
+  std::optional<double> validation;
+  int64_t patience = 30;  ///< Looks at the validation data without a new best, before stopping.
+  /// Observations in the first segments of a warm-up, or 0 for none. By default there is one for
+  /// oscillators and long records.
+  std::optional<int64_t> segment;
+  int64_t ensemble = 1;  ///< Models trained from different starts on reweighted data.
+  PinnOptions pinn;
+  Place place;
+
+  /// The options for one member of the ensemble, which has a seed of its own.
+  TrainOptions member(int64_t number) const {
+    auto own = *this;
+    own.seed += number * 1'000'003;
+    return own;
+  }
+};
+
+void read_options(const Setting& block, TrainOptions& options);
+void validate(const TrainOptions& options);
+
+}  // namespace odeon
