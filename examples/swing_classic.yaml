@@ -15,8 +15,9 @@ train:
   method: pinn
   network: {hidden: [64, 64, 64, 64], activation: tanh}
   initial: soft
-  points: 1000
+  points: 600
+  precision: float32
   weights: {physics: 1, data: 10, initial: 100}
   optimizers:
-    - adam: {iterations: 2000, learning_rate: 0.003}
+    - adam: {iterations: 3000, learning_rate: 0.005}
     - lbfgs: {iterations: 2000}

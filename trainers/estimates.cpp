@@ -11,7 +11,7 @@ std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Los
   if (const auto point = objective.point(); loss && point.numel() > weights) {
     const auto equations = objective.linearise(point);
     if (equations.matrix.isfinite().all().item<bool>())
-      raw_errors = standard_errors(equations, point.narrow(0, 0, weights));
+      raw_errors = standard_errors(equations, weights);
   }
   std::vector<Estimate> estimates;
   auto raw_error = raw_errors.begin();

@@ -226,11 +226,10 @@ class Explainer {
   Refit refit() {
     const auto model = with_formulas(fit_.kept);
     const auto loss = loss_of(*model);
-    run_training(
-        {.variables = model->trainable(),
-         .stages = {{[&] { return loss; }, make_levenberg_marquardt({.tolerance = 1e-8})}}});
+    run_training({.variables = model->trainable(),
+                  .stages = {{[&] { return loss; }, make_levenberg_marquardt()}}});
     Objective objective(loss, model->trainable());
-    const auto raw_errors = standard_errors(objective.linearise(objective.point()), at::empty({0}));
+    const auto raw_errors = standard_errors(objective.linearise(objective.point()), 0);
     const auto values = to_vector(joined(*model, &FittedValue::value));
     const auto slopes = to_vector(joined(*model, &FittedValue::slope));
     Refit result{rmse_of(*model), std::vector<double>(candidates_.size())};

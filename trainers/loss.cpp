@@ -33,6 +33,7 @@ void NormalEquations::add(const Tensor& positions, const Tensor& jacobian, const
     matrix.slice(0, first, first + kPanel).slice(1, first + kPanel) += panel.slice(0, kPanel).t();
   }
   gradient.addmv_(jacobian.t(), values);
+  terms.view(-1).index_copy_(0, positions, values);
   loss += values.dot(values).item<double>();
   residuals += values.numel();
   kept_rows_.emplace_back(positions, jacobian);
@@ -47,11 +48,11 @@ Tensor NormalEquations::project(const Tensor& other_residuals) const {
   return product;
 }
 
-Objective::Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables, int64_t decayed,
-                     bool needs_rmse)
+Objective::Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables,
+                     Tensor first_weights, bool needs_rmse)
     : loss_(std::move(loss)),
       variables_(std::move(variables)),
-      decayed_(decayed),
+      first_weights_(std::move(first_weights)),
       needs_rmse_(needs_rmse) {}
 
 Tensor Objective::point() const { return join(variables_, variables_); }
@@ -80,9 +81,10 @@ Evaluation Objective::evaluate(const Tensor& point, bool with_gradient, double d
     if (!std::ranges::all_of(gradient, [](double x) { return std::isfinite(x); })) return {point};
   }
   if (decay > 0) {
-    const auto weights = point.narrow(0, 0, decayed_);
+    const auto weights = point.narrow(0, 0, first_weights_.numel());
     result.loss += decay * weights.dot(weights).item<double>();
-    if (with_gradient) result.gradient.narrow(0, 0, decayed_).add_(weights, 2 * decay);
+    if (with_gradient)
+      result.gradient.narrow(0, 0, first_weights_.numel()).add_(weights, 2 * decay);
   }
   return result;
 }

@@ -17,6 +17,7 @@ struct NormalEquations {
 
   Tensor matrix;    ///< J'J
   Tensor gradient;  ///< J'r, half the gradient of the loss.
+  Tensor terms;     ///< r as `[times, variables]`, with zeros for missing values.
   double loss = 0;
   int64_t residuals = 0;
 
@@ -67,9 +68,10 @@ struct Evaluation {
 /// A Loss as a function of one vector: some tensors laid end to end.
 class Objective {
  public:
-  /// The first `decayed` elements are the weights that weight decay applies to.
-  Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables, int64_t decayed = 0,
-            bool needs_rmse = false);
+  /// The first elements are weights, to which weight decay applies; `first_weights` are their
+  /// values before any training.
+  Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables,
+            Tensor first_weights = at::empty({0}, at::kDouble), bool needs_rmse = false);
 
   Tensor point() const;
   void move_to(const Tensor& point);
@@ -79,12 +81,12 @@ class Objective {
   NormalEquations linearise(const Tensor& point);
 
   Loss& loss() const { return *loss_; }
-  int64_t decayed() const { return decayed_; }
+  const Tensor& first_weights() const { return first_weights_; }
 
  private:
   std::shared_ptr<Loss> loss_;
   std::vector<Tensor> variables_;
-  int64_t decayed_;
+  Tensor first_weights_;
   bool needs_rmse_;
 };
 

@@ -86,6 +86,7 @@ void Misfit::add(const Sensitivities& block, const FittedLinks& links,
             .scatter_add_(1, links.index.index_select(0, rows), local);
   }
   const auto positions = block.results.unsqueeze(1) * weights.size(1) + at::arange(weights.size(1));
+  if (!equations.terms.defined()) equations.terms = at::zeros(weights.sizes(), at::kDouble);
   equations.add(positions.view(-1).index_select(0, counted), jacobian, residuals);
 }
 

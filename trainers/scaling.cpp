@@ -102,10 +102,10 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
     const auto& network = *term->binding.as<Network>();
     const auto inputs = system.values(network.inputs, typical.point, {});
     mlp.scale_inputs(inputs.nanmean(0).nan_to_num(), column_spreads(inputs));
-    const char* v = std::getenv("OS");
+
     if (!network.scale)
       mlp.scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
-                        (v ? std::atof(v) : 1.0) * term_scale(system, *term, typical));
+                        term_scale(system, *term, typical));
   }
 }
 

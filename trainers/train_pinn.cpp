@@ -19,7 +19,7 @@ Trained train_pinn(Pinn& model, const Problem& problem, const TrainOptions& opti
   };
   auto optimizers = options.optimizers;
   if (optimizers.empty())
-    optimizers = {make_adam({.iterations = 2000, .learning_rate = 0.003}),
+    optimizers = {make_adam({.iterations = 3000, .learning_rate = 0.005}),
                   make_lbfgs({.iterations = 3000})};
   for (const auto& optimizer : optimizers) plan.stages.push_back({loss, optimizer});
   Trained trained{run_training(plan, hooks, execution), estimates_of(model)};

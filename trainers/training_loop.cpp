@@ -14,6 +14,7 @@ class TrainingLoop {
         compiled_before_(record_.compile_seconds),
         validation_(plan.validation, plan.variables) {
     current_.point = validation_.point();
+    first_weights_ = current_.point.narrow(0, 0, plan.decayed);
     if (hooks.resume) restore(*hooks.resume);
     for (const auto& stage : plan.stages) result_.stages.push_back(stage.label());
   }
@@ -45,7 +46,7 @@ class TrainingLoop {
   std::string run_stage(const Stage& stage) {
     const auto& optimizer = *stage.optimizer;
     const bool aims = stage.warm_up.empty() && plan_.target_rmse;
-    Objective objective(stage.loss(), plan_.variables, plan_.decayed, aims);
+    Objective objective(stage.loss(), plan_.variables, first_weights_, aims);
     if (!std::exchange(begun_, true)) {
       current_ = optimizer.begin(objective, current_.point);
       if (!current_.is_finite() && !stage.warm_up.empty()) return "no_progress";
@@ -96,6 +97,7 @@ class TrainingLoop {
       Archive state;
       state.insert("optimizer", memory_);
       state.tensors["point"] = current_.point;
+      state.tensors["first_weights"] = first_weights_;
       if (current_.gradient.defined()) state.tensors["gradient"] = current_.gradient;
       if (best_.point.defined()) state.tensors["best_point"] = best_.point;
       for (const auto& [name, counter] : counters()) state.set(name, static_cast<double>(*counter));
@@ -120,6 +122,7 @@ class TrainingLoop {
     memory_ = state.part("optimizer");
     for (auto& [name, tensor] : memory_.tensors) tensor = tensor.clone();
     current_.point = state.at("point");
+    first_weights_ = state.at("first_weights");
     if (state.tensors.contains("gradient")) current_.gradient = state.at("gradient");
     if (state.tensors.contains("best_point")) best_.point = state.at("best_point");
     for (const auto& [name, counter] : counters())
@@ -161,6 +164,7 @@ class TrainingLoop {
   int64_t stage_ = 0;
   int64_t step_ = 0;
   bool begun_ = false;
+  Tensor first_weights_;
   Archive memory_;
   Evaluation current_;
   Evaluation best_;

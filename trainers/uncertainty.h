@@ -17,13 +17,12 @@ class DampedSystem {
   Tensor factor_;
 };
 
-/// The weight decay that makes the fit most probable, if weights are about 1 in size and the noise
-/// is what a linearised fit would leave. It vanishes for exact data. `weights` come first among the
-/// variables.
-double noise_decay(const NormalEquations& equations, const Tensor& weights);
+/// How firmly to hold the first `weights` variables at their start, for the most probable fit. The
+/// noise is taken to be what a linearised fit would leave, so this vanishes for exact data.
+double noise_decay(const NormalEquations& equations, int64_t weights);
 
 /// Linearised standard errors of the variables after `weights`, with the noise estimated from the
 /// residuals. Infinite for a variable that others can stand in for.
-std::vector<double> standard_errors(const NormalEquations& equations, const Tensor& weights);
+std::vector<double> standard_errors(const NormalEquations& equations, int64_t weights);
 
 }  // namespace odeon

@@ -6,16 +6,26 @@
 namespace odeon {
 namespace {
 
-double tune(const char* name, double value) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : value;
-}
+/// `strength` times the squared distance of the weights from `centre`.
+struct Penalty {
+  double strength;
+  Tensor centre;
+
+  Tensor distance(const Tensor& point) const { return point.narrow(0, 0, centre.numel()) - centre; }
+  double total(const Evaluation& at) const {
+    return at.loss + strength * distance(at.point).square().sum().item<double>();
+  }
+  Tensor with_slope(const Tensor& gradient, const Tensor& point) const {
+    return gradient +
+           at::constant_pad_nd(strength * distance(point), {0, point.numel() - centre.numel()});
+  }
+};
 
 class LevenbergMarquardt final : public Optimizer {
  public:
   explicit LevenbergMarquardt(LevenbergMarquardtOptions options) : options_(std::move(options)) {
     options_.place.require(options_.iterations >= 0 && options_.weight_decay.value_or(0) >= 0 &&
-                               options_.tolerance >= 0,
+                               options_.tolerance.value_or(0) >= 0,
                            "iterations, weight_decay and tolerance cannot be negative");
   }
 
@@ -39,51 +49,50 @@ class LevenbergMarquardt final : public Optimizer {
     const auto stiffest = equations.matrix.diagonal().max().item<double>();
     if (!(stiffest > 0 && std::isfinite(stiffest))) return "no_progress";
     if (iteration == 0) {
-      memory.set("damping", tune("D0", 1e-3) * stiffest);
+      memory.set("damping", 1e-3 * stiffest);
       memory.set("stalls", 0);
     }
-    const auto weights = current.point.narrow(0, 0, objective.decayed());
-    const double decay =
-        options_.weight_decay ? *options_.weight_decay : noise_decay(equations, weights);
-    const auto penalised = [&](const Evaluation& at) {
-      return at.loss + decay * at.point.narrow(0, 0, weights.numel()).square().sum().item<double>();
-    };
-    equations.matrix.diagonal().narrow(0, 0, weights.numel()) += decay;
-    equations.gradient.narrow(0, 0, weights.numel()).add_(weights, decay);
-
-    const double before = penalised(current);
+    const auto& start = objective.first_weights();
+    // Decay towards zero would flatten the hidden layers before the data have given them a use.
+    const auto penalty = options_.weight_decay
+                             ? Penalty{*options_.weight_decay, at::zeros_like(start)}
+                             : Penalty{noise_decay(equations, start.numel()), start};
+    equations.matrix.diagonal().narrow(0, 0, start.numel()) += penalty.strength;
+    const auto gradient = penalty.with_slope(equations.gradient, current.point);
+    const double before = penalty.total(current);
     double damping = memory.number("damping");
     for (int trial = 1; trial <= kMostTrials; damping *= std::exp2(trial++)) {
       const DampedSystem system(equations.matrix, damping);
       if (!system.is_positive_definite()) continue;
-      const auto move = system.solve(-equations.gradient);
-      const auto promised = move.dot(damping * move - equations.gradient).item<double>();
+      const auto move = system.solve(-gradient);
+      const auto promised = move.dot(damping * move - gradient).item<double>();
       if (promised <= 1e-14 * before) return "converged";
       auto next = objective.evaluate(current.point + move, false);
       // Where the valley curves, the step leaves it. Solving the same equations for the residuals
-      // that the step found leads back, at the price of a solve and no new Jacobian.
-      for (int i = 0;
-           i < tune("NC", 3) && next.is_finite() && before - penalised(next) < 0.9 * promised;
+      // found there leads back, and needs no new Jacobian.
+      for (int i = 0; i < kMostCorrections && next.is_finite() &&
+                      before - penalty.total(next) < 0.9 * promised;
            ++i) {
-        auto slope = equations.project(objective.loss().residuals());
+        const auto slope = equations.project(objective.loss().residuals());
         if (!slope.defined()) break;
-        slope.narrow(0, 0, weights.numel()).add_(next.point.narrow(0, 0, weights.numel()), decay);
-        auto corrected = objective.evaluate(
-            next.point -
-                system.solve(slope + tune("FX", 1) * damping * (next.point - current.point)),
-            false);
-        if (!(penalised(corrected) < penalised(next))) break;
+        auto corrected =
+            objective.evaluate(next.point - system.solve(penalty.with_slope(slope, next.point) +
+                                                         damping * (next.point - current.point)),
+                               false);
+        if (!(penalty.total(corrected) < penalty.total(next))) break;
         next = std::move(corrected);
       }
-      const double gain = before - penalised(next);
+      const double gain = before - penalty.total(next);
       if (!(gain > 0)) continue;
-      memory.set("damping", std::max(damping * std::max(tune("SH", 0.1),
-                                                        1 - std::pow(2 * gain / promised - 1, 3)),
-                                     1e-16 * stiffest));
+      memory.set("damping",
+                 std::max(damping * std::max(0.1, 1 - std::pow(2 * gain / promised - 1, 3)),
+                          1e-16 * stiffest));
       // A short step that does all it promised is held back by the damping, not by a minimum.
+      const bool held_back =
+          gain > 0.9 * promised && damping * move.dot(move).item<double>() > 0.1 * promised;
       const bool stalled =
-          gain < options_.tolerance * before &&
-          (gain < 0.9 * promised || damping * move.dot(move).item<double>() < 0.1 * promised);
+          !held_back &&
+          gain < options_.tolerance.value_or(start.numel() > 0 ? 1e-3 : 1e-8) * before;
       memory.set("stalls", stalled ? memory.number("stalls") + 1 : 0);
       current = std::move(next);
       return std::nullopt;
@@ -93,6 +102,7 @@ class LevenbergMarquardt final : public Optimizer {
 
  private:
   static constexpr int kMostTrials = 12;
+  static constexpr int kMostCorrections = 4;
   static constexpr double kStallsToStop = 3;
 
   LevenbergMarquardtOptions options_;

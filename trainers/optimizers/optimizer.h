@@ -52,9 +52,11 @@ struct LbfgsOptions {
 
 struct LevenbergMarquardtOptions {
   int64_t iterations = 200;
-  std::optional<double> weight_decay;  ///< By default it follows the noise in the data.
-  double tolerance =
-      1e-4;  ///< Stops once several steps in a row lower the loss by less than this share.
+  /// By default, weights are instead held near their start, as firmly as the data are noisy.
+  std::optional<double> weight_decay;
+  /// Stops once three steps in a row lower the loss by less than this share: 1e-3 by default, or
+  /// 1e-8 where there are no weights.
+  std::optional<double> tolerance;
   Place place;
 };
 

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(odeon_tests ${sources})
+odeon_configure(odeon_tests)
+# The tests' own code is never the slow part, and it compiles three times as fast this way.
+target_compile_options(odeon_tests PRIVATE -O0)
+target_include_directories(odeon_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(odeon_tests PRIVATE ODEON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(odeon_tests
+  PRIVATE odeon::apps nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
+
+set(cache ODEON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+gtest_discover_tests(odeon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                     PROPERTIES ENVIRONMENT ${cache} TIMEOUT 600)
+
+# These use the command, the installed package and PyTorch from outside, as a user does.
+file(GLOB scripts CONFIGURE_DEPENDS outside/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME outside.${name} COMMAND Python3::Interpreter -B ${script})
+  set_tests_properties(outside.${name} PROPERTIES TIMEOUT 900 COST 100 ENVIRONMENT
+    "${cache};ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};ODEON_PREFIXES=${CMAKE_PREFIX_PATH}")
+endforeach()

@@ -1,0 +1,161 @@
+#include <ATen/Parallel.h>
+#include <fmt/ranges.h>
+
+#include <random>
+
+#include "odeon/core/files.h"
+#include "odeon/trainers/collocation_loss.h"
+#include "odeon/trainers/data_loss.h"
+#include "tests/support.h"
+
+namespace odeon::test {
+namespace {
+
+/// Random but tame physics: every formula stays finite for any states.
+class RandomPhysics {
+ public:
+  explicit RandomPhysics(int seed) : random_(seed) {}
+
+  std::string yaml(bool pinn) {
+    const auto nodes = pinn ? 1 : pick<int>({1, 2, 3, 4, 5, 7, 16, 19, 35});
+    const std::vector<std::string> known{"x", "y", "t", "a", "b", "u", "node"};
+    auto all = known;
+    all.insert(all.end(), {"n[0]", "n[0]"});
+    const auto inputs = std::span(known).first(1 + random_() % known.size());
+    auto text = fmt::format(
+        "physics:\n  nodes: {}\n  equations:\n    x: '{} + a * n[0]'\n    y: '{} + b * u * "
+        "sum(n)'\n",
+        nodes, formula(all, 4), formula(all, 4));
+    text +=
+        "  states: {x: {fit: 0.3}, y: {expr: '0.1 * node - a'}}\n  parameters:\n    a: {fit: 0.7, "
+        "min: 0}\n    b: {fit: -0.4, per_node: true}\n"
+        "    u: {steps: [[0, 1], [0.23, -0.5]]}\n";
+    text += fmt::format("    n: {{network: {{inputs: [{}], size: {}, {}}}}}\n",
+                        fmt::join(inputs, ", "), pick<int>({1, 2, 6}), layers());
+    text += fmt::format(
+        "  outputs: {{z: '{}'}}\ntime: {{end: 0.6, output: 0.2}}\ndata: {{simulate: {{noise: "
+        "0.3}}, observe: [x, z]}}\n",
+        formula(all, 2));
+    text += fmt::format("solver: {{method: {}, step: 0.1}}\n",
+                        pick<std::string>({"euler", "heun", "rk4", "rk4", "tsit5", "rodas4"}));
+    return pinn ? text + fmt::format(
+                             "train: {{method: pinn, points: 21, initial: {}, network: {{{}}}}}",
+                             pick<std::string>({"exact", "soft"}), layers())
+                : text;
+  }
+
+ private:
+  template <class T>
+  T pick(const std::vector<T>& choices) {
+    return choices[random_() % choices.size()];
+  }
+
+  std::string layers() {
+    std::vector<int> widths(random_() % 4);
+    for (auto& width : widths) width = pick<int>({1, 3, 5, 8, 13, 16, 24, 33});
+    return fmt::format(
+        "hidden: [{}], activation: {}, output_gain: 1", fmt::join(widths, ", "),
+        pick<std::string>({"tanh", "tanh", "sin", "sigmoid", "softplus", "silu", "gelu"}));
+  }
+
+  std::string formula(const std::vector<std::string>& names, int depth) {
+    if (depth == 0)
+      return random_() % 5 == 0 ? fmt::format("({} / 7)", 1 + random_() % 9) : pick(names);
+    const auto shape = pick<std::string>(
+        {"({} + {})", "({} - {})", "tanh({} * {})", "{} / (2 + sin({}))", "max({}, {} + 0.0123)",
+         "where({} < 0.2123, {}, 0.5)", "sqrt(1 + ({})^2) * cos({})", "exp(-({})^2) * {}",
+         "atan2({}, 2 + abs({}))", "log(2 + sigmoid({}))^tanh({})"});
+    const auto first = formula(names, depth - 1);
+    return fmt::format(fmt::runtime(shape), first,
+                       formula(names, static_cast<int>(random_() % depth)));
+  }
+
+  std::mt19937 random_;
+};
+
+/// The training loss of a study, on one backend.
+Objective objective_of(const Study& study, const Execution& execution) {
+  const auto& observations = study.problem.observations;
+  std::shared_ptr<Loss> loss;
+  if (const auto* pinn = study.model->as<Pinn>()) {
+    loss = std::make_shared<CollocationLoss>(
+        *pinn, study.problem, TypicalPoints(study.problem, observations, {Backend::Eager}),
+        study.config.train, execution);
+  } else {
+    loss = std::make_shared<DataLoss>(
+        DataLoss::Setup{study.model.get(),
+                        study.model->as<Ude>()->solver(observations.timeline, execution),
+                        observation_sigmas(observations), execution},
+        observations);
+  }
+  return {loss, study.model->trainable()};
+}
+
+void expect_agreement(const std::string& yaml, bool with_jacobian) {
+  SCOPED_TRACE(yaml);
+  const Study study(yaml, Backend::Eager);
+  auto eager = objective_of(study, {Backend::Eager});
+  auto fused = objective_of(study, {Backend::Fused});
+  const auto point =
+      eager.point() + 0.05 * at::randn(eager.point().sizes(), make_generator(1, 0), at::kDouble);
+  const auto expected = eager.evaluate(point, true);
+  const auto found = fused.evaluate(point, true);
+  ASSERT_TRUE(expected.is_finite() && found.is_finite());
+  EXPECT_NEAR(found.loss / expected.loss, 1, 1e-10);
+  EXPECT_LT(difference(fused.loss().residuals(), eager.loss().residuals()), 1e-10);
+  EXPECT_LT(((found.gradient - expected.gradient).abs().max() / expected.gradient.abs().max())
+                .item<double>(),
+            1e-10);
+  if (!with_jacobian) return;
+  const auto equations = fused.linearise(point);
+  EXPECT_LT(difference(2 * equations.gradient, expected.gradient), 1e-10);
+  if (study.problem.nodes() <= 4) {
+    EXPECT_LT(difference(equations.matrix, eager.linearise(point).matrix), 1e-10);
+  }
+}
+
+class RandomModel : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(, RandomModel, testing::Range(0, 20));
+
+TEST_P(RandomModel, FusedAgreesWithEager) {
+  expect_agreement(RandomPhysics(GetParam()).yaml(GetParam() % 4 == 3), true);
+}
+
+TEST(Agreement, BatteryExample) {
+  expect_agreement(read_file(source_file("examples/battery_paper.yaml")), true);
+}
+
+TEST(Agreement, SwingExample) {
+  expect_agreement(read_file(source_file("examples/swing_classic.yaml")), false);
+}
+
+const std::string kLongUde = R"(
+physics:
+  nodes: 203
+  equations: {y: sin(t + node) - k * y}
+  states: {y: {fit: 1, per_node: true}}
+  parameters: {k: {fit: 0.3}}
+  residual: {y: {network: {inputs: [t, y], output_gain: 1}}}
+time: {end: 30, output: 1}
+solver: {step: 0.05}
+data: {simulate: {}})";
+
+TEST(Agreement, ProblemTooLargeToKeepItsTapeIsRecomputedExactly) {
+  expect_agreement(kLongUde, false);
+}
+
+TEST(Agreement, Float32IsCloseAndRepeatsBitForBit) {
+  at::set_num_threads(2);
+  const Study study(kLongUde);
+  auto single = objective_of(study, {Backend::Fused, Precision::Float32});
+  const auto gradient = single.evaluate(single.point(), true).gradient;
+  EXPECT_TRUE(gradient.equal(single.evaluate(single.point(), true).gradient));
+  // 2,400 evaluations in a row, each good to 1e-7.
+  EXPECT_LT(
+      difference(gradient,
+                 objective_of(study, {Backend::Fused}).evaluate(single.point(), true).gradient),
+      1e-4);
+}
+
+}  // namespace
+}  // namespace odeon::test

@@ -1,0 +1,99 @@
+"""Exported models, loaded by PyTorch alone."""
+
+import math
+import unittest
+import warnings
+
+import torch
+from support import SOURCE, InScratchFolder
+
+UNTRAINED = "train: {optimizers: [{adam: {iterations: 0}}]}\ndata: {simulate: {}}\n"
+
+
+def double(values):
+    return torch.tensor(values, dtype=torch.float64)
+
+
+class Export(InScratchFolder):
+    def exported(self, config, *options):
+        if isinstance(config, str):
+            config = self.write("model.yaml", config)
+        self.odeon("train", config, "--out", "run", *options)
+        self.odeon("export", "run")
+        warnings.simplefilter("ignore")
+        return torch.jit.load(self.folder / "run/model.pt")
+
+    def assert_close(self, found, expected, tolerance):
+        torch.testing.assert_close(found.flatten(), double(expected), rtol=0, atol=tolerance)
+
+    def test_fixed_step_ude_repeats_the_run_for_any_batch(self):
+        model = self.exported(SOURCE / "examples/battery_losses.yaml", "--set", "time.forecast=250")
+        expected = self.column("run", "energy")
+        times = torch.arange(251, dtype=torch.float64)
+        self.assertEqual(model.columns, ["energy"])
+        self.assertEqual(model(times).shape, (3, 251, 1))
+        self.assert_close(model(times), expected, 1e-10)
+        y0 = double([[expected[251 + 100]]] * 5)
+        restarted = model(times[100:110], y0, None, torch.tensor([1] * 5))
+        self.assert_close(restarted[4], expected[351:361], 1e-10)
+
+    def test_pinn_repeats_the_run_and_refuses_other_times(self):
+        short = "train.optimizers=[{adam: {iterations: 200}}]"
+        model = self.exported(SOURCE / "examples/swing_classic.yaml", "--set", short)
+        times = double(self.column("run", "t"))
+        self.assert_close(model(times)[0, :, 1], self.column("run", "omega"), 1e-12)
+        with self.assertRaisesRegex(torch.jit.Error, "the PINN knows t = 0"):
+            model(double([2.5]))
+        with self.assertRaisesRegex(torch.jit.Error, "one trajectory"):
+            model(times, double([[0, 0]]))
+
+    def test_adaptive_steps_are_not_frozen_and_gradients_flow(self):
+        physics = "physics: {equations: {y: -k * y^3}, states: {y: 0.01}, parameters: {k: {fit: 1}}}"
+        model = self.exported(f"{physics}\ntime: {{end: 1}}\n{UNTRAINED}")
+        y0, k = double([[5], [0.01]]).requires_grad_(), double(1).requires_grad_()
+        end = model(double([0, 1]), y0, {"k": k})[0, 1, 0]
+        self.assertAlmostEqual(end.item(), 0.700140, 6)
+        end.backward()
+        self.assertAlmostEqual(y0.grad[0].item(), 51**-1.5, 6)
+        self.assertAlmostEqual(k.grad.item(), -125 * 51**-1.5, 6)
+
+    def test_unix_times_and_switches_keep_their_digits(self):
+        model = self.exported(
+            "physics:\n  equations: {y: (t - t0) / 60, z: 20.5 <= t - t0 < 20.75}\n"
+            "  states: {y: {fit: 0}, z: 0}\n  parameters: {t0: 1700000001}\n"
+            f"time: {{start: 1700000001, end: 1700000011}}\nsolver: {{step: 7}}\n{UNTRAINED}"
+        )
+        self.assert_close(model(double([1700000061])), [30, 0.25], 1e-6)
+
+    def test_measured_inputs_limits_and_outputs(self):
+        self.write("data.csv", "t,u,y\n0,1,0\n1,1,2\n")
+        model = self.exported(
+            "physics:\n  equations: {y: k * power}\n  states: {y: {observed: first}}\n"
+            "  parameters: {k: {fit: 1}, power: {column: u}}\n  limits: {y: {max: 9}}\n"
+            "  outputs: {root: sqrt(y)}\ndata: {file: data.csv, time: t, observe: [y]}"
+        )
+        inputs = {"t": double([5, 6, 8]), "power": double([[0, 1, 1], [9, 9, 9]])}
+        found = model(double([5, 7]), double([[1], [0]]), inputs)
+        self.assert_close(found[:, 1], [4, 2, 9, 3], 1e-6)
+        for arguments, message in [
+            ((double([5, 9]), double([[1], [0]]), inputs), "does not cover"),
+            ((double([5, 7]), None, inputs), "needs y0"),
+            ((double([5, 7]), double([1, 0]), inputs), "y0 must be"),
+            ((double([5, 7]), double([[1]]), {"pwr": double(1)}), "no input or parameter 'pwr'"),
+            ((torch.tensor([5.0, 7.0]), double([[1], [0]]), inputs), "float64"),
+        ]:
+            with self.assertRaisesRegex(torch.jit.Error, message):
+                model(*arguments)
+
+    def test_ensemble_gives_the_mean_of_its_members(self):
+        model = self.exported(
+            "physics: {equations: {y: -k * y}, states: {y: 1}, parameters: {k: {fit: 2}}}\n"
+            "time: {end: 1, output: 0.1}\ndata: {simulate: {noise: 0.05}}\ntrain: {ensemble: 3}"
+        )
+        found = model(double(self.column("run", "t")))
+        self.assert_close(found, self.column("run", "y"), 1e-7)
+        self.assertAlmostEqual(found[0, -1, 0].item(), math.exp(-2), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
