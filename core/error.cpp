@@ -43,8 +43,9 @@ bool resembles(std::string_view name, std::string_view intended) {
 
 std::string suggest(std::string_view name, const std::vector<std::string>& choices) {
   if (choices.empty()) return "there are none here";
-  const auto closest = std::ranges::min_element(
-      choices, {}, [&](const auto& choice) { return edit_distance(name, choice); });
+  const auto closest = std::ranges::min_element(choices, {}, [&](const auto& choice) {
+    return std::pair(edit_distance(name, choice), !name.starts_with(choice));
+  });
   if (resembles(name, *closest)) return fmt::format("did you mean '{}'?", *closest);
   const auto shown = std::span(choices).first(std::min<size_t>(choices.size(), 30));
   return fmt::format("choose from {}{}", fmt::join(shown, ", "),

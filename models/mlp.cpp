@@ -47,8 +47,11 @@ Mlp::Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::G
     weights_.push_back(
         register_parameter(fmt::format("weight{}", layer),
                            spread * at::randn({width, before}, generator, at::kDouble)));
+    // Without biases a tanh network starts as an odd function, and is slow to learn an even one.
+    const double reach = layer + 1 == widths.size() ? 0 : 1 / std::sqrt(before);
     biases_.push_back(
-        register_parameter(fmt::format("bias{}", layer), at::zeros({width}, at::kDouble)));
+        register_parameter(fmt::format("bias{}", layer),
+                           at::empty({width}, at::kDouble).uniform_(-1, 1, generator) * reach));
     before = width;
   }
   if (options.skip && !options.hidden.empty())

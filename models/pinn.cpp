@@ -19,7 +19,10 @@ Pinn::Pinn(const Problem& problem, const PinnNetworkOptions& options, int64_t se
   network_->scale_inputs(span_.mean(), span_.diff() / 2);
 }
 
-void Pinn::scale_states(const Tensor& centre, const Tensor& spread) {
+void Pinn::scale(const Tensor& centre, const Tensor& spread, const Tensor& rate) {
+  // Time counts in units of the fastest change, or the network starts far too smooth.
+  network_->scale_inputs(
+      span_.mean(), (spread / rate).min().clamp((end() - start()) / 40, (end() - start()) / 2));
   network_->scale_outputs(initial_ == InitialCondition::Exact ? at::zeros_like(centre) : centre,
                           spread);
 }

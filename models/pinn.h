@@ -22,8 +22,8 @@ class Pinn : public Model {
  public:
   Pinn(const Problem& problem, const PinnNetworkOptions& options, int64_t seed = 0);
 
-  /// Sets the size of each state, and with it the scale of the network's outputs.
-  void scale_states(const Tensor& centre, const Tensor& spread);
+  /// Scales the network by each state's usual value, spread and rate of change.
+  void scale(const Tensor& centre, const Tensor& spread, const Tensor& rate);
 
   /// From `time`, `[batch, 1]`, and the initial states, to the states, `[batch, states]`.
   Tensor forward(const Tensor& time, const Tensor& initial) const;

@@ -44,6 +44,11 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
       state_sizes_(typical.spread),
       data_(Misfit::of(observations_, observation_sigmas(observations_))),
       scan_(collocation_step(model, observations_), execution) {
+  const auto stops = find_stops(sampler_, SwitchFinder(*problem.system, model.networks()),
+                                sampler_.fitted_starts())[0];
+  for (size_t i = 1; i < stops->times.size(); ++i) {
+    if (stops->is_switch[i] && !sampler_.has_columns()) switches_.push_back(stops->times[i]);
+  }
   draw_batch(options.pinn.points, -1);
 }
 
@@ -53,6 +58,14 @@ void CollocationLoss::draw_batch(int64_t size, int64_t round) {
                        at::rand({size}, make_generator(seed_, 1000 + round), at::kDouble)) /
                       size;
   auto times = to_vector(model_.start() + (model_.end() - model_.start()) * shares);
+  // A network puts a jump halfway between the points around it, so these lie evenly on both sides.
+  const double spacing = (model_.end() - model_.start()) / static_cast<double>(size);
+  for (const double time : switches_) {
+    const auto next = std::llround((time - model_.start()) / spacing);
+    for (int64_t i = std::max<int64_t>(next - 3, 0); i < std::min<int64_t>(next + 3, size); ++i) {
+      times[i] = time + (static_cast<double>(i - next) + 0.5) * spacing;
+    }
+  }
   times.push_back(model_.start());
   times.insert(times.end(), observations_.timeline->times.begin(),
                observations_.timeline->times.end());

@@ -31,6 +31,7 @@ class CollocationLoss final : public Loss {
   Sampler sampler_;
   LossWeights weights_;
   int64_t seed_;
+  std::vector<double> switches_;
   Tensor rate_sizes_;
   Tensor state_sizes_;
   Misfit data_;

@@ -7,7 +7,7 @@ Trained train_pinn(Pinn& model, const Problem& problem, const TrainOptions& opti
                    const Execution& execution, const TrainingHooks& hooks) {
   const TypicalPoints typical(problem, problem.observations.with(Role::Train), execution);
   if (!hooks.resume) {
-    model.scale_states(typical.centre, typical.spread);
+    model.scale(typical.centre, typical.spread, typical.rate);
     scale_terms(model, typical);
   }
   TrainingPlan plan{.variables = model.trainable(),

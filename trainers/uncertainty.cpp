@@ -7,13 +7,11 @@ namespace {
 
 /// The square of how far a weight is expected to move.
 constexpr double kWeightVariance = 0.1;
-constexpr double kMostRedundancy = 100;
 
-/// How many neighbouring residuals say no more than one, judged by their correlation.
-double redundancy(const Tensor& terms) {
-  const auto correlation =
-      ((terms.slice(0, 1) * terms.slice(0, 0, -1)).sum() / terms.square().sum()).item<double>();
-  return correlation > 0 ? std::min((1 + correlation) / (1 - correlation), kMostRedundancy) : 1;
+/// The loss that noise alone would give, judged by second differences, which a smooth miss leaves
+/// small.
+double roughness(const Tensor& terms) {
+  return terms.size(0) < 8 ? INFINITY : terms.diff(2, 0).square().sum().item<double>() / 6;
 }
 
 }  // namespace
@@ -31,20 +29,13 @@ Tensor DampedSystem::solve(const Tensor& b) const {
   return at::linalg_solve_triangular(factor_.t(), half, true).squeeze(1);
 }
 
-double noise_decay(const NormalEquations& equations, int64_t weights) {
-  if (weights == 0) return 0;
-  const double per_loss =
-      redundancy(equations.terms) / (kWeightVariance * static_cast<double>(equations.residuals));
-  const double most = per_loss * equations.loss;
-  const DampedSystem system(equations.matrix, most);
-  if (!system.is_positive_definite()) return most;
-  const auto move = system.solve(equations.gradient);
-  const double left = equations.loss - move.dot(equations.gradient + most * move).item<double>();
-  return per_loss * std::max(left, 0.0);
+double noise_decay(const NormalEquations& equations) {
+  return std::min(roughness(equations.terms), equations.loss) /
+         (kWeightVariance * static_cast<double>(equations.residuals));
 }
 
 std::vector<double> standard_errors(const NormalEquations& equations, int64_t weights) {
-  const double decay = noise_decay(equations, weights);
+  const double decay = noise_decay(equations);
   const auto matrix = equations.matrix.clone();
   matrix.diagonal().narrow(0, 0, weights) += decay;
   const auto sizes = matrix.diagonal().sqrt().clamp_min(1e-150);

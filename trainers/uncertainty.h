@@ -17,9 +17,9 @@ class DampedSystem {
   Tensor factor_;
 };
 
-/// How firmly to hold the first `weights` variables at their start, for the most probable fit. The
-/// noise is taken to be what a linearised fit would leave, so this vanishes for exact data.
-double noise_decay(const NormalEquations& equations, int64_t weights);
+/// How firmly to hold weights at their start, for the most probable fit. The noise is taken to be
+/// the rough part of the residuals, so this vanishes for exact data, and never holds a poor fit.
+double noise_decay(const NormalEquations& equations);
 
 /// Linearised standard errors of the variables after `weights`, with the noise estimated from the
 /// residuals. Infinite for a variable that others can stand in for.

@@ -81,7 +81,7 @@ Id Graph::variable(Id value, int64_t number) {
 }
 
 std::optional<Id> Graph::whole_vector(std::span<const Id> scalars) const {
-  if (scalars.empty() || (*this)[scalars[0]].op != Op::Pick) return std::nullopt;
+  if (scalars.empty() || scalars[0] < 0 || (*this)[scalars[0]].op != Op::Pick) return std::nullopt;
   const Id vector = (*this)[scalars[0]].arguments[0];
   if ((*this)[vector].width != std::ssize(scalars)) return std::nullopt;
   for (int64_t i = 0; const Id scalar : scalars) {

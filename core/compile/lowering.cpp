@@ -174,6 +174,7 @@ const std::map<std::string_view, Lowering>& lowerings() {
       {"erf", unary(Op::Erf)},
       {"exp", unary(Op::Exp)},
       {"expm1", unary(Op::Expm1)},
+      {"fill", each([](Operands x) { return x[1]; })},
       {"floor", unary(Op::Floor)},
       {"ge", each([](Operands x) { return apply(Op::LessEqual, x[1], x[0]); })},
       {"gelu", each(gelu)},
@@ -239,8 +240,8 @@ bool rearranges(std::string_view name) {
 }
 
 bool reads_only_shape(std::string_view name) {
-  static const std::set<std::string_view> names{"full_like", "new_full",  "new_ones",
-                                                "new_zeros", "ones_like", "zeros_like"};
+  static const std::set<std::string_view> names{"empty_like", "full_like", "new_full",  "new_ones",
+                                                "new_zeros",  "ones_like", "zeros_like"};
   return names.contains(name);
 }
 

@@ -13,7 +13,7 @@ struct Trace {
 };
 
 /// What `step` does to one row. Throws Unsupported, and never gives a wrong graph, if the function
-/// reads a value, draws random numbers, mixes rows, depends on the batch size, changes a tensor in
+/// reads a value, draws random numbers, mixes rows, depends on the batch size, changes an input in
 /// place or uses an operation that the compiler lacks.
 Trace trace(const Step& step);
 

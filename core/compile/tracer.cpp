@@ -205,6 +205,25 @@ Tracer::Values Tracer::rearrange(const c10::OperatorHandle& op, Values arguments
   return {map_tensors(arguments[0], [&](const Tensor& moved) { return symbolic(moved, type); })};
 }
 
+Tensor Tracer::lower(const Lowering& lowering, const c10::OperatorHandle& op, Values arguments) {
+  const auto type = result_type(op, arguments);
+  for (auto& value : arguments) value = map_tensors(value, [&](const Tensor& x) { return ids(x); });
+  return symbolic(lowering({graph_, arguments, type}), type);
+}
+
+/// LibTorch itself computes `1 - x` in place, on a tensor that it has just made.
+Tensor Tracer::overwrite(const c10::OperatorHandle& op, const Values& arguments) {
+  const auto name = short_name(op);
+  const auto* lowering =
+      name.ends_with('_') ? find_lowering(name.substr(0, name.size() - 1)) : nullptr;
+  auto* target = arguments[0].isTensor() ? find(arguments[0].toTensor()) : nullptr;
+  if (lowering == nullptr || target == nullptr || !target->is_fresh) {
+    throw Unsupported(fmt::format("'{}' changes a tensor in place", name));
+  }
+  target->ids = ids(lower(*lowering, op, arguments));
+  return target->stand_in;
+}
+
 std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
                                              const Values& arguments) {
   const Untraced untraced(kTracingKey);
@@ -218,21 +237,27 @@ std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
   if (name == "_local_scalar_dense" || name == "equal" || name == "any" || name == "all") {
     throw Unsupported("it reads or branches on a tensor's value; use torch::where");
   }
-  if (op.schema().is_mutable())
-    throw Unsupported(fmt::format("'{}' changes a tensor in place", name));
+  if (op.schema().is_mutable()) return Values{overwrite(op, arguments)};
+  if (op.schema().returns().size() != 1) return std::nullopt;
+  if (op.schema().returns()[0].alias_info() != nullptr && name != "to") {
+    if (auto* viewed = find(arguments[0].toTensor())) viewed->is_fresh = false;
+  }
   if (const auto shared = keep_shared(name, arguments)) return Values{*shared};
   if (const auto product = layer(name, arguments)) return Values{*product};
   if (rearranges(name)) return rearrange(op, arguments);
   if (reads_only_shape(name)) {
     values[0] = at::empty(values[0].toTensor().sizes(), values[0].toTensor().scalar_type());
     op.callBoxed(values);
-    return values;
+    const auto& made = values[0].toTensor();
+    if (!made.is_floating_point()) return values;
+    if (name == "empty_like") made.fill_(NAN);
+    return Values{add({.ids = ids(made), .is_fresh = true}, made.sizes(), made.scalar_type())};
   }
   const auto* lowering = find_lowering(name);
-  if (lowering == nullptr || op.schema().returns().size() != 1) return std::nullopt;
-  const auto type = result_type(op, arguments);
-  for (auto& value : values) value = map_tensors(value, [&](const Tensor& x) { return ids(x); });
-  return Values{symbolic((*lowering)({graph_, values, type}), type)};
+  if (lowering == nullptr) return std::nullopt;
+  const auto result = lower(*lowering, op, arguments);
+  find(result)->is_fresh = op.schema().returns()[0].alias_info() == nullptr;
+  return Values{result};
 }
 
 void Tracer::intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack) {

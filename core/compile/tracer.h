@@ -5,7 +5,7 @@
 #include <functional>
 #include <unordered_map>
 
-#include "odeon/core/compile/graph.h"
+#include "odeon/core/compile/lowering.h"
 #include "odeon/core/compile/step.h"
 
 namespace odeon::compile {
@@ -38,6 +38,7 @@ class Tracer {
     Tensor ids;
     int64_t offset = -1;  ///< Among the shared tensors, if it is one of them.
     bool transposed = false;
+    bool is_fresh = false;  ///< It was computed in the trace, and nothing else shares its memory.
   };
   using Values = std::vector<c10::IValue>;
 
@@ -48,6 +49,8 @@ class Tracer {
   std::optional<Tensor> keep_shared(std::string_view name, const Values& arguments);
   std::optional<Tensor> layer(std::string_view name, const Values& arguments);
   Values rearrange(const c10::OperatorHandle& op, Values arguments);
+  Tensor overwrite(const c10::OperatorHandle& op, const Values& arguments);
+  Tensor lower(const Lowering& lowering, const c10::OperatorHandle& op, Values arguments);
   std::optional<Values> record(const c10::OperatorHandle& op, const Values& arguments);
 
   Graph& graph_;

@@ -1,5 +1,8 @@
 #include "odeon/core/data/clock.h"
 
+// The library's own English names, since libstdc++'s reader drops "PM".
+#undef ONLY_C_LOCALE
+#define ONLY_C_LOCALE 1
 #include <date/date.h>
 
 #include <array>

@@ -97,7 +97,10 @@ TEST(Compiler, ElementwiseOperationsMatchTorchInValueAndGradient) {
                           a.masked_fill(a != b, 3),
                           (a == b) * a,
                           ((a < 2) + (b < 2)) * a,
-                          a.detach() * b},
+                          a.detach() * b,
+                          1 - a,
+                          2 / b,
+                          (a + b).mul_(3)},
                          1);
       },
       sample_rows());
@@ -148,9 +151,15 @@ TEST(Compiler, WhatCannotBeTracedIsRefusedWithItsCause) {
   EXPECT_THAT(cause([](const Tensor& x) { return x / x.size(0); }), HasSubstr("their number"));
   EXPECT_THAT(cause([calls = 0](const Tensor& x) mutable { return x * ++calls; }),
               HasSubstr("call to call"));
-  EXPECT_THAT(cause([](const Tensor& x) { return x.clone().mul_(2); }), HasSubstr("in place"));
+  EXPECT_THAT(cause([](const Tensor& x) { return x.mul_(2); }), HasSubstr("in place"));
   EXPECT_THAT(cause([](const Tensor& x) { return x.lgamma(); }),
               HasSubstr("lacks the operation 'lgamma'"));
+  EXPECT_THAT(cause([](const Tensor& x) {
+                auto twice = 2 * x;
+                const auto view = twice.view_as(x);
+                return twice.add_(1) + view;
+              }),
+              HasSubstr("in place"));
   const auto hidden = at::ones({1}).requires_grad_();
   EXPECT_THAT(cause([&](const Tensor& x) { return x * hidden; }), HasSubstr("trainable tensor"));
 }

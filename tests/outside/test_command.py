@@ -17,14 +17,22 @@ LONG_RUN = [
 
 class Command(InScratchFolder):
     def test_exit_status_tells_bad_input_from_numerical_failure(self):
-        config = self.write("y.yaml", "physics: {equations: {y: y^2}, states: {y: 1}}\ntime: {end: 0.5}")
+        config = self.write(
+            "y.yaml", "physics: {equations: {y: y^2}, states: {y: 1}}\ntime: {end: 0.5}"
+        )
         self.assertIn("runs/y-1/report.html", self.odeon("simulate", config))
-        self.assertIn("node 0 failed", self.odeon("simulate", config, "--set", "time.end=2", status=1))
-        self.assertIn("did you mean 'end'", self.odeon("simulate", config, "--set", "time.ned=2", status=2))
+        self.assertIn(
+            "node 0 failed", self.odeon("simulate", config, "--set", "time.end=2", status=1)
+        )
+        self.assertIn(
+            "did you mean 'end'", self.odeon("simulate", config, "--set", "time.ned=2", status=2)
+        )
         self.assertIn("cannot be read", self.odeon("train", "absent.yaml", status=2))
         self.assertIn("no folder made by", self.odeon("predict", "runs/y-1", status=2))
         self.odeon("simulate", config, "--nonsense", status=2)
-        self.assertEqual(sorted(run.name for run in (self.folder / "runs").iterdir()), ["y-1", "y-2"])
+        self.assertEqual(
+            sorted(run.name for run in (self.folder / "runs").iterdir()), ["y-1", "y-2"]
+        )
 
     def test_fitted_value_survives_into_a_new_process(self):
         config = self.write(
@@ -39,7 +47,9 @@ class Command(InScratchFolder):
 
     def stop_after(self, seconds, how):
         command = [self.program, *LONG_RUN, "--threads", "1", "--out", "broken", "--resume"]
-        with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            command, cwd=self.folder, stderr=subprocess.PIPE, text=True
+        ) as process:
             while process.poll() is None and not (self.folder / "broken/config.yaml").exists():
                 time.sleep(0.01)
             time.sleep(seconds)

@@ -48,7 +48,9 @@ class Export(InScratchFolder):
             model(times, double([[0, 0]]))
 
     def test_adaptive_steps_are_not_frozen_and_gradients_flow(self):
-        physics = "physics: {equations: {y: -k * y^3}, states: {y: 0.01}, parameters: {k: {fit: 1}}}"
+        physics = (
+            "physics: {equations: {y: -k * y^3}, states: {y: 0.01}, parameters: {k: {fit: 1}}}"
+        )
         model = self.exported(f"{physics}\ntime: {{end: 1}}\n{UNTRAINED}")
         y0, k = double([[5], [0.01]]).requires_grad_(), double(1).requires_grad_()
         end = model(double([0, 1]), y0, {"k": k})[0, 1, 0]

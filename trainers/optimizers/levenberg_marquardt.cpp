@@ -56,7 +56,7 @@ class LevenbergMarquardt final : public Optimizer {
     // Decay towards zero would flatten the hidden layers before the data have given them a use.
     const auto penalty = options_.weight_decay
                              ? Penalty{*options_.weight_decay, at::zeros_like(start)}
-                             : Penalty{noise_decay(equations, start.numel()), start};
+                             : Penalty{noise_decay(equations), start};
     equations.matrix.diagonal().narrow(0, 0, start.numel()) += penalty.strength;
     const auto gradient = penalty.with_slope(equations.gradient, current.point);
     const double before = penalty.total(current);
