@@ -2,5 +2,6 @@
 name: odeon-lint
 channels: [conda-forge]
 dependencies:
+  - clang=22
   - clang-tools=22
   - ruff

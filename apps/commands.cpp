@@ -229,7 +229,8 @@ void physics(const std::string& name) {
   if (name.empty()) {
     for (const auto& module : registered_physics())
       rows.emplace_back(module, info_of(module).summary);
-    return print_rows(rows);
+    print_rows(rows);
+    return;
   }
   const auto info = info_of(name);
   rows.emplace_back(name, info.summary);

@@ -44,7 +44,7 @@ class RunFolder {
 
   /// Writes prediction.csv, history.csv and metrics.json.
   void write_results(const RunSummary& run) const;
-  void write_explanation(const Explanation& explanation) const;
+  void write_explanation(const Explanation& explained) const;
 
  private:
   std::filesystem::path path_;

@@ -34,7 +34,7 @@ Records records_for(const ProblemOptions& options,
   const auto lists = systems[0]->bound<PerNode>();
   const auto count =
       physics.nodes.value_or(!data.node.empty() ? std::ssize(records.nodes)
-                             : lists.empty()    ? 1
+                             : lists.empty() ? 1
                                              : std::ssize(lists[0]->binding.as<PerNode>()->values));
   physics.place.require(count >= 1 && count <= kMostNodes,
                         "physics.nodes must be from 1 to {}, got {}", kMostNodes, count);
@@ -252,7 +252,8 @@ Problem::Problem(const ProblemOptions& options, const Execution& execution)
         records.text(std::ranges::min(cut.episodes, {}, &Episode::start).start),
         records.text(std::ranges::max(cut.episodes, {}, &Episode::end).end)));
   }
-  notes.insert(notes.end(), cut.notes.begin(), cut.notes.end());
+  for (const auto* more : {&records.notes, &cut.notes})
+    notes.insert(notes.end(), more->begin(), more->end());
   outputs = output_timeline(std::make_shared<const std::vector<Node>>(std::move(records.nodes)),
                             cut.episodes, time);
 

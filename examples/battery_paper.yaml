@@ -10,7 +10,7 @@ physics:
     peaks: {expr: "0.3 * exp(-(hour - 8)**2 / 4.5) + 0.4 * exp(-(hour - 19)**2 / 4.5)"}
     load: {expr: "0.45 + 0.1 * node / max(1, nodes - 1) + peaks + 0.02 * sin(0.07 * t + node)"}
   residual:
-    energy: {network: {inputs: [t, energy], hidden: [16, 16], skip: false, output_gain: 1}}
+    energy: {network: {inputs: [t, energy], hidden: [16, 16], skip: false, output_gain: 0.1}}
 time: {start: 0, end: 240, forecast: 720, output: 1}
 solver: {method: rk4, step: 0.25}
 data:

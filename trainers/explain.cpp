@@ -65,10 +65,10 @@ std::vector<Candidate> list_candidates(const System& system, const ExplainOption
 class Explainer {
  public:
   Explainer(const Model& model, const Problem& problem, const ExplainOptions& options,
-            const Execution& execution)
+            Execution execution)
       : model_(model),
         problem_(problem),
-        execution_(execution),
+        execution_(std::move(execution)),
         training_(problem.observations.with(Role::Train)),
         candidates_(list_candidates(*model.system(), options)),
         others_(model.to_archive()),
@@ -158,7 +158,7 @@ class Explainer {
     const auto found = fit_sparsely({factors.t().mm(factors), at::mv(factors.t(), values),
                                      values.dot(values).item<double>(), values.numel()},
                                     costs, 1e-2);
-    std::copy(found.kept.begin(), found.kept.end(), fit_.kept.begin() + from);
+    for (auto i = from; const bool kept : found.kept) fit_.kept[i++] = kept;
     return fit_.coefficients.narrow(0, from, factors.size(1)).copy_(found.coefficients);
   }
 
@@ -225,7 +225,7 @@ class Explainer {
 
   Refit refit() {
     const auto model = with_formulas(fit_.kept);
-    const auto loss = loss_of(*model);
+    auto loss = loss_of(*model);
     run_training({.variables = model->trainable(),
                   .stages = {{[&] { return loss; }, make_levenberg_marquardt()}}});
     Objective objective(loss, model->trainable());

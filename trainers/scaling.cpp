@@ -89,7 +89,7 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
   point.state = at::where(point.state.isnan(), centre, point.state);
   // The physics is the better guide, since differences of noisy data are mostly noise.
   const auto known = rms_by_column(system.rhs(point, {}));
-  const double span = (point.time.max() - point.time.min()).item<double>();
+  const auto span = (point.time.max() - point.time.min()).item<double>();
   rate = at::where(known > 0.01 * seen, known,
                    at::where(seen > 0, seen, spread / (span > 0 ? span : 1)));
 }

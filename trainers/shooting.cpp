@@ -1,6 +1,7 @@
 #include "odeon/trainers/shooting.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "odeon/core/system/readout.h"
 #include "odeon/trainers/misfit.h"
@@ -70,10 +71,9 @@ Observations first_observations(const Observations& observations, int64_t length
 
 std::vector<WarmUp> plan_warm_ups(const Observations& observations, const System& system,
                                   std::optional<int64_t> first_length, bool needed) {
-  const auto episodes = c10::irange(observations.timeline->size());
+  const auto episodes = std::views::iota(int64_t{0}, observations.timeline->size());
   const auto size_of = [&](int64_t n) { return std::ssize(observations.timeline->times_of(n)); };
-  const auto longest = *std::max_element(episodes.begin(), episodes.end(),
-                                         [&](auto a, auto b) { return size_of(a) < size_of(b); });
+  const auto longest = std::ranges::max(episodes, {}, size_of);
   const auto samples = size_of(longest);
   const bool shoots =
       (~observed_states(observations, system).isnan()).all(1).sum().item<int64_t>() * 2 >

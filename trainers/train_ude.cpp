@@ -21,7 +21,7 @@ void hold_out_validation(const Ude& model, const TrainOptions& options, Problem&
   const auto& timeline = *observations.timeline;
   if (std::ranges::count(observations.roles, Role::Validation) > 0) return;
   // An episode that is held out must not be the only one that could fit some value.
-  const auto has_fit = [&](bool Fit::*flag) {
+  const auto has_fit = [&](bool Fit::* flag) {
     return std::ranges::any_of(model.system()->bound<Fit>(),
                                [&](auto* fit) { return fit->binding.template as<Fit>()->*flag; });
   };

@@ -116,7 +116,8 @@ constexpr std::array kOperations = std::to_array<Operation>({
 // clang-format on
 
 static_assert(std::ranges::is_sorted(kOperations, {}, &Operation::op) &&
-              kOperations.size() == size_t(Op::Erf) - size_t(Op::Variable) + 1);
+              kOperations.size() ==
+                  static_cast<size_t>(Op::Erf) - static_cast<size_t>(Op::Variable) + 1);
 
 }  // namespace
 

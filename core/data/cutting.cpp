@@ -118,7 +118,15 @@ class Cutter {
     incomplete_ += runs.empty() ? 1 : 0;
     if (runs.empty()) return;
     gaps_ += std::ssize(runs) - 1;
-    if (data_.episodes.length) return cut_evenly(number, runs, *data_.episodes.length);
+    if (data_.episodes.length) {
+      cut_evenly(number, runs, *data_.episodes.length);
+    } else {
+      cut_at_gaps(number, runs, span);
+    }
+  }
+
+  void cut_at_gaps(int64_t number, const std::vector<Interval>& runs, const Interval& span) {
+    const auto& node = records_.nodes[number];
     const Place file{data_.file.string()};
     file.require((!time_.start || runs.front().from <= span.from + slack_at(span.from)) &&
                      (!time_.end || runs.back().to >= span.to - slack_at(span.to)),

@@ -7,6 +7,9 @@
 namespace odeon {
 namespace {
 
+/// A spreadsheet's number for a day in 1982.
+constexpr double kEarliestSerialDate = 30'000;
+
 std::vector<Stamp> stamps_in(const CsvFile& file, const std::string& column,
                              const std::string& format) {
   return parse_stamps(file.cells(column), format, [&](size_t row) { return file.place(row); });
@@ -57,7 +60,38 @@ std::vector<std::vector<size_t>> rows_by_node(const CsvFile& file, const std::st
     }
     rows[position->second].push_back(row);
   }
+  for (size_t node = 0; node < rows.size(); ++node) {
+    // A misspelt name would otherwise pass for one more node.
+    if (rows[node].size() == 1 && file.rows() >= 4 * rows.size()) {
+      warn(fmt::format("{}: the node '{}' has no other row; is its name misspelt?",
+                       file.place(rows[node][0]).text, nodes[node].name));
+    }
+  }
   return rows;
+}
+
+std::vector<double> read_times(const CsvFile& file, const DataOptions& data,
+                               const TimeOptions& time,
+                               const std::vector<std::vector<size_t>>& rows,
+                               std::optional<Clock>& clock) {
+  std::vector<double> times(file.rows());
+  if (data.spacing) {
+    for (const auto& own : rows) {
+      for (size_t i = 0; i < own.size(); ++i)
+        times[own[i]] = static_cast<double>(i) * *data.spacing;
+    }
+  } else if (data.time_format.empty() && file.is_numeric(data.time)) {
+    times = numeric_times(file, data.time, data.decimal);
+    file.place(0).require(
+        time.unit == TimeUnit::Unset || times[0] < kEarliestSerialDate,
+        "the time {} is a number, which time.unit does not convert. For Unix times, set "
+        "data.time_format: unix; save a spreadsheet's dates as dates; otherwise remove time.unit",
+        times[0]);
+  } else {
+    const auto stamps = stamps_in(file, data.time, data.time_format);
+    times = times_on(clock.emplace(choose_clock(stamps, time, file.place())), stamps);
+  }
+  return times;
 }
 
 }  // namespace
@@ -86,26 +120,18 @@ Records read_records(const DataOptions& data, const TimeOptions& time,
   const CsvFile file(data.file, columns);
   Records records{.rows = file.rows()};
   auto rows = rows_by_node(file, data.node, records.nodes);
-  std::vector<double> times(file.rows());
-  if (data.spacing) {
-    for (const auto& own : rows) {
-      for (size_t i = 0; i < own.size(); ++i)
-        times[own[i]] = static_cast<double>(i) * *data.spacing;
-    }
-  } else if (data.time_format.empty() && file.is_numeric(data.time)) {
-    times = numeric_times(file, data.time, data.decimal);
-  } else {
-    const auto stamps = stamps_in(file, data.time, data.time_format);
-    times = times_on(records.clock.emplace(choose_clock(stamps, time, file.place())), stamps);
-  }
+  const auto times = read_times(file, data, time, rows, records.clock);
   for (auto& own : rows) std::ranges::stable_sort(own, {}, [&](size_t row) { return times[row]; });
 
   for (const auto& column : measured) {
     if (records.nodes[0].columns.contains(column)) continue;
     const bool may_repeat = !records.clock && std::ranges::count(input_columns, column) == 0;
     const auto values = file.numbers(column, data.decimal);
-    file.place().require(std::ranges::any_of(values, [](double x) { return !std::isnan(x); }),
-                         "the column '{}' has no numbers", column);
+    const auto missing = std::ranges::count_if(values, [](double x) { return std::isnan(x); });
+    file.place().require(missing < std::ssize(values), "the column '{}' has no numbers", column);
+    if (missing > 0)
+      records.notes.push_back(
+          fmt::format("{} cell(s) of the column '{}' hold no value", missing, column));
     for (size_t node = 0; node < rows.size(); ++node) {
       auto& series = records.nodes[node].columns[column];
       for (const auto row : rows[node]) {

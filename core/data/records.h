@@ -20,6 +20,7 @@ struct Records {
   std::vector<Node> nodes;
   std::optional<Clock> clock;  ///< If the file has dates.
   size_t rows = 0;
+  std::vector<std::string> notes;
 
   double time(const Instant& instant) const;
   /// A time for messages: a date if there are dates.

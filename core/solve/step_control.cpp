@@ -49,7 +49,7 @@ StepControl::StepControl(const Sampler& sampler,
   }
 }
 
-double StepControl::step_end(const Track& track) const {
+double StepControl::step_end(const Track& track) {
   const double stop = track.grid.stops->times[track.stop + 1];
   return track.time + 1.1 * track.h >= stop ? stop : track.time + track.h;
 }

@@ -58,7 +58,7 @@ class StepControl final : public Driver {
     std::string failure;
   };
 
-  double step_end(const Track& track) const;
+  static double step_end(const Track& track);
   double error_ratio(const Track& track, const double* outputs, double h) const;
   void arrive(int64_t episode);
   void note_stiffness(Track& track, double stiffness, double h);

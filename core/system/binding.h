@@ -80,8 +80,8 @@ struct Binding {
 
   Binding(double value = 0) : source(Constant{{value}}) {}  // NOLINT(google-explicit-constructor)
   template <class Kind>
-  requires std::is_constructible_v<Source, Kind> Binding(
-      Kind kind, Place where = {})  // NOLINT(google-explicit-constructor)
+    requires std::is_constructible_v<Source, Kind>
+  Binding(Kind kind, Place where = {})  // NOLINT(google-explicit-constructor)
       : source(std::move(kind)), place(std::move(where)) {}
 
   template <class Kind>

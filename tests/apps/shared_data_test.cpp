@@ -47,6 +47,18 @@ TEST_F(SharedData, SunsynkBatteryBeatsPersistence) {
   EXPECT_LT(rmse, 11.54);
 }
 
+TEST_F(SharedData, CascadedTanksAreSimulatedFromTheirInputAlone) {
+  const auto config = source_file("tests/measured/tanks.yaml");
+  train_file(config, folder_ / "run");
+  // The first 50 samples of the test record set the initial state, and the other 974 are scored.
+  command::train({.input = config,
+                  .out = folder_ / "test",
+                  .assignments = {"physics.parameters.pump.column=uVal", "data.observe.level=yVal",
+                                  "time={end: 196, forecast: 4092}"}},
+                 {.from = folder_ / "run", .freeze = {"networks", "parameters"}});
+  EXPECT_LT(read_json(folder_ / "test/metrics.json")["test_rmse"], 0.30);
+}
+
 TEST_F(SharedData, LynxAndHareParametersMatchTheReferenceFit) {
   const auto fitted =
       train_file(source_file("tests/measured/lynx_hare.yaml"), folder_ / "run")["parameters"];

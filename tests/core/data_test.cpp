@@ -64,6 +64,7 @@ TEST(Csv, WhatCannotBeReadForCertainNamesLineAndCause) {
   EXPECT_THAT(error("01.02.24,1,1\n02.02.24,1,1\n"), HasSubstr("set time_format"));
   EXPECT_THAT(error("2023-10-29 02:00,1,1\n2023-10-29 02:00,2,1\n"),
               AllOf(HasSubstr("data.csv:3"), HasSubstr("clock change")));
+  EXPECT_THAT(error("45363.5,1,1\n45363.6,1,1\n"), HasSubstr("time.unit does not convert"));
   EXPECT_THAT(error(""), HasSubstr("no rows"));
   EXPECT_THAT(error_of(home(), "time,pwoer,energy\n0,1,1\n"),
               HasSubstr("data.csv:1: no column is called 'power'; did you mean 'pwoer'?"));

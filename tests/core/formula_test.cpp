@@ -9,9 +9,7 @@ namespace odeon::test {
 namespace {
 
 double formula_at(const std::string& text, double x) {
-  return Formula(text)([&](const std::string&) {
-           return at::full({1, 1}, x, at::kDouble);
-         })
+  return Formula(text)([&](const std::string&) { return at::full({1, 1}, x, at::kDouble); })
       .item<double>();
 }
 

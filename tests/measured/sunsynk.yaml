@@ -22,7 +22,7 @@ physics:
   outputs:
     soc: 100 * energy / 9.7
 time: {unit: hours, output: 1/12}
-solver: {method: euler, step: 1/12}
+solver: {method: heun, step: 1/12}
 data:
   file: ../../../shared/data/battery/sunsynk_home/sunsynk_5min.csv
   time: time

@@ -34,7 +34,7 @@ class Adam final : public Optimizer {
       memory.set("epsilon", std::max(1e-8 * current.gradient.abs().max().item<double>(), 1e-300));
     }
     const auto direction = update_moments(current.gradient, iteration, memory);
-    for (double setbacks = memory.number("setbacks"); setbacks < kMostSetbacks;
+    for (auto setbacks = static_cast<int>(memory.number("setbacks")); setbacks < kMostSetbacks;
          memory.set("setbacks", ++setbacks)) {
       auto next = evaluate(
           objective, at::add(current.point, direction, -rate(iteration) / std::exp2(setbacks)),
@@ -49,7 +49,7 @@ class Adam final : public Optimizer {
  private:
   static constexpr double kMeanDecay = 0.9;
   static constexpr double kSquareDecay = 0.999;
-  static constexpr double kMostSetbacks = 40;
+  static constexpr int kMostSetbacks = 40;
 
   Evaluation evaluate(Objective& objective, const Tensor& point, int64_t round) const {
     if (options_.batch > 0) objective.loss().draw_batch(options_.batch, round);

@@ -1,6 +1,7 @@
 #include "odeon/trainers/optimizers/optimizer.h"
 
 #include <map>
+#include <ranges>
 
 namespace odeon {
 namespace {
@@ -46,7 +47,7 @@ std::shared_ptr<const Optimizer> read_optimizer(const Setting& item) {
       "each item of 'optimizers' names one optimiser, as in '- adam: {{iterations: 300}}'");
   if (!readers.contains(keys[0])) {
     std::vector<std::string> names;
-    for (const auto& [name, reader] : readers) names.push_back(name);
+    std::ranges::copy(std::views::keys(readers), std::back_inserter(names));
     item.place().fail("unknown optimiser '{}'; {}", excerpt(keys[0]), suggest(keys[0], names));
   }
   if (!item.is_map()) item.replace(fmt::format("{}: {{}}", keys[0]));

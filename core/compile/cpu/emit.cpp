@@ -129,9 +129,10 @@ class BodyWriter {
   void write_call(Id id) {
     const auto& instruction = graph_[id];
     const auto& arguments = instruction.arguments;
-    if (instruction.op == Op::Outer) return write_outer(instruction);
-    declare(id);
-    if (instruction.op == Op::Pick) {
+    if (instruction.op != Op::Outer) declare(id);
+    if (instruction.op == Op::Outer) {
+      write_outer(instruction);
+    } else if (instruction.op == Op::Pick) {
       line("{} = pick({}, {});", block(id), block(arguments[0]), instruction.index);
     } else if (instruction.op == Op::Pack) {
       if (instruction.width >= kNarrowest) line("{} = {{}};", block(id));

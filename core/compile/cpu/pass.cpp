@@ -206,7 +206,8 @@ void Pass::reverse_tiles(int64_t first_tile, int64_t end_tile, const double* see
       });
       kernel_.reverse(&tile.abi);
       sum_fitted();
-      if ((unsummed_steps += tile.abi.steps) >= kStepsPerSum) sum_weights();
+      unsummed_steps += tile.abi.steps;
+      if (unsummed_steps >= kStepsPerSum) sum_weights();
     }
     auto* initial = gradients.initial.data_ptr<double>() + tile.first_trajectory() * columns.carry;
     for (int64_t i = 0; i < tile.rows() * columns.carry; ++i) {
