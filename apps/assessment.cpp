@@ -8,7 +8,6 @@ namespace odeon {
 namespace {
 
 constexpr double kTolerableStepError = 1e-3;
-constexpr double kTolerablePinnError = 1e-2;
 
 /// Student's 97.5 % quantile, by its Cornish-Fisher series past two degrees of freedom.
 double band_factor(int64_t members) {
@@ -35,7 +34,7 @@ double error_of_fixed_step(const Ude& model, const Problem& problem, const Execu
   for (const auto n : spread_out(problem.outputs->size(), 16))
     sample->add(problem.outputs->episodes[n], problem.outputs->times_of(n));
   const auto fitted = model.fitted(*sample);
-  const auto coarse = model.solver(sample, execution).solve(fitted);
+  const auto coarse = model.solver(sample, execution)->solve(fitted);
   if (coarse.steps == 0) return 0;
   // Steps may already be shorter than asked, to land on results and inputs.
   double longest = 0;
@@ -50,21 +49,50 @@ double error_of_fixed_step(const Ude& model, const Problem& problem, const Execu
       Solver(model.system(), model.networks(), options, execution, sample).solve(fitted).states);
 }
 
-void check_against_solver(const Model& pinn, const Problem& problem, const Execution& execution,
-                          Assessment& assessment) {
-  const auto solution =
-      Solver(pinn.system(), pinn.networks(), problem.solver, execution, problem.outputs)
-          .solve(pinn.fitted(*problem.outputs));
-  const auto solved = evaluate_columns(pinn, problem.outputs, solution.states, assessment.columns);
+/// Far tighter than any PINN, even where errors grow a thousandfold.
+SolverOptions reference_options(const Problem& problem) {
+  return {.rtol = std::min(problem.solver.rtol, 1e-11), .place = problem.solver.place};
+}
+
+Tensor relative_l2(const Tensor& states, const Tensor& reference) {
+  const auto sizes = reference.square().mean(0).sqrt();
+  // A state that only rounding moves from zero is judged by the size of the others.
+  return (states - reference).square().mean(0).sqrt() / (sizes + 1e-9 * sizes.max() + 1e-300);
+}
+
+void judge(const Tensor& errors, double tolerance, Assessment& assessment) {
+  assessment.relative_errors = to_vector(errors);
+  for (size_t i = 0; i < assessment.relative_errors.size() && assessment.failures.empty(); ++i) {
+    if (assessment.relative_errors[i] <= tolerance) continue;
+    assessment.failures = fmt::format(
+        "the PINN misses train.tolerance = {:g}: '{}' has a relative error of {:.2g} against the "
+        "solver",
+        tolerance, assessment.columns[i], assessment.relative_errors[i]);
+  }
+}
+
+void check_against_solver(const Model& model, const Problem& problem, const PinnOptions& options,
+                          const Execution& execution, Assessment& assessment) {
+  const auto solution = Solver(model.system(), model.networks(), reference_options(problem),
+                               execution, problem.outputs)
+                            .solve(model.fitted(*problem.outputs));
+  if (assessment.failures.empty())
+    assessment.failures = describe(*problem.outputs, solution.failures);
+  const auto solved = evaluate_columns(model, problem.outputs, solution.states, assessment.columns);
   assessment.errors.push_back(errors_of("solver", assessment.columns, assessment.values - solved));
   if (!assessment.reference.defined())
     std::tie(assessment.reference, assessment.reference_name) = std::pair(solved, "solver");
-  if (const double error = relative_error(assessment.values, solved); error > kTolerablePinnError) {
-    assessment.warnings.push_back(
-        fmt::format("the PINN does not solve its equations: it is off the solver's answer by "
-                    "{:.2g} % of a state's spread",
-                    100 * error));
+  const auto states = solution.states.size(1);
+  auto errors = relative_l2(assessment.values.narrow(1, 0, states), solution.states);
+  if (const auto* surrogate = model.as<Surrogate>()) {
+    const auto [flowed, expected] = compare_on_unseen_points(
+        surrogate->flow(), reference_options(problem), options.points, execution);
+    assessment.errors.push_back(
+        errors_of("unseen", {assessment.columns.begin(), assessment.columns.begin() + states},
+                  flowed - expected));
+    errors = at::maximum(errors, relative_l2(flowed, expected));
   }
+  judge(errors, options.tolerance, assessment);
 }
 
 void compare_with_observations(const Observations& observations, const Tensor& predicted,
@@ -84,8 +112,8 @@ void compare_with_observations(const Observations& observations, const Tensor& p
 
 }  // namespace
 
-Assessment::Assessment(const Models& models, const Problem& problem, const Execution& execution,
-                       bool by_role)
+Assessment::Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
+                       const Execution& execution, bool by_role)
     : columns(problem.system->result_columns()) {
   const at::NoGradGuard no_gradients;
   const auto& observations = problem.observations;
@@ -119,8 +147,9 @@ Assessment::Assessment(const Models& models, const Problem& problem, const Execu
   if (problem.true_system)
     std::tie(reference, reference_name) = std::pair(problem.true_columns(columns), "truth");
 
-  if (const auto* ude = models[0]->as<Ude>(); ude == nullptr) {
-    check_against_solver(*models[0], problem, execution, *this);
+  if (const auto* ude = models[0]->as<Ude>(); ude == nullptr || ude->as<Surrogate>() != nullptr) {
+    method = ude == nullptr ? (steps > 0 ? "windows" : "") : "surrogate";
+    check_against_solver(*models[0], problem, pinn, execution, *this);
   } else if (problem.solver.step && failures.empty()) {
     step_error = error_of_fixed_step(*ude, problem, execution);
     if (*step_error > kTolerableStepError) {

@@ -13,7 +13,7 @@ using Models = std::vector<std::shared_ptr<Model>>;
 
 /// Root mean square errors, by variable.
 struct Errors {
-  std::string against;  ///< train, validation, test, data (for a forecast), or solver (for a PINN).
+  std::string against;  ///< train, validation, test, data (for a forecast), solver or unseen.
   std::vector<std::string> variables;
   std::vector<double> rmse;
   double pooled;
@@ -22,8 +22,8 @@ struct Errors {
 /// What the members of an ensemble, or one model, predict for a problem, and how well.
 struct Assessment {
   /// With `by_role`, errors are kept apart by what training did with the observations.
-  Assessment(const Models& models, const Problem& problem, const Execution& execution,
-             bool by_role);
+  Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
+             const Execution& execution, bool by_role);
 
   std::vector<std::string> columns;
   Tensor values;  ///< `[times, columns]` at the problem's output times; the mean of the members.
@@ -35,11 +35,14 @@ struct Assessment {
   Tensor misses;  ///< Prediction minus observation, for every observation.
   std::vector<Errors> errors;
 
+  /// For a PINN, each state's relative L2 error against the solver. For a surrogate, the worse of
+  /// that and the error of one step from points it has not seen.
+  std::vector<double> relative_errors;
   std::string method;  ///< Of the solver, if one was used.
   int64_t steps = 0;
   std::optional<double>
       step_error;        ///< How far a fixed step's result moves when the step is halved.
-  std::string failures;  ///< Empty if every episode was solved.
+  std::string failures;  ///< Empty if every episode was solved, and within the tolerance.
   std::vector<std::string> warnings;
 };
 

@@ -6,6 +6,7 @@
 #include "odeon/apps/console.h"
 #include "odeon/apps/report/report.h"
 #include "odeon/apps/saved_run.h"
+#include "odeon/apps/stability/output.h"
 #include "odeon/core/files.h"
 #include "odeon/core/registry.h"
 #include "odeon/models/export/export.h"
@@ -147,7 +148,7 @@ void simulate(const Options& options) {
   if (!models[0]->terms().empty())
     fmt::print("learned terms are untrained, so they rest at their offsets\n");
   for (const auto& [name, term] : models[0]->terms()) term->silence();
-  const Assessment assessment(models, problem, execution, false);
+  const Assessment assessment(models, problem, config.train.pinn, execution, false);
   finish_run(
       start_run(options, stem_of(options.input), config), config,
       {"Simulation of " + stem_of(options.input), problem, models, assessment, {}, execution});
@@ -167,7 +168,7 @@ void train(const Options& options, const TrainingOptions& training) {
   const auto folder = training.resume ? resume_run(options, config)
                                       : start_run(options, stem_of(options.input), config);
   auto trainings = train_members(models, problem, config, execution, folder, training);
-  Assessment assessment(models, problem, execution, true);
+  Assessment assessment(models, problem, config.train.pinn, execution, true);
   if (const auto target = config.train.target_rmse;
       target && trainings[0].training.stop_reason != "target_rmse") {
     assessment.warnings.push_back(
@@ -183,7 +184,7 @@ void predict(const Options& options) {
   const SavedRun run(options.input, options.assignments, execution);
   print_notes(run.problem);
   const Assessment assessment(
-      run.models, run.problem, execution,
+      run.models, run.problem, run.config.train.pinn, execution,
       run.problem.training_end.has_value() || run.config.problem.data.split.has_value());
   finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config), run.config,
              {"Prediction from " + stem_of(options.input),
@@ -217,6 +218,26 @@ void explain(const Options& options, int64_t degree, const std::vector<std::stri
   rows.emplace_back("train RMSE", fmt::format("{:.3g} with the formula, {:.3g} with the network",
                                               explanation.formula_rmse, explanation.network_rmse));
   rows.emplace_back("details", folder.explanation().string());
+  print_rows(rows);
+}
+
+void stability(const Options& options, const fs::path& surrogate) {
+  const auto execution = set_up(options);
+  Place{options.input.string()}.require(
+      !fs::is_directory(options.input),
+      "is a folder; give a configuration, and a trained run with --surrogate");
+  const auto config = Config::load(options.input, options.assignments);
+  const auto trained = surrogate.empty() ? nullptr : SavedRun(surrogate, {}, execution).models[0];
+  Place{surrogate.string()}.require(
+      !trained || trained->as<Surrogate>() != nullptr,
+      "holds no surrogate; one is trained with 'range' bindings and train.horizon");
+  require(!trained || !fs::exists(options.out) || !fs::equivalent(surrogate, options.out),
+          "--out must differ from --surrogate");
+  const StabilityStudy study(config.make_problem(execution), config.stability,
+                             trained ? trained->as<Surrogate>() : nullptr, execution);
+  const auto folder = start_run(options, stem_of(options.input), config);
+  auto rows = write_stability(study, "Stability of " + stem_of(options.input), folder, execution);
+  rows.emplace_back("report", folder.report().string());
   print_rows(rows);
 }
 

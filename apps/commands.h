@@ -33,6 +33,8 @@ void train(const Options& options, const TrainingOptions& training = {});
 void predict(const Options& options);
 void export_model(const Options& options);
 void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms);
+/// `surrogate`, if not empty, is a run that answers beside the solver.
+void stability(const Options& options, const std::filesystem::path& surrogate = {});
 /// Lists the modules, or describes one.
 void physics(const std::string& name);
 

@@ -11,6 +11,7 @@ Config::Config(Setting setting) : source(std::move(setting)) {
   read_options(source["solver"], problem.solver);
   read_options(source["data"], problem.physics, problem.data);
   read_options(source["train"], train);
+  read_options(source["stability"], stability);
   if (const auto zoom = source["report"]["zoom"]; zoom.given()) {
     zoom.get(report.zoom);
     zoom.place().require(report.zoom.size() == 2 && report.zoom[0] < report.zoom[1],

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "odeon/apps/stability/options.h"
 #include "odeon/core/problem.h"
 #include "odeon/trainers/train_options.h"
 
@@ -28,6 +29,7 @@ struct Config {
   ProblemOptions problem;
   TrainOptions train;
   ReportOptions report;
+  StabilityOptions stability;
 };
 
 }  // namespace odeon

@@ -53,9 +53,12 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
   rows.emplace_back("backend", fmt::format("{}, {:.2g} s to compile",
                                            run.execution.is_fused() ? "fused" : "eager",
                                            run.execution.record->compile_seconds));
-  if (!run.assessment.method.empty())
+  if (run.assessment.method == "windows") {
+    rows.emplace_back("windows", std::to_string(run.assessment.steps));
+  } else if (!run.assessment.method.empty()) {
     rows.emplace_back("solver",
                       fmt::format("{}, {} steps", run.assessment.method, run.assessment.steps));
+  }
   const auto estimates = run.estimates();
   for (const auto& estimate : estimates | std::views::take(kListedValues)) {
     rows.emplace_back(estimate.owner.empty()
@@ -71,6 +74,10 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
       parts.push_back(with_unit(*run.problem.system, errors.variables[i], errors.rmse[i]));
     rows.emplace_back(errors.against == "solver" ? "RMSE vs solver" : errors.against + " RMSE",
                       fmt::format("{}", fmt::join(parts, ", ")));
+  }
+  if (const auto& errors = run.assessment.relative_errors; !errors.empty()) {
+    rows.emplace_back("relative error",
+                      fmt::format("{:.2g} for the worst state", std::ranges::max(errors)));
   }
   return rows;
 }

@@ -91,6 +91,15 @@ int run(int argc, char** argv) {
       ->allow_extra_args(false);
   explain->callback([&] { command::explain(options, degree, terms); });
 
+  std::filesystem::path surrogate;
+  auto* stability = add_command(
+      app, "stability", "Find the critical clearing time, a stability map and phase portraits",
+      false, options);
+  stability
+      ->add_option("--surrogate", surrogate, "A trained surrogate, to answer beside the solver")
+      ->type_name("RUN");
+  stability->callback([&] { command::stability(options, surrogate); });
+
   std::string module;
   auto* physics = app.add_subcommand("physics", "List the physics modules, or describe one");
   physics->add_option("NAME", module);

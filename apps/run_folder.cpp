@@ -1,7 +1,6 @@
 #include "odeon/apps/run_folder.h"
 
 #include <ATen/Parallel.h>
-#include <fmt/compile.h>
 
 #include <charconv>
 #include <nlohmann/json.hpp>
@@ -31,13 +30,6 @@ int64_t last_run_number(const std::string& stem) {
     }
   }
   return last;
-}
-
-void append_cell(std::string& text, double value) {
-  text += ',';
-  std::array<char, 32> digits{};
-  if (!std::isnan(value))
-    text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
 }
 
 std::string prediction_table(const Problem& problem, const Assessment& assessment) {
@@ -120,6 +112,8 @@ Json metrics_of(const RunSummary& run) {
     for (size_t i = 0; i < errors.variables.size(); ++i)
       metrics["rmse"][errors.against][errors.variables[i]] = errors.rmse[i];
   }
+  for (size_t i = 0; i < assessment.relative_errors.size(); ++i)
+    metrics["relative_error"][assessment.columns[i]] = assessment.relative_errors[i];
   if (!assessment.method.empty())
     metrics["solver"] = {{"method", assessment.method}, {"steps", assessment.steps}};
   if (assessment.step_error) metrics["solver"]["step_error"] = *assessment.step_error;
@@ -168,14 +162,11 @@ RunFolder RunFolder::latest(const std::string& stem) {
 }
 
 std::vector<fs::path> RunFolder::run_files() const {
-  std::vector files{checkpoint(),
-                    config(),
-                    report(),
-                    exported(),
-                    explanation(),
-                    path_ / "prediction.csv",
-                    path_ / "history.csv",
-                    path_ / "metrics.json"};
+  std::vector files{checkpoint(), config(), report(), exported(), explanation()};
+  for (const auto* name : {"prediction.csv", "history.csv", "metrics.json", "clearing_time.csv",
+                           "portraits.csv", "stability_map.csv", "boundary.csv"}) {
+    files.push_back(path_ / name);
+  }
   std::erase_if(files, [](const fs::path& file) { return !fs::exists(file); });
   return files;
 }

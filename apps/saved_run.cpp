@@ -13,9 +13,21 @@ RunFolder trained_folder(const std::filesystem::path& path) {
 
 }  // namespace
 
-Models make_models(const Problem& problem, const TrainOptions& options) {
-  if (options.method == TrainingMethod::Pinn)
-    return {std::make_shared<Pinn>(problem, options.pinn.network, options.seed)};
+Models make_models(const Problem& problem, const TrainOptions& options,
+                   std::shared_ptr<const System> domain) {
+  const auto& pinn = options.pinn;
+  if (options.method == TrainingMethod::Pinn) {
+    if (pinn.kind == PinnKind::Surrogate) {
+      return {std::make_shared<Surrogate>(problem, domain ? std::move(domain) : problem.system,
+                                          pinn.surrogate, options.seed)};
+    }
+    options.place.require(problem.system->bound<Range>().empty(),
+                          "'range' bindings make a surrogate, which needs train.horizon, the time "
+                          "that one step of it spans");
+    if (pinn.kind == PinnKind::Single)
+      return {std::make_shared<Pinn>(problem, pinn.network, options.seed)};
+    return {std::make_shared<WindowedPinn>(problem, pinn.units, options.seed)};
+  }
   Models models;
   for (int64_t member = 0; member < options.ensemble; ++member)
     models.push_back(std::make_shared<Ude>(problem, options.member(member).seed));
@@ -31,7 +43,9 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
     : folder(trained_folder(path)),
       config(Config::load(folder.config(), assignments)),
       problem(config.make_problem(execution)),
-      models(make_models(problem, config.train)) {
+      models(make_models(
+          problem, config.train,
+          std::make_shared<const System>(Config::load(folder.config()).problem.physics))) {
   const auto checkpoint = Archive::read(folder.checkpoint());
   if (!checkpoint.texts.contains("finished"))
     warn("this run's training has not finished; `odeon train --resume` goes on with it");

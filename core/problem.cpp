@@ -177,8 +177,8 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
   if (data.step) options = {.step = data.step, .place = options.place};
   const Solver solver(problem.true_system, {}, options, execution.in(Precision::Float64),
                       problem.outputs);
-  const auto solve = [](const Solver& on_times) {
-    const auto solution = on_times.solve();
+  const auto solve = [](const Integrator& on_times) {
+    const auto solution = on_times.solve(on_times.sampler().fitted_starts());
     require_success(on_times.sampler().timeline(), solution.failures);
     return solution.states;
   };
@@ -196,11 +196,11 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
     }
     observations.timeline = timeline;
   }
-  const auto sampled = data.samples ? solver.on(observations.timeline) : solver;
-  const Readout readout(problem.true_system, sampled.sampler(), {}, observations.names(),
+  const auto sampled = solver.on(observations.timeline);
+  const Readout readout(problem.true_system, sampled->sampler(), {}, observations.names(),
                         execution);
-  observations.values = readout(data.samples ? solve(sampled) : problem.true_states,
-                                sampled.sampler().fitted_starts());
+  observations.values = readout(data.samples ? solve(*sampled) : problem.true_states,
+                                sampled->sampler().fitted_starts());
 }
 
 void add_noise(const SimulatedData& data, Observations& observations) {

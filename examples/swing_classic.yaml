@@ -13,6 +13,8 @@ data:
   simulate: {samples: 50, step: 0.001}   # sparse samples of an RK4 solution
 train:
   method: pinn
+  windows: 1
+  tolerance: 0.01
   network: {hidden: [64, 64, 64, 64], activation: tanh}
   initial: soft
   points: 600

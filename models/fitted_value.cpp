@@ -10,9 +10,7 @@ FittedValue::FittedValue(const Definition& definition, const Timeline& all)
     : definition_(definition) {
   const auto& fit = *definition.binding.as<Fit>();
   if (fit.per_episode) {
-    for (const auto& episode : all.episodes)
-      row_names_.push_back(
-          fmt::format("{} from {}", all.nodes->at(episode.node).name, episode.start));
+    for (int64_t n = 0; n < all.size(); ++n) row_names_.push_back(all.key(n));
   } else if (fit.per_node) {
     std::ranges::transform(*all.nodes, std::back_inserter(row_names_), &Node::name);
   } else {

@@ -8,11 +8,15 @@ Pinn::Pinn(const Problem& problem, const PinnNetworkOptions& options, int64_t se
       network_(register_module("pinn", std::make_shared<Mlp>(1, system()->states(), options.layers,
                                                              make_generator(seed, 1)))) {
   const auto& physics = system()->options();
-  physics.place.require(problem.outputs->size() == 1,
-                        "one network can follow one episode of one node, and there are {}",
-                        problem.outputs->size());
-  physics.place.require(physics.min.empty() && physics.max.empty() && physics.events.empty(),
-                        "a PINN cannot follow limits or events; use train.method: ude");
+  physics.place.require(
+      problem.outputs->size() == 1,
+      "one network can follow one episode of one node, and there are {}; use train.windows: auto",
+      problem.outputs->size());
+  if (options.layers.activation == Activation::Relu) {
+    warn(
+        "ReLU is not smooth: the network's derivative is piecewise constant, so it cannot satisfy "
+        "a differential equation closely; use tanh");
+  }
   const auto& episode = problem.outputs->episodes[0];
   physics.place.require(episode.end > episode.start, "a PINN needs time.end to follow time.start");
   span_ = network_->register_buffer("span", to_tensor(Numbers{episode.start, episode.end}));

@@ -12,13 +12,14 @@ class Ude : public Model {
 
   const SolverOptions& solver_options() const { return options_; }
   /// Keep it to solve the same timeline many times: it follows the weights as they change.
-  Solver solver(std::shared_ptr<const Timeline> timeline, const Execution& execution = {}) const {
-    return {system(), networks(), options_, execution, std::move(timeline)};
+  std::shared_ptr<const Solver> solver(std::shared_ptr<const Timeline> timeline,
+                                       const Execution& execution = {}) const {
+    return std::make_shared<Solver>(system(), networks(), options_, execution, std::move(timeline));
   }
 
   Solution predict(const std::shared_ptr<const Timeline>& timeline,
                    const Execution& execution) const override {
-    return solver(timeline, execution).solve(fitted(*timeline));
+    return solver(timeline, execution)->solve(fitted(*timeline));
   }
 
   /// `[times, states]`, differentiable. Throws NumericalError if an episode fails.
@@ -28,6 +29,9 @@ class Ude : public Model {
     require_success(*timeline, solution.failures);
     return solution.states;
   }
+
+ protected:
+  void set_solver_options(SolverOptions options) { options_ = std::move(options); }
 
  private:
   SolverOptions options_;

@@ -45,7 +45,7 @@ std::vector<double> Study::solve() const {
 
 std::vector<double> Study::gradient() const {
   const auto fitted = model->fitted(*problem.outputs).detach().requires_grad_();
-  const auto solved = model->as<Ude>()->solver(problem.outputs, execution).solve(fitted);
+  const auto solved = model->as<Ude>()->solver(problem.outputs, execution)->solve(fitted);
   require_success(*problem.outputs, solved.failures);
   return to_vector(torch::autograd::grad({solved.states[-1][0]}, {fitted})[0]);
 }

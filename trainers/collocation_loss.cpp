@@ -38,7 +38,7 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
     : model_(model),
       observations_(problem.observations.with(Role::Train)),
       sampler_(problem.system, problem.outputs),
-      weights_(options.pinn.weights),
+      options_(options.pinn),
       seed_(options.seed),
       rate_sizes_(typical.rate),
       state_sizes_(typical.spread),
@@ -52,7 +52,7 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
   draw_batch(options.pinn.points, -1);
 }
 
-void CollocationLoss::draw_batch(int64_t size, int64_t round) {
+std::vector<double> CollocationLoss::random_times(int64_t size, int64_t round) const {
   // One random point in each of `size` equal parts leaves no wide gap for a jump to hide in.
   const auto shares = (at::arange(size, at::kDouble) +
                        at::rand({size}, make_generator(seed_, 1000 + round), at::kDouble)) /
@@ -66,6 +66,36 @@ void CollocationLoss::draw_batch(int64_t size, int64_t round) {
       times[i] = time + (static_cast<double>(i - next) + 0.5) * spacing;
     }
   }
+  return times;
+}
+
+void CollocationLoss::draw_batch(int64_t size, int64_t round) { use(random_times(size, round)); }
+
+/// Half of the points stay evenly spread. The others are drawn in proportion to the residual.
+void CollocationLoss::prepare(std::map<std::string, Tensor>& memory) {
+  if (!options_.resample) return;
+  if (!memory.contains("collocation")) {
+    const at::NoGradGuard no_gradients;
+    const auto candidates = random_times(10 * options_.points, -2);
+    use(candidates);
+    value();
+    const auto sizes =
+        (outputs_.slice(0, 0, std::ssize(candidates)).slice(1, 0, rate_sizes_.numel()) /
+         rate_sizes_)
+            .abs()
+            .sum(1)
+            .nan_to_num() +
+        1e-300;
+    const auto drawn =
+        sizes.multinomial((options_.points + 1) / 2, false, make_generator(seed_, 4));
+    memory["collocation"] = at::cat({to_tensor(random_times(options_.points / 2 + 1, -1)),
+                                     to_tensor(candidates).index_select(0, drawn)});
+  }
+  use(to_vector(memory.at("collocation")));
+}
+
+void CollocationLoss::use(std::vector<double> times) {
+  const auto size = std::ssize(times);
   times.push_back(model_.start());
   times.insert(times.end(), observations_.timeline->times.begin(),
                observations_.timeline->times.end());
@@ -76,11 +106,11 @@ void CollocationLoss::draw_batch(int64_t size, int64_t round) {
 
   const auto states = static_cast<double>(rate_sizes_.numel());
   const auto physics =
-      (std::sqrt(weights_.physics / (states * static_cast<double>(size))) / rate_sizes_)
+      (std::sqrt(options_.weights.physics / (states * static_cast<double>(size))) / rate_sizes_)
           .expand({size, -1});
-  const auto initial = (std::sqrt(weights_.initial / states) / state_sizes_).unsqueeze(0);
+  const auto initial = (std::sqrt(options_.weights.initial / states) / state_sizes_).unsqueeze(0);
   misfit_ = {at::block_diag({0 * physics, 0 * initial, data_.targets}),
-             at::block_diag({physics, initial, std::sqrt(weights_.data) * data_.weights})};
+             at::block_diag({physics, initial, std::sqrt(options_.weights.data) * data_.weights})};
   if (data_.logged.defined())
     misfit_.logged = at::constant_pad_nd(data_.logged, {2 * rate_sizes_.numel(), 0});
 }

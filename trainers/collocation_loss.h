@@ -21,15 +21,18 @@ class CollocationLoss final : public Loss {
   double rmse() const override;
   Tensor residuals() const override { return misfit_.residuals(outputs_); }
   void linearise(NormalEquations& equations) override;
+  void prepare(std::map<std::string, Tensor>& memory) override;
   void draw_batch(int64_t size, int64_t round) override;
 
  private:
   Tensor fitted() const;
+  std::vector<double> random_times(int64_t size, int64_t round) const;
+  void use(std::vector<double> times);
 
   const Pinn& model_;
   Observations observations_;
   Sampler sampler_;
-  LossWeights weights_;
+  PinnOptions options_;
   int64_t seed_;
   std::vector<double> switches_;
   Tensor rate_sizes_;

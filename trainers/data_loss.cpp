@@ -25,8 +25,8 @@ DataLoss::DataLoss(Setup setup, Observations observations)
 }
 
 void DataLoss::use(const Observations& observations) {
-  auto solver = setup_.solver.on(observations.timeline);
-  Readout readout(setup_.model->system(), solver.sampler(), setup_.model->networks(),
+  auto solver = setup_.solver->on(observations.timeline);
+  Readout readout(setup_.model->system(), solver->sampler(), setup_.model->networks(),
                   observations.names(), setup_.execution);
   auto misfit = Misfit::of(observations, setup_.sigmas);
   if (setup_.bootstrap) misfit.weights *= bootstrap_weights(*observations.timeline, setup_.seed);
@@ -34,8 +34,8 @@ void DataLoss::use(const Observations& observations) {
 }
 
 Tensor DataLoss::value() {
-  const auto fitted = setup_.model->fitted(part_->solver.sampler().timeline());
-  auto solution = part_->solver.solve(fitted);
+  const auto fitted = setup_.model->fitted(part_->solver->sampler().timeline());
+  auto solution = part_->solver->solve(fitted);
   failures_ = std::move(solution.failures);
   if (!failures_.empty()) return at::scalar_tensor(NAN, at::kDouble);
   const auto predictions = part_->readout(solution.states, fitted);
@@ -45,15 +45,15 @@ Tensor DataLoss::value() {
 
 std::string DataLoss::failure() const {
   return failures_.empty() ? "the loss or its gradient is not a finite number"
-                           : describe(part_->solver.sampler().timeline(), failures_);
+                           : describe(part_->solver->sampler().timeline(), failures_);
 }
 
 void DataLoss::linearise(NormalEquations& equations) {
-  const auto& timeline = part_->solver.sampler().timeline();
+  const auto& timeline = part_->solver->sampler().timeline();
   const auto fitted = setup_.model->fitted(timeline);
   const auto links = setup_.model->fitted_links(timeline);
   const auto owners = to_indices(timeline.episode_of_samples());
-  part_->solver.sensitivities(fitted, [&](const Sensitivities& states) {
+  part_->solver->sensitivities(fitted, [&](const Sensitivities& states) {
     const auto episodes = owners.index_select(0, states.results);
     part_->misfit.add(
         part_->readout(states, fitted),

@@ -13,7 +13,7 @@ class DataLoss final : public Loss {
  public:
   struct Setup {
     const Model* model;
-    Solver solver;  ///< On any timeline.
+    std::shared_ptr<const Integrator> solver;  ///< On any timeline.
     Tensor sigmas;
     Execution execution;
     int64_t seed = 0;        ///< Of the batches.
@@ -31,7 +31,7 @@ class DataLoss final : public Loss {
 
  private:
   struct Part {
-    Solver solver;
+    std::shared_ptr<const Integrator> solver;
     Readout readout;
     Misfit misfit;
   };

@@ -195,8 +195,8 @@ class Explainer {
   }
 
   std::shared_ptr<DataLoss> loss_of(const Model& model) const {
-    const Solver solver(model.system(), model.networks(), problem_.solver, execution_,
-                        training_.timeline);
+    const auto solver = std::make_shared<Solver>(model.system(), model.networks(), problem_.solver,
+                                                 execution_, training_.timeline);
     return std::make_shared<DataLoss>(
         DataLoss::Setup{&model, solver, observation_sigmas(training_), execution_}, training_);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -51,6 +52,9 @@ class Loss {
   virtual void linearise(NormalEquations& /*equations*/) {
     throw InputError("this loss is no sum of squares");
   }
+  /// Called before a stage's first step, and again on resuming. What it settles from the model's
+  /// present state it keeps in `memory`, and takes from there if it is there.
+  virtual void prepare(std::map<std::string, Tensor>& /*memory*/) {}
   /// Moves to a random part of the problem, of `size` episodes or points, that depends on `round`.
   virtual void draw_batch(int64_t /*size*/, int64_t /*round*/) {}
 };

@@ -122,10 +122,10 @@ Tensor term_inputs(const Model& model, const std::string& term,
 }
 
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
-                           const Execution& execution) {
+                           const std::function<Tensor()>& solve) {
   if (model.term_weights() == 0) return;
   const at::NoGradGuard no_gradients;
-  const auto states = model.predict(timeline, execution).states;
+  const auto states = solve();
   for (const auto& [name, mlp] : model.terms()) {
     const auto inputs = term_inputs(model, name, timeline, states);
     mlp->trained_range.copy_(

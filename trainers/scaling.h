@@ -27,7 +27,7 @@ std::vector<std::string> term_input_names(const System& system, const std::strin
 
 /// Records in each learned term the inputs that it meets along a timeline.
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
-                           const Execution& execution);
+                           const std::function<Tensor()>& solve);
 
 /// One sentence for each input of a learned term that goes well beyond its trained range.
 std::vector<std::string> find_extrapolation(const Model& model,

@@ -4,8 +4,12 @@ namespace odeon {
 
 void require_trainable(const Model& model, const Problem& problem, const TrainOptions& options) {
   validate(options);
-  options.place.require(!model.trainable().empty(),
+  options.place.require(!model.trainable().empty() || model.as<WindowedPinn>() != nullptr,
                         "there is nothing to train: bind something with 'fit' or 'network'");
+  const auto& physics = problem.system->options();
+  physics.place.require(model.as<Ude>() != nullptr ||
+                            (physics.min.empty() && physics.max.empty() && physics.events.empty()),
+                        "a PINN cannot follow limits or events; use train.method: ude");
   const bool has_unknowns = !model.terms().empty() || !model.fits().empty();
   options.place.require(
       !has_unknowns || std::ranges::count(problem.observations.roles, Role::Train) > 0,
@@ -15,8 +19,15 @@ void require_trainable(const Model& model, const Problem& problem, const TrainOp
 Trained train(Model& model, Problem& problem, const TrainOptions& options,
               const Execution& execution, const TrainingHooks& hooks) {
   require_trainable(model, problem, options);
-  if (auto* pinn = model.as<Pinn>()) return train_pinn(*pinn, problem, options, execution, hooks);
-  return train_ude(dynamic_cast<Ude&>(model), problem, options, execution, hooks);
+  if (auto* pinn = model.as<Pinn>())
+    return train_single_network(*pinn, problem, options, execution, hooks);
+  if (auto* pinn = model.as<WindowedPinn>())
+    return train_windows(*pinn, problem, options, execution, hooks);
+  if (auto* surrogate = model.as<Surrogate>())
+    return train_surrogate(*surrogate, options, execution, hooks);
+  return fit_data(
+      model, dynamic_cast<Ude&>(model).solver(problem.outputs, execution.in(options.precision)),
+      problem, options, execution, hooks);
 }
 
 }  // namespace odeon

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "odeon/models/pinn.h"
+#include "odeon/models/surrogate.h"
 #include "odeon/trainers/optimizers/optimizer.h"
 
 namespace odeon {
@@ -17,9 +18,21 @@ struct LossWeights {
   double initial = 1;  ///< Of a soft initial condition.
 };
 
+enum class PinnKind : uint8_t {
+  Windows,    ///< A small network for each window of time.
+  Single,     ///< One network for all of it.
+  Surrogate,  ///< One network for a short step from anywhere in the `range` bindings.
+};
+
 struct PinnOptions {
+  PinnKind kind = PinnKind::Windows;
+  /// The largest relative L2 error of any state against the solver that counts as success.
+  double tolerance = 1e-4;
+  int64_t units = 20;  ///< In each window's hidden layer.
   PinnNetworkOptions network;
-  int64_t points = 2000;  ///< Random collocation points.
+  SurrogateOptions surrogate;
+  int64_t points = 2000;  ///< Collocation points of a single network or a surrogate.
+  bool resample = false;  ///< Redraws them by the residual before each optimiser after the first.
   LossWeights weights;
 };
 

@@ -47,6 +47,8 @@ class TrainingLoop {
     const auto& optimizer = *stage.optimizer;
     const bool aims = stage.warm_up.empty() && plan_.target_rmse;
     Objective objective(stage.loss(), plan_.variables, first_weights_, aims);
+    objective.move_to(current_.point);
+    objective.loss().prepare(memory_.tensors);
     if (!std::exchange(begun_, true)) {
       current_ = optimizer.begin(objective, current_.point);
       if (!current_.is_finite() && !stage.warm_up.empty()) return "no_progress";

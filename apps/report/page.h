@@ -16,6 +16,13 @@ struct Curve {
   std::vector<double> y;  ///< NaN leaves a gap.
 };
 
+/// Colours on a grid, behind a figure's curves.
+struct Field {
+  std::vector<double> x;
+  std::vector<double> y;
+  std::vector<double> values;  ///< y varies fastest; NaN is drawn grey.
+};
+
 struct Figure {
   std::string title;
   std::string x_label;
@@ -23,6 +30,7 @@ struct Figure {
   std::vector<Curve> curves;
   std::vector<double> marks;  ///< Vertical lines.
   bool logarithmic = false;
+  Field field;
 };
 
 struct Page {

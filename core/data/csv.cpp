@@ -1,5 +1,7 @@
 #include "odeon/core/data/csv.h"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -232,6 +234,14 @@ std::string csv_cell(std::string_view text) {
   std::string cell = formula ? "\"'" : "\"";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + '"';
+}
+
+void append_cell(std::string& text, double value, std::string_view end) {
+  text += ',';
+  std::array<char, 32> digits{};
+  if (!std::isnan(value))
+    text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+  text += end;
 }
 
 }  // namespace odeon

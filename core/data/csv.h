@@ -61,4 +61,7 @@ std::string csv_text(std::string_view cell);
 /// `text` as a cell that stays text, also in a spreadsheet.
 std::string csv_cell(std::string_view text);
 
+/// Appends a comma, a number with all its digits or nothing for NaN, and `end`.
+void append_cell(std::string& text, double value, std::string_view end = "");
+
 }  // namespace odeon

@@ -168,7 +168,7 @@ class Cutter {
 
   bool starts_observed(int64_t position) const {
     return std::ranges::any_of(observed_starts_, [&](const Definition* initial) {
-      const auto& state = system_.definitions()[initial->name.substr(initial->name.find(':') + 1)];
+      const auto& state = system_.definitions()[initial->plain_name()];
       return position >= state.offset && position < state.offset + state.size;
     });
   }

@@ -54,6 +54,10 @@ std::vector<int64_t> Timeline::episode_of_samples() const {
   return owners;
 }
 
+std::string Timeline::key(int64_t episode) const {
+  return fmt::format("{} from {}", nodes->at(episodes[episode].node).name, episodes[episode].start);
+}
+
 std::string Timeline::describe(int64_t episode) const {
   const auto& it = episodes[episode];
   const bool several =

@@ -53,6 +53,8 @@ struct Timeline {
   std::span<const double> times_of(int64_t episode) const;
   /// For each time, the position of its episode.
   std::vector<int64_t> episode_of_samples() const;
+  /// What an episode is known by in a saved model: its node's name and its start.
+  std::string key(int64_t episode) const;
   /// Such as "node 3" or "node garage, episode 12".
   std::string describe(int64_t episode) const;
 };

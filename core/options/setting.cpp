@@ -145,6 +145,15 @@ void Setting::get(bool& value) const {
                   "'{}' must be true or false, got '{}'", name(), excerpt(word));
 }
 
+void Setting::get(std::vector<double>& values) const {
+  values.clear();
+  for (const auto& item : items()) {
+    std::ranges::copy(
+        item.is_list() ? item.as<std::vector<double>>() : std::vector{item.as<double>()},
+        std::back_inserter(values));
+  }
+}
+
 void Setting::get(std::string& value) const { value = scalar("text"); }
 
 void Setting::get(std::filesystem::path& value) const {

@@ -50,6 +50,8 @@ class Setting {
   void get(bool& value) const;
   void get(std::string& value) const;
   void get(std::filesystem::path& value) const;
+  /// The rows of a matrix are laid end to end.
+  void get(std::vector<double>& values) const;
   template <class T>
   void get(std::vector<T>& values) const {
     values.clear();

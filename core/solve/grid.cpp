@@ -62,8 +62,11 @@ std::vector<std::shared_ptr<const Stops>> find_stops(const Sampler& sampler,
   const auto& timeline = sampler.timeline();
   const auto fitted_rows = fitted.contiguous();
   std::vector<std::shared_ptr<const Stops>> all;
-  std::vector<double> last_key;
-  std::vector<Switch> from_formulas;
+  struct Found {
+    std::vector<Switch> switches;
+    int64_t first_episode;
+  };
+  std::map<std::vector<double>, Found> by_key;
   for (int64_t n = 0; n < timeline.size(); ++n) {
     const auto* fixed_row = sampler.fixed().const_data_ptr<double>() + n * sampler.fixed().size(1);
     const auto* fitted_row = fitted_rows.const_data_ptr<double>() + n * fitted_rows.size(1);
@@ -72,11 +75,12 @@ std::vector<std::shared_ptr<const Stops>> find_stops(const Sampler& sampler,
     const double end = wanted.empty() ? start : wanted.back();
     auto key = finder.relevant(fixed_row, fitted_row);
     key.insert(key.end(), {start, end});
-    if (key != last_key) {
+    const auto [entry, is_new] = by_key.try_emplace(std::move(key), Found{{}, n});
+    auto& [from_formulas, first] = entry->second;
+    if (is_new) {
       from_formulas = finder.find(start, end, fixed_row, fitted_row);
-      last_key = std::move(key);
-    } else if (!sampler.has_columns() && std::ranges::equal(wanted, timeline.times_of(n - 1))) {
-      all.push_back(all.back());
+    } else if (!sampler.has_columns() && std::ranges::equal(wanted, timeline.times_of(first))) {
+      all.push_back(all[first]);
       continue;
     }
     auto switches = from_formulas;
@@ -89,10 +93,11 @@ std::vector<std::shared_ptr<const Stops>> find_stops(const Sampler& sampler,
 std::vector<std::shared_ptr<const Grid>> fixed_grids(
     const std::vector<std::shared_ptr<const Stops>>& stops, const SolverOptions& options) {
   std::vector<std::shared_ptr<const Grid>> grids;
+  std::map<const Stops*, std::shared_ptr<const Grid>> divided;
   for (const auto& own : stops) {
-    grids.push_back(!grids.empty() && grids.back()->stops == own
-                        ? grids.back()
-                        : std::make_shared<const Grid>(divide(own, options)));
+    auto& grid = divided[own.get()];
+    if (!grid) grid = std::make_shared<const Grid>(divide(own, options));
+    grids.push_back(grid);
   }
   return grids;
 }

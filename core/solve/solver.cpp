@@ -1,7 +1,5 @@
 #include "odeon/core/solve/solver.h"
 
-#include <torch/csrc/autograd/autograd.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -21,7 +19,8 @@ struct Solver::Shared {
                             &method,
                             !options.step,
                             finder.depends_on_fitted(),
-                            method.is_stiff() ? GradientMethod::Backprop : options.gradient};
+                            method.is_stiff() ? GradientMethod::Backprop : options.gradient,
+                            options.flow};
       scans.try_emplace(
           key, use == Use::Advance ? step.advance() : step.attempt(use == Use::ProbedAttempt),
           execution);
@@ -48,11 +47,11 @@ Solver::Solver(std::shared_ptr<const System> system, Networks networks, SolverOp
                                      std::move(execution), std::move(finder));
 }
 
-Solver Solver::on(std::shared_ptr<const Timeline> timeline) const {
-  auto other = *this;
-  other.sampler_ = std::make_shared<const Sampler>(shared_->system, std::move(timeline));
-  other.stops_.clear();
-  other.fixed_schedule_.reset();
+std::shared_ptr<const Integrator> Solver::on(std::shared_ptr<const Timeline> timeline) const {
+  const auto other = std::make_shared<Solver>(*this);
+  other->sampler_ = std::make_shared<const Sampler>(shared_->system, std::move(timeline));
+  other->stops_.clear();
+  other->fixed_schedule_.reset();
   return other;
 }
 
@@ -86,7 +85,6 @@ Solver::Plan Solver::plan(const Tensor& initial, const Tensor& fitted, bool for_
 }
 
 Solution Solver::solve(Tensor fitted, Tensor initial) const {
-  if (!fitted.defined()) fitted = sampler_->fitted_starts();
   const auto episodes = sampler_->timeline().size();
   const auto& system = *shared_->system;
   require(fitted.sizes().equals({episodes, system.columns(System::Home::Fitted)}),
@@ -111,6 +109,7 @@ std::vector<Failure> Solver::find_failures(const Tensor& states) const {
   const auto& timeline = sampler_->timeline();
   const auto count = states.size(1);
   const auto* values = states.const_data_ptr<double>();
+  const auto& flow = shared_->options.flow;
   std::vector<Failure> failures;
   for (int64_t n = 0; n < timeline.size(); ++n) {
     const auto* end = values + timeline.first_sample[n + 1] * count;
@@ -118,21 +117,11 @@ std::vector<Failure> Solver::find_failures(const Tensor& states) const {
                                        [](double y) { return std::isfinite(y); });
     if (bad == end) continue;
     failures.push_back({n, timeline.times[(bad - values) / count],
-                        "the state is no longer finite; without solver.step, steps adapt"});
+                        flow.advance
+                            ? flow.refusal
+                            : "the state is no longer finite; without solver.step, steps adapt"});
   }
   return failures;
-}
-
-/// `[episodes, states, fitted columns]`, or undefined if no initial state is fitted.
-Tensor Solver::initial_jacobian(const Tensor& fitted) const {
-  const at::AutoGradMode recording(true);
-  const auto variable = fitted.detach().requires_grad_();
-  const auto initial = sampler_->initial_states(variable);
-  if (!initial.requires_grad()) return {};
-  std::vector<Tensor> rows;
-  for (const auto& state : initial.unbind(1))
-    rows.push_back(torch::autograd::grad({state.sum()}, {variable}, {}, true)[0]);
-  return at::stack(rows, 1);
 }
 
 void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
@@ -140,7 +129,7 @@ void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& cons
   const auto initial = sampler_->initial_states(fitted);
   const auto [solution, schedule] = plan(initial, fitted, true);
   require_success(sampler_->timeline(), solution.failures);
-  const auto of_initial = initial_jacobian(fitted);
+  const auto of_initial = sampler_->initial_jacobian(fitted);
   const auto first_samples = to_indices(sampler_->timeline().first_sample);
   shared_->scan(*solution.method, Shared::Use::Advance)
       .sensitivities(initial, fitted, *schedule, [&](const Sensitivities& block) {
@@ -154,21 +143,6 @@ void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& cons
         }
         consumer({block.results, block.values, jacobian});
       });
-}
-
-std::string describe(const Timeline& timeline, const std::vector<Failure>& failures) {
-  constexpr size_t kListed = 5;
-  std::string message;
-  for (const auto& failure : std::span(failures).first(std::min(failures.size(), kListed))) {
-    message += fmt::format("{}{} failed at t = {:.7g}: {}", message.empty() ? "" : "\n",
-                           timeline.describe(failure.episode), failure.time, failure.cause);
-  }
-  if (failures.size() > kListed) message += fmt::format("\nand {} more", failures.size() - kListed);
-  return message;
-}
-
-void require_success(const Timeline& timeline, const std::vector<Failure>& failures) {
-  if (!failures.empty()) throw NumericalError(describe(timeline, failures));
 }
 
 }  // namespace odeon

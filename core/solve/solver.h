@@ -11,41 +11,26 @@
 
 namespace odeon {
 
-struct Solution {
-  Tensor states;  ///< `[times, states]`, with the episodes' times laid end to end.
-  std::vector<Failure> failures;
-  const Method* method = nullptr;
-  int64_t steps = 0;  ///< The most that one episode took.
-};
-
-/// Names the nodes, the times and the causes.
-std::string describe(const Timeline& timeline, const std::vector<Failure>& failures);
-/// Throws that as a NumericalError, if any episode failed.
-void require_success(const Timeline& timeline, const std::vector<Failure>& failures);
-
 /// Solves a system for many episodes at once, and differentiates the result.
 ///
 /// Steps land on every wanted time and every switch. Adaptive steps are first chosen without
 /// gradients; where gradients are wanted, the same steps are then taken again as fixed ones.
 /// Copies share their kernels.
-class Solver {
+class Solver final : public Integrator {
  public:
   Solver(std::shared_ptr<const System> system, Networks networks, SolverOptions options,
          Execution execution, std::shared_ptr<const Timeline> timeline);
 
-  /// The same solver on other episodes or times.
-  Solver on(std::shared_ptr<const Timeline> timeline) const;
+  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
+  const Sampler& sampler() const override { return *sampler_; }
+  void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
-  /// With `[episodes, fitted columns]`, or else the starts of the `fit` bindings. Autograd reaches
-  /// `fitted` and the networks' parameters, unless an episode fails. `initial`, if given, replaces
-  /// the bound initial states and is reached too.
-  Solution solve(Tensor fitted = {}, Tensor initial = {}) const;
-
-  /// The states in blocks, with their Jacobians along the networks' parameters and then their own
-  /// episode's fitted columns. Throws NumericalError if an episode fails.
-  void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const;
-
-  const Sampler& sampler() const { return *sampler_; }
+  Solution solve(const Tensor& fitted) const override { return solve(fitted, {}); }
+  /// At the starts of the `fit` bindings.
+  Solution solve() const { return solve(sampler_->fitted_starts()); }
+  /// From `initial`, `[episodes, states]`, instead of the bound initial states. Autograd reaches
+  /// it.
+  Solution solve(Tensor fitted, Tensor initial) const;
 
  private:
   struct Shared;
@@ -56,7 +41,6 @@ class Solver {
 
   Plan plan(const Tensor& initial, const Tensor& fitted, bool for_gradients) const;
   std::vector<Failure> find_failures(const Tensor& states) const;
-  Tensor initial_jacobian(const Tensor& fitted) const;
 
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<const Sampler> sampler_;

@@ -1,16 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "odeon/core/options/setting.h"
+#include "odeon/core/tensor.h"
 
 namespace odeon {
 
 enum class GradientMethod : uint8_t {
   Backprop,  ///< Exactly the gradient of what the solver computed.
   Adjoint,   ///< The interpolating continuous adjoint, on the forward steps.
+};
+
+struct Point;
+
+/// Gives the states a time `h` after `begin`; `end` has the same states and the later time and
+/// inputs. Where it cannot, it gives NaN.
+struct FlowMap {
+  std::function<at::Tensor(const Point& begin, const Point& end, const at::Tensor& h)> advance;
+  std::string refusal;  ///< What a NaN means.
 };
 
 struct SolverOptions {
@@ -22,6 +33,7 @@ struct SolverOptions {
   std::optional<double> max_step;  ///< A hundredth of the episode by default.
   int64_t max_steps = 2'000'000;   ///< For one episode; it fails beyond that.
   GradientMethod gradient = GradientMethod::Backprop;
+  FlowMap flow;  ///< If set, it takes the fixed steps in place of the method.
   Place place;
 };
 

@@ -6,16 +6,9 @@
 #include <vector>
 
 #include "odeon/core/solve/grid.h"
-#include "odeon/core/solve/methods.h"
+#include "odeon/core/solve/integrator.h"
 
 namespace odeon {
-
-/// An episode that could not be solved. Its states are NaN from `time` on.
-struct Failure {
-  int64_t episode;
-  double time;
-  std::string cause;
-};
 
 /// Chooses each episode's steps from the errors that SystemStep::attempt reports. An episode's
 /// steps depend on that episode alone.

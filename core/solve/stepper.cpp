@@ -126,14 +126,13 @@ Tensor with_continuous_adjoint(const std::function<Tensor(const Rate&, const Ten
                                const Rate& rate, const Tensor& state, const Tensor& h) {
   const auto begin = state.detach();
   const auto end = step(rate, begin).detach();
-  const auto begin_slope = (h * rate(at::zeros_like(h), begin)).detach();
-  const auto end_slope = (h * rate(at::ones_like(h), end)).detach();
+  const HermiteCubic path{begin, end, (h * rate(at::zeros_like(h), begin)).detach(),
+                          (h * rate(at::ones_like(h), end)).detach()};
   const auto moved_to = [](const Tensor& value, const Tensor& x) {
     return value + (x - x.detach());
   };
-  const Rate linearised = [&](const Tensor& s, const Tensor& stage) {
-    const auto bend = (1 - 2 * s) * (end - begin) + (s - 1) * begin_slope + s * end_slope;
-    return rate(s, moved_to(begin + s * (end - begin + (s - 1) * bend), stage));
+  const Rate linearised = [&](const Tensor& fraction, const Tensor& stage) {
+    return rate(fraction, moved_to(path(fraction), stage));
   };
   return moved_to(end, step(linearised, state));
 }

@@ -17,6 +17,17 @@ struct StepResult {
   Tensor stiffness;
 };
 
+/// The cubic between two values, with slopes per whole step.
+struct HermiteCubic {
+  Tensor begin, end, begin_slope, end_slope;
+
+  Tensor operator()(const Tensor& fraction) const {
+    const auto bend =
+        (1 - 2 * fraction) * (end - begin) + (fraction - 1) * begin_slope + fraction * end_slope;
+    return begin + fraction * (end - begin + (fraction - 1) * bend);
+  }
+};
+
 /// One step of size `h`, `[batch, 1]`, which may be zero. Only `state` is set.
 StepResult plain_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h);
 

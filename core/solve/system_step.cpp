@@ -35,7 +35,10 @@ class StepSpan {
       return (spec_.adaptive ? estimated_step : plain_step)(*spec_.method, f, state, h_);
     };
     StepResult result;
-    if (spec_.gradient == GradientMethod::Adjoint && !estimate) {
+    if (spec_.flow.advance) {
+      result.state = spec_.flow.advance(point(at::zeros_like(h_), in_.carry),
+                                        point(at::ones_like(h_), in_.carry), h_);
+    } else if (spec_.gradient == GradientMethod::Adjoint && !estimate) {
       result.state = with_continuous_adjoint(
           [&](const Rate& f, const Tensor& y) { return step(f, y).state; }, rate, in_.carry, h_);
     } else {

@@ -20,6 +20,7 @@ struct SystemStep {
   bool adaptive;
   bool moving_switches = false;
   GradientMethod gradient = GradientMethod::Backprop;
+  FlowMap flow;
 
   /// From the states to the next states.
   Step advance() const;

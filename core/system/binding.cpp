@@ -47,6 +47,15 @@ Binding::Source read_network(const Setting& setting) {
   return network;
 }
 
+Binding::Source read_range(const Setting& setting) {
+  const auto ends = setting["range"].as<Numbers>();
+  setting.place().require(ends.size() == 2, "a range must be [low, high]");
+  Range range{ends[0], ends[1]};
+  setting["value"].read(range.value);
+  setting["periodic"].read(range.periodic);
+  return range;
+}
+
 Binding::Source read_observed(const Setting& setting) {
   setting.place().require(setting["observed"].as<std::string>() == "first",
                           "'observed' can only be 'first'");
@@ -89,6 +98,7 @@ Binding read_binding(const Setting& setting) {
       {"column", read_column},
       {"expr", [](const Setting& s) -> Binding::Source { return read_formula(s); }},
       {"network", read_network},
+      {"range", read_range},
       {"observed", read_observed}};
   std::optional<Binding> binding;
   for (const auto& [key, reader] : kinds) {
@@ -99,7 +109,7 @@ Binding read_binding(const Setting& setting) {
   }
   if (binding) return *binding;
   setting.reject_unknown();
-  place.fail("'{}' needs one of nodes, fit, steps, column, expr, network or observed",
+  place.fail("'{}' needs one of nodes, fit, steps, column, expr, network, range or observed",
              setting.name());
 }
 
@@ -143,6 +153,8 @@ void validate(const Binding& binding) {
                     steps->times[i - 1]);
     }
   }
+  if (const auto* range = binding.as<Range>())
+    place.require(range->low < range->high, "a range must go from low to high");
   if (const auto* network = binding.as<Network>()) {
     validate(network->layers, place);
     place.require(!network->inputs.empty(), "a network needs at least one input");

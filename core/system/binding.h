@@ -70,13 +70,21 @@ struct Network {
   std::optional<double> scale;   ///< Chosen so that the term can rival the rest of the physics.
 };
 
+/// An axis of a sweep, or an input of a surrogate. Anywhere else it stands at `value`.
+struct Range {
+  double low;
+  double high;
+  std::optional<double> value;  ///< The module's default if that is in the range, else the middle.
+  bool periodic = false;        ///< The physics repeats after `high - low`, as it does in an angle.
+};
+
 /// An initial state that is read from the observations.
 struct FirstObserved {};
 
 /// Where a value comes from.
 struct Binding {
   using Source =
-      std::variant<Constant, PerNode, Fit, Steps, Column, Formula, Network, FirstObserved>;
+      std::variant<Constant, PerNode, Fit, Steps, Column, Formula, Network, Range, FirstObserved>;
 
   Binding(double value = 0) : source(Constant{{value}}) {}  // NOLINT(google-explicit-constructor)
   template <class Kind>

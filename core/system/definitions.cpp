@@ -42,6 +42,7 @@ int64_t broadcast_to(Binding& binding, int64_t size) {
   if (!lists.empty()) return std::ssize(*lists[0]);
   if (const auto* network = binding.as<Network>())
     return network->size.value_or(std::max<int64_t>(size, 1));
+  if (binding.as<Range>() != nullptr) return std::max<int64_t>(size, 1);
   return binding.as<Column>() != nullptr ? 1 : size;
 }
 
@@ -130,6 +131,12 @@ void Definitions::add_bound(const std::string& name, Binding binding, const Quan
       add_bound(network->inputs.back(),
                 {Fit{.start = Numbers(network->embedding), .per_node = true}, place}, nullptr);
     }
+  }
+  if (auto* range = std::get_if<Range>(&binding.source); range != nullptr && !range->value) {
+    const double usual =
+        quantity == nullptr || quantity->default_value.empty() ? NAN : quantity->default_value[0];
+    range->value =
+        usual >= range->low && usual <= range->high ? usual : (range->low + range->high) / 2;
   }
   const auto home = home_of(binding);
   add({.name = name,

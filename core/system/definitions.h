@@ -22,6 +22,8 @@ struct Definition {
   std::vector<std::string> labels;
   std::vector<size_t> needs;
 
+  /// The name without its role.
+  std::string plain_name() const { return name.substr(name.find(':') + 1); }
   /// `name`, or `name[label]` for each element of a vector.
   std::vector<std::string> column_names() const;
 };

@@ -1,5 +1,7 @@
 #include "odeon/core/system/sampler.h"
 
+#include <torch/csrc/autograd/autograd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -53,9 +55,10 @@ void Sampler::fill_fixed(const Definition& definition) {
     if (definition.name == "node" || definition.name == "nodes") {
       *row = definition.name == "node" ? static_cast<double>(episode.node)
                                        : static_cast<double>(nodes);
+    } else if (const auto* range = binding.as<Range>()) {
+      std::fill_n(row, definition.size, range->value.value_or(NAN));
     } else if (binding.as<FirstObserved>() != nullptr) {
-      const auto& state =
-          system_->definitions()[definition.name.substr(definition.name.find(':') + 1)];
+      const auto& state = system_->definitions()[definition.plain_name()];
       for (int64_t i = 0; i < state.size; ++i) {
         row[i] = episode.observed_state.empty() ? NAN : episode.observed_state[state.offset + i];
         binding.place.require(
@@ -159,6 +162,17 @@ Tensor Sampler::initial_states(const Tensor& fitted) const {
   if (restarts_.defined()) states = at::where(restarts_.isnan(), states, restarts_);
   if (!system_->depends_on(names, System::Home::Fitted)) constant_initial_ = states;
   return states;
+}
+
+Tensor Sampler::initial_jacobian(const Tensor& fitted) const {
+  const at::AutoGradMode recording(true);
+  const auto variable = fitted.detach().requires_grad_();
+  const auto initial = initial_states(variable);
+  if (!initial.requires_grad()) return {};
+  std::vector<Tensor> rows;
+  for (const auto& state : initial.unbind(1))
+    rows.push_back(torch::autograd::grad({state.sum()}, {variable}, {}, true)[0]);
+  return at::stack(rows, 1);
 }
 
 }  // namespace odeon

@@ -33,6 +33,8 @@ class Sampler {
   Point points(const std::vector<int64_t>& episodes, const std::vector<double>& times) const;
   /// `[episodes, states]`, differentiable along `fitted`.
   Tensor initial_states(const Tensor& fitted) const;
+  /// `[episodes, states, fitted columns]`, or undefined if no initial state is fitted.
+  Tensor initial_jacobian(const Tensor& fitted) const;
 
  private:
   void fill_fixed(const Definition& definition);

@@ -10,9 +10,11 @@
 #include "odeon/models/export/script_builder.h"
 #include "odeon/models/pinn.h"
 #include "odeon/models/ude.h"
+#include "odeon/models/windowed_pinn.h"
 
 extern "C" const char odeon_script_forward[], odeon_script_ude[], odeon_script_fixed_steps[],
-    odeon_script_adaptive_steps[], odeon_script_pinn[];
+    odeon_script_adaptive_steps[], odeon_script_pinn[], odeon_script_single_network[],
+    odeon_script_windows[];
 
 namespace odeon {
 namespace {
@@ -24,7 +26,10 @@ void add_solver(ScriptBuilder& script, const Ude& model, const Method& method) {
   const SwitchFinder finder(*model.system(), script.networks());
   script.method("levels", finder.graph(), finder.levels());
   script.attribute("switches_by_row", finder.depends_on_node());
-  const SystemStep step{model.system(), script.networks(), &method, !options.step};
+  const SystemStep step{model.system(), script.networks(),        &method,     !options.step,
+                        false,          GradientMethod::Backprop, options.flow};
+  script.attribute("refusal", options.flow.advance ? options.flow.refusal
+                                                   : std::string("the state is no longer finite"));
   script.method("step", options.step ? step.advance() : step.attempt(false));
   script.attribute("step_size", options.step.value_or(0));
   script.attribute("max_step", options.max_step.value_or(0));
@@ -44,6 +49,34 @@ void add_network(ScriptBuilder& script, const Pinn& model) {
                  script.networks().buffers});
   script.attribute("end", model.end());
   script.source(&odeon_script_pinn[0]);
+  script.source(&odeon_script_single_network[0]);
+}
+
+void add_windows(ScriptBuilder& script, const WindowedPinn& model, const Timeline& timeline) {
+  std::vector<Tensor> bounds;
+  std::vector<Tensor> initial;
+  std::vector<Tensor> weights;
+  std::vector<int64_t> first{0};
+  const double end = model.windows(timeline, 0, -INFINITY).bounds.back();
+  for (int64_t n = 0; n < timeline.size(); ++n) {
+    const auto& own = model.windows(timeline, n, -INFINITY);
+    require(timeline.episodes[n].number == 0 && own.bounds.front() == timeline.episodes[0].start &&
+                own.bounds.back() == end,
+            "a PINN can be exported only if its nodes have one episode each, over the same time");
+    bounds.push_back(to_tensor(own.bounds).unfold(0, 2, 1));
+    initial.push_back(own.initial);
+    weights.push_back(own.weights);
+    first.push_back(first.back() + own.initial.size(0));
+  }
+  script.buffer("window_bounds", at::cat(bounds));
+  script.buffer("window_initial", at::cat(initial));
+  script.buffer("window_weights", at::cat(weights));
+  script.buffer("gains", model.features().gains);
+  script.buffer("centres", model.features().centres);
+  script.attribute("first_window", first);
+  script.attribute("end", end);
+  script.source(&odeon_script_windows[0]);
+  script.source(&odeon_script_pinn[0]);
 }
 
 torch::jit::Module script_of(const Model& model, const Problem& problem,
@@ -52,6 +85,7 @@ torch::jit::Module script_of(const Model& model, const Problem& problem,
   if (const auto* ude = model.as<Ude>())
     add_solver(script, *ude, *ude->predict(problem.outputs, execution).method);
   if (const auto* pinn = model.as<Pinn>()) add_network(script, *pinn);
+  if (const auto* pinn = model.as<WindowedPinn>()) add_windows(script, *pinn, *problem.outputs);
   return script.finish();
 }
 

@@ -5,6 +5,7 @@
 #include "odeon/core/compile/torchscript.h"
 #include "odeon/core/compile/trace.h"
 #include "odeon/core/system/readout.h"
+#include "odeon/models/ude.h"
 
 extern "C" const char odeon_script_common[], odeon_script_forward[];
 
@@ -85,7 +86,7 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   }
   attribute("fixed_spans", fixed);
   attribute("fitted_spans", fitted);
-  attribute("needs_y0", starts_from_data(system, *problem.outputs));
+  attribute("needs_y0", model.as<Ude>() != nullptr && starts_from_data(system, *problem.outputs));
 }
 
 /// All `steps` bindings become one table, with a row for each time at which any of them changes.

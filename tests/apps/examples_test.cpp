@@ -54,6 +54,12 @@ TEST_F(Example, LotkaVolterraRecoversItsInteractionsFromNoisyData) {
   }
 }
 
+TEST_F(Example, TwoMachinesTrainAsOneWideNetwork) {
+  const auto errors = train("two_machines_single")["rmse"]["solver"];
+  EXPECT_LT(errors["delta1"], 0.5 * std::numbers::pi / 180);
+  EXPECT_LT(errors["omega2"], 0.01);
+}
+
 TEST_F(Example, SwingClassicMeetsItsErrors) {
   const auto errors = train("swing_classic")["rmse"]["solver"];
   EXPECT_LT(errors["delta"], 0.5 * std::numbers::pi / 180);

@@ -10,7 +10,7 @@ TEST_F(SharedData, BenchmarkFilesTrainAsWritten) {
   EXPECT_EQ(train_file(shared("bench/ude_planted.yaml"), folder_ / "run")["stop_reason"],
             "target_rmse");
   EXPECT_LT(train_file(shared("bench/pinn_swing.yaml"), folder_ / "run")["rmse"]["solver"]["delta"],
-            0.01);
+            1e-5 * std::numbers::pi / 180);
 }
 
 /// The score of the data's README: measurements interpolated to 00:05, ..., 24:00 of each test day.

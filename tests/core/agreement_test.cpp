@@ -39,7 +39,8 @@ class RandomPhysics {
     text += fmt::format("solver: {{method: {}, step: 0.1}}\n",
                         pick<std::string>({"euler", "heun", "rk4", "rk4", "tsit5", "rodas4"}));
     return pinn ? text + fmt::format(
-                             "train: {{method: pinn, points: 21, initial: {}, network: {{{}}}}}",
+                             "train: {{method: pinn, windows: 1, points: 21, initial: {}, network: "
+                             "{{{}}}}}",
                              pick<std::string>({"exact", "soft"}), layers())
                 : text;
   }

@@ -104,7 +104,7 @@ TEST_P(Gradients, SecondDerivativesAreNotZero) {
       GetParam());
   const auto k = at::full({1, 1}, 0.5, at::kDouble).requires_grad_();
   const auto end =
-      study.model->as<Ude>()->solver(study.problem.outputs, study.execution).solve(k).states.sum();
+      study.model->as<Ude>()->solver(study.problem.outputs, study.execution)->solve(k).states.sum();
   const auto first = torch::autograd::grad({end}, {k}, {}, true, true)[0];
   // y(2) = k exp(-2 k).
   EXPECT_NEAR(first.item<double>(), 0, 1e-8);

@@ -38,8 +38,24 @@ class Export(InScratchFolder):
         self.assert_close(restarted[4], expected[351:361], 1e-10)
 
     def test_pinn_repeats_the_run_and_refuses_other_times(self):
-        short = "train.optimizers=[{adam: {iterations: 200}}]"
-        model = self.exported(SOURCE / "examples/swing_classic.yaml", "--set", short)
+        short = "train={method: pinn, tolerance: 10, optimizers: [{adam: {iterations: 200}}]}"
+        self.check_pinn(self.exported(SOURCE / "examples/swing_classic.yaml", "--set", short))
+
+    def test_windowed_pinn_does_the_same(self):
+        self.check_pinn(self.exported(SOURCE / "examples/swing_pinn.yaml"))
+
+    def test_surrogate_takes_parameters_and_refuses_what_it_does_not_know(self):
+        model = self.exported(
+            "physics:\n  equations: {y: -k * y}\n  states: {y: {range: [0, 2]}}\n"
+            "  parameters: {k: {range: [0, 1]}}\ntime: {end: 1}\n"
+            "train: {method: pinn, horizon: 0.25, points: 300, network: {hidden: [12]}}"
+        )
+        found = model(double([0, 3]), double([[1.5], [1]]), {"k": double([0.2, 0.9])})
+        self.assert_close(found[:, 1], [1.5 * math.exp(-0.6), math.exp(-2.7)], 1e-4)
+        with self.assertRaisesRegex(torch.jit.Error, "y from 0 to 2"):
+            model(double([0, 3]), double([[2.5]]))
+
+    def check_pinn(self, model):
         times = double(self.column("run", "t"))
         self.assert_close(model(times)[0, :, 1], self.column("run", "omega"), 1e-12)
         with self.assertRaisesRegex(torch.jit.Error, "the PINN knows t = 0"):

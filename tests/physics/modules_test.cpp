@@ -36,6 +36,14 @@ TEST(Swing, ConservesEnergyWithoutDamping) {
   EXPECT_LT((energy.max() - energy.min()).item<double>(), 1e-7);
 }
 
+TEST(MultiMachine, ExamplesRestUntilTheirFault) {
+  for (const auto* name : {"examples/two_machines.yaml", "examples/reclosure.yaml"}) {
+    const auto states = Study(read_file(source_file(name))).solution().states;
+    EXPECT_LT(difference(states[50], states[0]), 1e-13) << name;
+    EXPECT_GT(difference(states[100], states[0]), 0.1) << name;
+  }
+}
+
 TEST(Plugin, LibraryThatIsNoPluginIsRefused) {
   EXPECT_THAT(error_of("physics: {plugin: missing.so}"),
               HasSubstr("model.yaml:1: the plug-in cannot be loaded"));

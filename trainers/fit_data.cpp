@@ -16,7 +16,7 @@ constexpr double kStepBudget = 4e9;
 constexpr double kErrorBudget = 2e11;
 
 /// Holds out evenly spread episodes or, where there are few, the end of each.
-void hold_out_validation(const Ude& model, const TrainOptions& options, Problem& problem) {
+void hold_out_validation(const Model& model, const TrainOptions& options, Problem& problem) {
   auto& observations = problem.observations;
   const auto& timeline = *observations.timeline;
   if (std::ranges::count(observations.roles, Role::Validation) > 0) return;
@@ -50,7 +50,7 @@ double gauss_newton_cost(const std::vector<Tensor>& variables, const Observation
   return count * count * (count + static_cast<double>(training.values.numel()));
 }
 
-std::vector<std::shared_ptr<const Optimizer>> default_optimizers(const Ude& model,
+std::vector<std::shared_ptr<const Optimizer>> default_optimizers(const Model& model,
                                                                  const Observations& training,
                                                                  bool warm_up) {
   if (gauss_newton_cost(model.trainable(), training) <=
@@ -70,16 +70,16 @@ std::vector<std::shared_ptr<const Optimizer>> default_optimizers(const Ude& mode
 
 }  // namespace
 
-Trained train_ude(Ude& model, Problem& problem, const TrainOptions& options,
-                  const Execution& execution, const TrainingHooks& hooks) {
+Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, Problem& problem,
+                 const TrainOptions& options, const Execution& execution,
+                 const TrainingHooks& hooks) {
   hold_out_validation(model, options, problem);
   const auto training = problem.observations.with(Role::Train);
   if (!model.terms().empty() && !hooks.resume)
     scale_terms(model, TypicalPoints(problem, training, execution));
 
-  const auto kernels = execution.in(options.precision);
-  DataLoss::Setup setup{&model, model.solver(training.timeline, kernels),
-                        observation_sigmas(training), kernels, options.seed};
+  DataLoss::Setup setup{&model, solver->on(training.timeline), observation_sigmas(training),
+                        execution, options.seed};
   TrainingPlan plan{.variables = model.trainable(),
                     .decayed = model.term_weights(),
                     .patience = options.patience,
@@ -94,7 +94,7 @@ Trained train_ude(Ude& model, Problem& problem, const TrainOptions& options,
 
   const bool fails_whole = [&] {
     const at::NoGradGuard no_gradients;
-    return !setup.solver.solve(model.fitted(*training.timeline)).failures.empty();
+    return !setup.solver->solve(model.fitted(*training.timeline)).failures.empty();
   }();
   for (const auto& [description, observations] :
        plan_warm_ups(training, *problem.system, options.segment, fails_whole)) {
@@ -111,7 +111,9 @@ Trained train_ude(Ude& model, Problem& problem, const TrainOptions& options,
 
   Trained trained{run_training(plan, hooks, execution)};
   const bool finished = trained.training.stop_reason != "interrupted";
-  record_trained_ranges(model, training.timeline, execution.in(Precision::Float64));
+  record_trained_ranges(model, training.timeline, [&] {
+    return setup.solver->solve(model.fitted(*training.timeline)).states;
+  });
   const bool affordable = gauss_newton_cost(plan.variables, training) <= kErrorBudget;
   trained.estimates = estimates_of(
       model, finished && affordable ? std::make_shared<DataLoss>(plain_setup, training) : nullptr);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "odeon/core/options/setting.h"
+
+namespace odeon {
+
+/// The `stability:` block of a configuration.
+struct StabilityOptions {
+  std::string duration = "duration";  ///< The `range` parameter that is the length of the fault.
+  std::vector<std::string> axes;  ///< The map's two ranges: by default the duration and the next.
+  std::vector<int64_t> cells{256, 256};
+  /// In degrees: 120 for one machine's angle, and 180 between any two of several.
+  std::optional<double> limit;
+  std::vector<double> portraits;  ///< Durations to draw: by default some around the critical one.
+  std::string angle = "delta";    ///< The states.
+  std::string speed = "omega";
+  Place place;
+};
+
+void read_options(const Setting& block, StabilityOptions& options);
+void validate(const StabilityOptions& options);
+
+}  // namespace odeon

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "odeon/core/compile/schedule.h"
+#include "odeon/core/solve/methods.h"
+#include "odeon/core/system/sampler.h"
+
+namespace odeon {
+
+/// An episode that could not be solved. Its states are NaN from `time` on.
+struct Failure {
+  int64_t episode;
+  double time;
+  std::string cause;
+};
+
+struct Solution {
+  Tensor states;  ///< `[times, states]`, with the episodes' times laid end to end.
+  std::vector<Failure> failures;
+  const Method* method = nullptr;
+  int64_t steps = 0;  ///< The most that one episode took.
+};
+
+/// Names the nodes, the times and the causes.
+std::string describe(const Timeline& timeline, const std::vector<Failure>& failures);
+/// Throws that as a NumericalError, if any episode failed.
+void require_success(const Timeline& timeline, const std::vector<Failure>& failures);
+
+/// Any way from fitted values to the states at a timeline's times, which data can be fitted
+/// through.
+class Integrator {
+ public:
+  virtual ~Integrator() = default;
+
+  /// The same on other episodes or times, sharing what was compiled.
+  virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const = 0;
+  virtual const Sampler& sampler() const = 0;
+
+  /// `fitted` is `[episodes, fitted columns]`. Autograd reaches it and the networks' parameters,
+  /// unless an episode fails.
+  virtual Solution solve(const Tensor& fitted) const = 0;
+
+  /// The states in blocks, with their Jacobians along the networks' parameters and then their own
+  /// episode's fitted columns. Throws NumericalError if an episode fails.
+  virtual void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const = 0;
+};
+
+}  // namespace odeon

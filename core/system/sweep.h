@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "odeon/core/system/system.h"
+
+namespace odeon {
+
+/// A system with one node for each row of `values`, in which the `range` bindings `axes`, laid side
+/// by side, take that row's values. Other ranges keep their usual value.
+std::shared_ptr<const System> sweep(const System& system,
+                                    const std::vector<const Definition*>& axes,
+                                    const Tensor& values);
+
+/// `count` evenly spread points of Sobol's sequence in the unit cube, after the first `skipped`.
+Tensor sobol_points(int64_t count, int64_t dimensions, int64_t skipped = 0);
+
+}  // namespace odeon

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "odeon/core/compile/scan.h"
+#include "odeon/core/solve/grid.h"
+#include "odeon/core/solve/integrator.h"
+#include "odeon/models/windowed_pinn.h"
+
+namespace odeon {
+
+/// Trains a windowed PINN on the physics alone, one window after another.
+///
+/// A window's output layer minimises the residual at Chebyshev points, by Gauss-Newton steps. It
+/// ends at the next switch or sooner: it shrinks until the residual, times its length, is below
+/// `tolerance` relative to the states. Since the weights are a function of the fitted values, data
+/// can be fitted through all the windows at once, with the physics as an exact constraint.
+class WindowSolver final : public Integrator {
+ public:
+  WindowSolver(const WindowedPinn& model, double tolerance, const Execution& execution,
+               std::shared_ptr<const Timeline> timeline);
+
+  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
+  const Sampler& sampler() const override { return *sampler_; }
+  Solution solve(const Tensor& fitted) const override;
+  void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
+
+  struct Marched {
+    Windows windows;
+    /// For each window: the Gauss-Newton steps so far, and its mean squared relative residual.
+    std::vector<std::pair<int64_t, double>> history;
+    int64_t iterations = 0;
+    std::optional<Failure> failure;
+    Tensor jacobian;  ///< `[times, states, columns]`, if it was asked for.
+  };
+  /// Calls `receive` for each episode in turn.
+  void march(const Tensor& fitted, bool with_jacobian,
+             const std::function<void(int64_t episode, Marched&)>& receive) const;
+
+ private:
+  struct Shared;
+  class March;
+
+  std::shared_ptr<const Shared> shared_;
+  std::shared_ptr<const Sampler> sampler_;
+};
+
+}  // namespace odeon
