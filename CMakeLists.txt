@@ -3,8 +3,8 @@ project(odeon VERSION 0.1.0 LANGUAGES CXX)
 
 option(ODEON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ODEON_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)  # For Odeon's folders only, when it is part of another project.
 endif()
 
 include(GNUInstallDirs)

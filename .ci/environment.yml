@@ -4,4 +4,5 @@ channels: [conda-forge]
 dependencies:
   - clang=22
   - clang-tools=22
+  - mypy
   - ruff

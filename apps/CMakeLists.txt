@@ -5,7 +5,13 @@ target_link_libraries(odeon_apps
 odeon_embed(odeon_apps odeon_plotly_script ${ODEON_PLOTLY_SCRIPT})
 odeon_embed(odeon_apps odeon_report_page report/page.html)
 
+foreach(file CMakeLists.txt cell.cpp cell.yaml check-module.cpp use.py)
+  string(MAKE_C_IDENTIFIER odeon_template_${file} symbol)
+  odeon_embed(odeon_apps ${symbol} ../examples/plugin/${file})
+endforeach()
+
 add_executable(odeon main.cpp)
+add_executable(odeon::odeon ALIAS odeon)
 odeon_configure(odeon)
 target_link_libraries(odeon PRIVATE odeon::apps CLI11::CLI11)
 install(TARGETS odeon EXPORT odeon)

@@ -1,16 +1,13 @@
 #include "odeon/apps/commands.h"
 
 #include <ATen/Parallel.h>
-#include <fmt/ranges.h>
 
 #include "odeon/apps/console.h"
 #include "odeon/apps/report/report.h"
 #include "odeon/apps/saved_run.h"
 #include "odeon/apps/stability/output.h"
 #include "odeon/core/files.h"
-#include "odeon/core/registry.h"
 #include "odeon/models/export/export.h"
-#include "odeon/physics/modules.h"
 
 namespace odeon::command {
 namespace {
@@ -238,35 +235,6 @@ void stability(const Options& options, const fs::path& surrogate) {
   const auto folder = start_run(options, stem_of(options.input), config);
   auto rows = write_stability(study, "Stability of " + stem_of(options.input), folder, execution);
   rows.emplace_back("report", folder.report().string());
-  print_rows(rows);
-}
-
-void physics(const std::string& name) {
-  register_builtin_physics();
-  const auto info_of = [](const std::string& module) {
-    return find_physics(module)(Setting::parse(""))->info();
-  };
-  std::vector<std::pair<std::string, std::string>> rows;
-  if (name.empty()) {
-    for (const auto& module : registered_physics())
-      rows.emplace_back(module, info_of(module).summary);
-    print_rows(rows);
-    return;
-  }
-  const auto info = info_of(name);
-  rows.emplace_back(name, info.summary);
-  for (const auto& [heading, quantities] :
-       {std::pair("states:", info.states), std::pair("parameters:", info.parameters)}) {
-    rows.emplace_back(heading, "");
-    for (const auto& quantity : quantities) {
-      rows.emplace_back(
-          "  " + quantity.name,
-          fmt::format("{} ({}); {}", quantity.description, quantity.unit,
-                      quantity.default_value.empty()
-                          ? "required"
-                          : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));
-    }
-  }
   print_rows(rows);
 }
 

@@ -35,7 +35,11 @@ void export_model(const Options& options);
 void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms);
 /// `surrogate`, if not empty, is a run that answers beside the solver.
 void stability(const Options& options, const std::filesystem::path& surrogate = {});
-/// Lists the modules, or describes one.
+/// Lists the modules, or describes one, or a plug-in's library.
 void physics(const std::string& name);
+/// Writes a plug-in's project, named like its folder.
+void new_plugin(const std::filesystem::path& folder);
+/// Describes the installation. Throws, saying what to do, if kernels cannot be built.
+void doctor();
 
 }  // namespace odeon::command

@@ -105,6 +105,12 @@ int run(int argc, char** argv) {
   physics->add_option("NAME", module);
   physics->callback([&] { command::physics(module); });
 
+  std::filesystem::path folder;
+  auto* create = app.add_subcommand("new", "Start a physics plug-in");
+  create->add_option("NAME", folder)->required();
+  create->callback([&] { command::new_plugin(folder); });
+  app.add_subcommand("doctor", "Check the installation")->callback(command::doctor);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,7 +1,11 @@
-find_package(Torch 2.10 REQUIRED)
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+find_package(LibTorch 2.10 REQUIRED)
 find_package(OpenMP REQUIRED)
-find_package(fmt REQUIRED)
+find_package(OdeonFmt REQUIRED)
 find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp)  # Before version 0.8.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
 find_package(date REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)

@@ -1,6 +1,20 @@
+# The build folder is a package too, laid out like an installation.
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/odeon)
-write_basic_package_version_file(odeonConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+set(staged ${PROJECT_BINARY_DIR}/lib/cmake/odeon)
+write_basic_package_version_file(${staged}/odeonConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+configure_file(cmake/odeonConfig.cmake.in ${staged}/odeonConfig.cmake @ONLY)
+foreach(module FindLibTorch FindOdeonFmt)
+  configure_file(cmake/${module}.cmake ${staged}/${module}.cmake COPYONLY)
+endforeach()
+install(DIRECTORY ${staged}/ DESTINATION ${package_folder} PATTERN "odeonTargets*" EXCLUDE)
+export(EXPORT odeon NAMESPACE odeon:: FILE ${staged}/odeonTargets.cmake)
 install(EXPORT odeon NAMESPACE odeon:: FILE odeonTargets.cmake DESTINATION ${package_folder})
-install(FILES cmake/odeonConfig.cmake ${PROJECT_BINARY_DIR}/odeonConfigVersion.cmake
-        DESTINATION ${package_folder})
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/odeon)
+install(DIRECTORY examples docs DESTINATION ${CMAKE_INSTALL_DATADIR}/odeon
+        PATTERN "build" EXCLUDE)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  include(CPack)
+endif()

@@ -6,20 +6,45 @@ quietly() {
   output=$("$@" 2>&1) || { echo "$output" >&2; return 1; }
 }
 
-# use_environment FOLDER FILE: installs FILE's packages in FOLDER unless they are there, puts them
-# on the PATH, and sets $environment.
-use_environment() {
-  environment=$(realpath -m "$1")
-  if ! cmp -s "$2" "$environment/.installed.yml"; then
-    local tool action=create
-    tool=$(command -v micromamba || command -v mamba || command -v conda) || {
-      echo "error: micromamba, mamba or conda is needed; docs/install.md shows how to do without" >&2
+conda_tool() { command -v micromamba || command -v mamba || command -v conda; }
+
+install_with_conda() {
+  local tool action=create
+  tool=$(conda_tool) || { echo "error: $1 needs micromamba, mamba or conda" >&2; return 1; }
+  if [[ -d $environment/conda-meta ]]; then action=update; fi
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true quietly "$tool" env "$action" --prefix "$environment" --file "$1"
+}
+
+# PyTorch's own wheel, and Debian's small libraries unpacked beside it, which needs no root.
+install_with_pip() {
+  local tool
+  for tool in python3 g++ apt-get; do
+    command -v "$tool" >/dev/null || {
+      echo "error: without micromamba, mamba or conda, $tool is needed; see docs/install.md" >&2
       return 1
     }
-    if [[ -d $environment/conda-meta ]]; then action=update; fi
+  done
+  quietly python3 -m venv "$environment"
+  quietly "$environment/bin/pip" install --requirement "$1"
+  mkdir -p "$environment/debian"
+  (
+    cd "$environment/debian"
+    yaml_library=$(apt-cache depends libyaml-cpp-dev | grep -o 'libyaml-cpp[0-9][0-9.a-z]*' | head -1)
+    date_library=$(apt-cache depends libhowardhinnant-date-dev | grep -o 'libdate-tz[0-9a-z]*' | head -1)
+    quietly apt-get download libyaml-cpp-dev "$yaml_library" libhowardhinnant-date-dev "$date_library" \
+      libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
+    for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
+  )
+}
+
+# use_environment FOLDER FILE: installs the packages of a conda or pip FILE in FOLDER unless they
+# are there, puts them on the PATH, and sets $environment.
+use_environment() {
+  environment=$(realpath -m "$1")
+  if ! cmp -s "$2" "$environment/.installed"; then
     echo "Installing the packages of $(basename "$2") in $environment" >&2
-    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true quietly "$tool" env "$action" --prefix "$environment" --file "$2"
-    cp "$2" "$environment/.installed.yml"
+    if [[ $2 == *.yml ]]; then install_with_conda "$2"; else install_with_pip "$2"; fi
+    cp "$2" "$environment/.installed"
   fi
   export PATH="$environment/bin:$PATH"
 }

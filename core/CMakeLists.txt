@@ -1,6 +1,6 @@
 odeon_library(core)
 target_link_libraries(odeon_core
-  PUBLIC torch fmt::fmt
+  PUBLIC LibTorch::LibTorch odeon::fmt
   PRIVATE yaml-cpp::yaml-cpp date::date OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(odeon_core
   PUBLIC ODEON_VERSION="${PROJECT_VERSION}"

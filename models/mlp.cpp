@@ -30,14 +30,31 @@ Tensor activate(Activation activation, const Tensor& x) {
 
 }  // namespace
 
-Mlp::Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::Generator& generator)
+Mlp::Mlp(int64_t inputs, int64_t outputs)
     : trained_range(register_buffer("trained_range", at::full({2, inputs}, NAN, at::kDouble))),
-      activation_(options.activation),
+
       input_centre_(register_buffer("input_centre", at::zeros({inputs}, at::kDouble))),
       input_gain_(register_buffer("input_gain", at::ones({inputs}, at::kDouble))),
       output_offset_(register_buffer("output_offset", at::zeros({outputs}, at::kDouble))),
-      output_scale_(register_buffer("output_scale", at::ones({outputs}, at::kDouble))) {
+      output_scale_(register_buffer("output_scale", at::ones({outputs}, at::kDouble))) {}
+
+Mlp::Mlp(const Mlp& other, const OwnLayers& layers)
+    : Mlp(other.input_gain_.numel(), other.output_scale_.numel()) {
+  for (const auto& buffer : named_buffers())
+    buffer.value().copy_(other.named_buffers()[buffer.key()]);
+  register_module("layers", layers.module)->to(at::kDouble);
+  own_layers_ = layers.forward;
+  require(own_layers_(at::zeros({2, input_gain_.numel()}, at::kDouble))
+              .sizes()
+              .equals({2, output_scale_.numel()}),
+          "the network must map [batch, {}] to [batch, {}]", input_gain_.numel(),
+          output_scale_.numel());
+}
+
+Mlp::Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::Generator& generator)
+    : Mlp(inputs, outputs) {
   validate(options, {});
+  activation_ = options.activation;
   auto widths = options.hidden;
   widths.push_back(outputs);
   for (int64_t before = inputs; const auto width : widths) {
@@ -59,12 +76,15 @@ Mlp::Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::G
 }
 
 Tensor Mlp::forward(const Tensor& inputs) const {
-  const auto normalised = (inputs - input_centre_) * input_gain_;
+  return output_offset_ + output_scale_ * layers((inputs - input_centre_) * input_gain_);
+}
+
+Tensor Mlp::layers(const Tensor& normalised) const {
+  if (own_layers_) return own_layers_(normalised);
   auto x = at::linear(normalised, weights_[0], biases_[0]);
   for (size_t i = 1; i < weights_.size(); ++i)
     x = at::linear(activate(activation_, x), weights_[i], biases_[i]);
-  if (skip_.defined()) x = x + at::linear(normalised, skip_);
-  return output_offset_ + output_scale_ * x;
+  return skip_.defined() ? x + at::linear(normalised, skip_) : x;
 }
 
 void Mlp::scale_inputs(const Tensor& centre, const Tensor& spread) {

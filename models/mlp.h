@@ -1,7 +1,9 @@
 #pragma once
 
 #include <torch/nn/module.h>
+#include <torch/nn/pimpl.h>
 
+#include <functional>
 #include <vector>
 
 #include "odeon/core/system/binding.h"
@@ -9,10 +11,27 @@
 
 namespace odeon {
 
+/// Any torch module whose `forward` maps `[batch, inputs]` to `[batch, outputs]`. It is converted
+/// to float64. Linear layers and elementwise functions compile; others run eagerly.
+struct OwnLayers {
+  template <class Contained>
+  OwnLayers(torch::nn::ModuleHolder<Contained> holder)  // NOLINT(google-explicit-constructor)
+      : OwnLayers(holder.ptr()) {}
+  template <class Contained>
+  OwnLayers(std::shared_ptr<Contained> own)  // NOLINT(google-explicit-constructor)
+      : module(own), forward([own](const Tensor& x) -> Tensor { return own->forward(x); }) {}
+
+  std::shared_ptr<torch::nn::Module> module;
+  std::function<Tensor(const Tensor&)> forward;
+};
+
 /// A multilayer perceptron between two affine scalings, in float64, with Xavier's start.
 class Mlp : public torch::nn::Module {
  public:
   Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::Generator& generator);
+
+  /// The scalings of `other`, around layers of the user's own.
+  Mlp(const Mlp& other, const OwnLayers& layers);
 
   /// From `[batch, inputs]` to `[batch, outputs]`.
   Tensor forward(const Tensor& inputs) const;
@@ -29,7 +48,11 @@ class Mlp : public torch::nn::Module {
   Tensor trained_range;
 
  private:
-  Activation activation_;
+  Mlp(int64_t inputs, int64_t outputs);
+  Tensor layers(const Tensor& normalised) const;
+
+  std::function<Tensor(const Tensor&)> own_layers_;
+  Activation activation_ = Activation::Tanh;
   std::vector<Tensor> weights_;
   std::vector<Tensor> biases_;
   Tensor skip_;

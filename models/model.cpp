@@ -1,5 +1,7 @@
 #include "odeon/models/model.h"
 
+#include <ranges>
+
 #include "odeon/core/system/readout.h"
 
 namespace odeon {
@@ -55,6 +57,14 @@ Model::Model(const Problem& problem, int64_t seed) : system_(problem.system) {
     fits_.push_back(register_module(with_role("fit", fit->name),
                                     std::make_shared<FittedValue>(*fit, *problem.outputs)));
   }
+}
+
+void Model::use_network(const std::string& term, const OwnLayers& layers) {
+  const auto names = std::views::keys(terms_);
+  require(terms_.contains(term), "'{}' is no learned term; {}", term,
+          suggest(term, {names.begin(), names.end()}));
+  terms_[term] =
+      replace_module(with_role("network", term), std::make_shared<Mlp>(*terms_[term], layers));
 }
 
 Networks Model::networks() const {

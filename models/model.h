@@ -34,6 +34,10 @@ class Model : public torch::nn::Module {
   const std::map<std::string, std::shared_ptr<Mlp>>& terms() const { return terms_; }
   const std::vector<std::shared_ptr<FittedValue>>& fits() const { return fits_; }
 
+  /// Puts a module of the user's own in place of a learned term's layers, before training.
+  /// A residual's term is called `residual:STATE`.
+  void use_network(const std::string& term, const OwnLayers& layers);
+
   /// The learned terms, and the weights of any other network in the model. Frozen ones are buffers.
   Networks networks() const;
   /// `[episodes, fitted columns]`

@@ -22,6 +22,11 @@ class Pinn : public Model {
  public:
   Pinn(const Problem& problem, const PinnNetworkOptions& options, int64_t seed = 0);
 
+  /// Puts a module of the user's own, from one input to the states, in place of the layers.
+  void use_layers(const OwnLayers& layers) {
+    network_ = replace_module("pinn", std::make_shared<Mlp>(*network_, layers));
+    network_->register_buffer("span", span_);
+  }
   /// Scales the network by each state's usual value, spread and rate of change.
   void scale(const Tensor& centre, const Tensor& spread, const Tensor& rate);
 

@@ -12,9 +12,10 @@ target_compile_definitions(odeon_tests PRIVATE ODEON_SOURCE_DIR="${PROJECT_SOURC
 target_link_libraries(odeon_tests
   PRIVATE odeon::apps nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
 
+# Tests run side by side, where threads that wait for each other would waste the cores.
 set(cache ODEON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernels)
 gtest_discover_tests(odeon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     PROPERTIES ENVIRONMENT ${cache} TIMEOUT 600)
+                     PROPERTIES ENVIRONMENT ${cache} ENVIRONMENT_MODIFICATION OMP_NUM_THREADS=set:1 TIMEOUT 600)
 
 # These use the command, the installed package and PyTorch from outside, as a user does.
 file(GLOB scripts CONFIGURE_DEPENDS outside/test_*.py)
@@ -22,5 +23,5 @@ foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME outside.${name} COMMAND Python3::Interpreter -B ${script})
   set_tests_properties(outside.${name} PROPERTIES TIMEOUT 900 COST 100 ENVIRONMENT
-    "${cache};ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};ODEON_PREFIXES=${CMAKE_PREFIX_PATH}")
+    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")
 endforeach()

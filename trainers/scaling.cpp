@@ -109,16 +109,9 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
   }
 }
 
-std::vector<std::string> term_input_names(const System& system, const std::string& term) {
-  std::vector<std::string> names;
-  for (const auto need : system.definitions()[term].needs)
-    std::ranges::copy(system.definitions().all[need].column_names(), std::back_inserter(names));
-  return names;
-}
-
 Tensor term_inputs(const Model& model, const std::string& term,
                    const std::shared_ptr<const Timeline>& timeline, const Tensor& states) {
-  return evaluate_columns(model, timeline, states, term_input_names(*model.system(), term));
+  return evaluate_columns(model, timeline, states, model.system()->input_columns(term));
 }
 
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
@@ -139,7 +132,7 @@ std::vector<std::string> find_extrapolation(const Model& model,
   std::vector<std::string> findings;
   for (const auto& [name, mlp] : model.terms()) {
     const auto inputs = term_inputs(model, name, timeline, states);
-    for (int64_t i = 0; const auto& input : term_input_names(*model.system(), name)) {
+    for (int64_t i = 0; const auto& input : model.system()->input_columns(name)) {
       const auto trained = to_vector(mlp->trained_range.select(1, i));
       const auto met = inputs.select(1, i++);
       const double margin =

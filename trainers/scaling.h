@@ -23,7 +23,6 @@ void scale_terms(const Model& model, const TypicalPoints& typical);
 /// The inputs of a learned term, `[times, inputs]`, from the states at a timeline's times.
 Tensor term_inputs(const Model& model, const std::string& term,
                    const std::shared_ptr<const Timeline>& timeline, const Tensor& states);
-std::vector<std::string> term_input_names(const System& system, const std::string& term);
 
 /// Records in each learned term the inputs that it meets along a timeline.
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,

@@ -78,6 +78,13 @@ std::vector<std::string> System::result_columns() const {
   return all;
 }
 
+std::vector<std::string> System::input_columns(const std::string& term) const {
+  std::vector<std::string> names;
+  for (const auto need : definitions_[term].needs)
+    std::ranges::copy(definitions_.all[need].column_names(), std::back_inserter(names));
+  return names;
+}
+
 std::vector<std::string> System::with_role_for_states(std::string_view role) const {
   std::vector<std::string> names;
   for (const auto& state : info_.states) {

@@ -53,6 +53,8 @@ class System {
   std::vector<std::string> state_names() const;
   /// Column names of the states, then of the outputs.
   std::vector<std::string> result_columns() const;
+  /// Column names of what a learned term reads.
+  std::vector<std::string> input_columns(const std::string& term) const;
   /// The definitions with this role, such as "initial", for the states that have one.
   std::vector<std::string> with_role_for_states(std::string_view role) const;
   /// Whether any of `names` reads that tensor of a Point, or for Home::Computed, a network.

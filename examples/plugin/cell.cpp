@@ -5,7 +5,7 @@ namespace {
 using odeon::Tensor;
 
 /// A battery cell as one thermal mass: C dT/dt = heat - h (T - ambient).
-class Cell : public odeon::Physics {
+class Module : public odeon::Physics {
  public:
   odeon::PhysicsInfo info() const override {
     return {.summary = "The temperature of a cell, with t in seconds",
@@ -26,4 +26,4 @@ class Cell : public odeon::Physics {
 
 }  // namespace
 
-ODEON_PLUGIN(Cell)
+ODEON_PLUGIN(Module)

@@ -93,7 +93,7 @@ torch::jit::Module mean_of(const std::vector<torch::jit::Module>& members) {
   if (members.size() == 1) return members[0];
   torch::jit::Module ensemble("OdeonEnsemble");
   ensemble.register_attribute("training", c10::BoolType::get(), false);
-  for (const auto* name : {"columns", "nodes"})
+  for (const auto* name : {"columns", "nodes", "units", "ranges"})
     ensemble.register_attribute(name, members[0].attr(name).type(), members[0].attr(name));
   std::vector<std::string> calls;
   for (const auto& member : members) {

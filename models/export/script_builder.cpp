@@ -5,7 +5,7 @@
 #include "odeon/core/compile/torchscript.h"
 #include "odeon/core/compile/trace.h"
 #include "odeon/core/system/readout.h"
-#include "odeon/models/ude.h"
+#include "odeon/models/surrogate.h"
 
 extern "C" const char odeon_script_common[], odeon_script_forward[];
 
@@ -21,6 +21,38 @@ std::shared_ptr<const Timeline> first_episodes(const Timeline& all) {
     if (episode.number == 0) first->add(episode, {});
   }
   return first;
+}
+
+c10::Dict<std::string, std::string> units_of(const System& system) {
+  c10::Dict<std::string, std::string> units;
+  for (const auto* quantities : {&system.info().states, &system.info().parameters}) {
+    for (const auto& quantity : *quantities) {
+      if (!quantity.unit.empty()) units.insert(quantity.name, quantity.unit);
+    }
+  }
+  return units;
+}
+
+/// What the model was trained on: its networks' inputs, a surrogate's ranges, a PINN's times.
+c10::Dict<std::string, c10::List<double>> valid_ranges(const Model& model,
+                                                       const Timeline& timeline) {
+  c10::Dict<std::string, c10::List<double>> ranges;
+  for (const auto& [term, network] : model.terms()) {
+    for (int64_t i = 0; const auto& input : model.system()->input_columns(term)) {
+      ranges.insert(input, c10::List<double>(to_vector(network->trained_range.select(1, i++))));
+    }
+  }
+  if (const auto* surrogate = model.as<Surrogate>()) {
+    for (const auto* axis : surrogate->flow().axes()) {
+      const auto& range = *axis->binding.as<Range>();
+      if (!range.periodic)
+        ranges.insert(axis->plain_name(), c10::List<double>{range.low, range.high});
+    }
+  }
+  if (model.as<Ude>() == nullptr)
+    ranges.insert_or_assign(
+        "t", c10::List<double>{timeline.episodes[0].start, timeline.episodes[0].end});
+  return ranges;
 }
 
 bool starts_from_data(const System& system, const Timeline& all) {
@@ -58,6 +90,15 @@ ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
   };
   values("initial", 0, system.with_role_for_states("initial"));
   values("readout", system.states(), ColumnSelection(system, system.result_columns()).names);
+  method("derivative",
+         system.step(networks_, system.states(), 1 + system.columns(System::Home::Input),
+                     [&](const StepInputs& in) {
+                       return system.rhs({in.signals.narrow(1, 0, 1), in.carry, in.fitted, in.fixed,
+                                          in.signals.slice(1, 1)},
+                                         networks_);
+                     }));
+  attribute("units", units_of(system));
+  attribute("ranges", valid_ranges(model, *problem.outputs));
   source(&odeon_script_common[0]);
 }
 

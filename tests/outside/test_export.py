@@ -30,7 +30,8 @@ class Export(InScratchFolder):
         model = self.exported(SOURCE / "examples/battery_losses.yaml", "--set", "time.forecast=250")
         expected = self.column("run", "energy")
         times = torch.arange(251, dtype=torch.float64)
-        self.assertEqual(model.columns, ["energy"])
+        self.assertEqual((model.columns, model.units["energy"]), (["energy"], "kWh"))
+        self.assertAlmostEqual(model.ranges["energy"][1], max(expected), 9)
         self.assertEqual(model(times).shape, (3, 251, 1))
         self.assert_close(model(times), expected, 1e-10)
         y0 = double([[expected[251 + 100]]] * 5)
@@ -71,6 +72,7 @@ class Export(InScratchFolder):
         y0, k = double([[5], [0.01]]).requires_grad_(), double(1).requires_grad_()
         end = model(double([0, 1]), y0, {"k": k})[0, 1, 0]
         self.assertAlmostEqual(end.item(), 0.700140, 6)
+        self.assert_close(model.rhs(double(0), double([[2], [1]]), {"k": double(3)}), [-24, -3], 0)
         end.backward()
         self.assertAlmostEqual(y0.grad[0].item(), 51**-1.5, 6)
         self.assertAlmostEqual(k.grad.item(), -125 * 51**-1.5, 6)

@@ -38,7 +38,8 @@ TEST(Swing, ConservesEnergyWithoutDamping) {
 
 TEST(MultiMachine, ExamplesRestUntilTheirFault) {
   for (const auto* name : {"examples/two_machines.yaml", "examples/reclosure.yaml"}) {
-    const auto states = Study(read_file(source_file(name))).solution().states;
+    const Study study(read_file(source_file(name)));
+    const auto states = Ude(study.problem).forward(study.problem.outputs);
     EXPECT_LT(difference(states[50], states[0]), 1e-13) << name;
     EXPECT_GT(difference(states[100], states[0]), 0.1) << name;
   }

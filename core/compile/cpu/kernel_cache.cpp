@@ -20,12 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// `$ODEON_CXX`, or else the compiler that built Odeon, or else `c++`.
-std::string host_compiler() {
-  return c10::utils::get_env("ODEON_CXX")
-      .value_or(fs::exists(ODEON_BUILD_CXX) ? ODEON_BUILD_CXX : "c++");
-}
-
 /// Runs a program without a shell, and gives its output. Throws Unsupported if it fails.
 std::string run_program(std::vector<std::string> command) {
   std::vector<char*> arguments;
@@ -112,6 +106,11 @@ void build_kernel(std::vector<std::string> command, const std::string& source,
 }
 
 }  // namespace
+
+std::string host_compiler() {
+  return c10::utils::get_env("ODEON_CXX")
+      .value_or(fs::exists(ODEON_BUILD_CXX) ? ODEON_BUILD_CXX : "c++");
+}
 
 fs::path kernel_cache_folder() {
   if (const auto chosen = c10::utils::get_env("ODEON_CACHE")) return fs::absolute(*chosen);

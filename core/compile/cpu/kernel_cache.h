@@ -6,6 +6,9 @@
 
 namespace odeon::compile {
 
+/// `$ODEON_CXX`, or else the compiler that built Odeon, or else `c++`.
+std::string host_compiler();
+
 /// `$ODEON_CACHE`, or else `odeon` in the user's cache folder.
 std::filesystem::path kernel_cache_folder();
 

@@ -1,0 +1,11 @@
+# Defines odeon::fmt. PyTorch's wheel has fmt among its headers, and two versions must not meet.
+if(NOT TARGET odeon::fmt)
+  add_library(odeon::fmt INTERFACE IMPORTED GLOBAL)
+  if(EXISTS ${LibTorch_PREFIX}/include/fmt/format.h AND NOT EXISTS ${LibTorch_LIBRARY_DIR}/libfmt.so)
+    target_compile_definitions(odeon::fmt INTERFACE FMT_HEADER_ONLY)
+  else()
+    find_package(fmt REQUIRED HINTS ${LibTorch_PREFIX} GLOBAL)
+    target_link_libraries(odeon::fmt INTERFACE fmt::fmt)
+  endif()
+endif()
+set(OdeonFmt_FOUND TRUE)

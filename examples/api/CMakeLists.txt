@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(odeon_examples LANGUAGES CXX)
+
+find_package(odeon REQUIRED)
+foreach(name ude pinn own_loss)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE odeon::trainers odeon::physics)
+endforeach()
+
+add_executable(run_exported run_exported.cpp)
+target_compile_features(run_exported PRIVATE cxx_std_20)
+target_link_libraries(run_exported PRIVATE LibTorch::LibTorch)
