@@ -1,5 +1,7 @@
 #include "odeon/apps/assessment.h"
 
+#include <algorithm>
+
 #include "odeon/core/system/readout.h"
 #include "odeon/trainers/misfit.h"
 #include "odeon/trainers/scaling.h"

@@ -3,6 +3,11 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <numbers>
+#include <ranges>
+#include <utility>
+
 namespace odeon {
 namespace {
 

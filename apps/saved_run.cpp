@@ -45,7 +45,9 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
       problem(config.make_problem(execution)),
       models(make_models(
           problem, config.train,
-          std::make_shared<const System>(Config::load(folder.config()).problem.physics))) {
+          config.train.pinn.kind != PinnKind::Surrogate
+              ? nullptr
+              : std::make_shared<const System>(Config::load(folder.config()).problem.physics))) {
   const auto checkpoint = Archive::read(folder.checkpoint());
   if (!checkpoint.texts.contains("finished"))
     warn("this run's training has not finished; `odeon train --resume` goes on with it");

@@ -2,6 +2,7 @@
 #include <ATen/Version.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <regex>
 

@@ -2,6 +2,7 @@
 
 #include <c10/util/hash.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <nlohmann/json.hpp>

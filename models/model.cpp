@@ -1,6 +1,8 @@
 #include "odeon/models/model.h"
 
+#include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "odeon/core/system/readout.h"
 

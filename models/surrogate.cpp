@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <numbers>
 
 namespace odeon {
@@ -14,8 +15,7 @@ void require_suitable(const System& system, const SurrogateOptions& options) {
       "a surrogate needs a positive train.horizon, the time that one step of it spans");
   physics.place.require(system.bound<Fit>().empty() && system.bound<Network>().empty() &&
                             system.bound<PerNode>().empty() &&
-                            system.columns(System::Home::Input) == 0 && physics.min.empty() &&
-                            physics.max.empty() && physics.events.empty(),
+                            system.columns(System::Home::Input) == 0 && physics.is_smooth(),
                         "a surrogate is trained on constants, formulas and ranges alone; give it "
                         "steps when you predict");
   for (const auto& state : system.info().states) {

@@ -1,5 +1,7 @@
 #include "odeon/models/windowed_pinn.h"
 
+#include <algorithm>
+
 namespace odeon {
 namespace {
 

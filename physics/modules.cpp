@@ -1,5 +1,7 @@
 #include "odeon/physics/modules.h"
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 
 #include "odeon/core/registry.h"

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "odeon/models/ude.h"
 #include "odeon/trainers/data_loss.h"
 #include "odeon/trainers/scaling.h"

@@ -1,5 +1,7 @@
 #include "odeon/trainers/misfit.h"
 
+#include <algorithm>
+
 namespace odeon {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "odeon/trainers/scaling.h"
 
+#include <algorithm>
+
 #include "odeon/core/system/readout.h"
 #include "odeon/trainers/misfit.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "odeon/core/system/readout.h"
 #include "odeon/trainers/misfit.h"

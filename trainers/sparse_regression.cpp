@@ -1,5 +1,6 @@
 #include "odeon/trainers/sparse_regression.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "odeon/trainers/uncertainty.h"

@@ -1,5 +1,7 @@
 #include "odeon/trainers/train.h"
 
+#include <algorithm>
+
 namespace odeon {
 
 void require_trainable(const Model& model, const Problem& problem, const TrainOptions& options) {
@@ -7,8 +9,7 @@ void require_trainable(const Model& model, const Problem& problem, const TrainOp
   options.place.require(!model.trainable().empty() || model.as<WindowedPinn>() != nullptr,
                         "there is nothing to train: bind something with 'fit' or 'network'");
   const auto& physics = problem.system->options();
-  physics.place.require(model.as<Ude>() != nullptr ||
-                            (physics.min.empty() && physics.max.empty() && physics.events.empty()),
+  physics.place.require(model.as<Ude>() != nullptr || physics.is_smooth(),
                         "a PINN cannot follow limits or events; use train.method: ude");
   const bool has_unknowns = !model.terms().empty() || !model.fits().empty();
   options.place.require(

@@ -1,5 +1,7 @@
 #include "odeon/trainers/train_options.h"
 
+#include <algorithm>
+
 namespace odeon {
 namespace {
 

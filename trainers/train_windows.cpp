@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "odeon/core/stopwatch.h"
 #include "odeon/trainers/train.h"
 #include "odeon/trainers/window_solver.h"

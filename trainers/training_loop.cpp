@@ -1,5 +1,7 @@
 #include "odeon/trainers/training_loop.h"
 
+#include <utility>
+
 #include "odeon/core/stopwatch.h"
 
 namespace odeon {

@@ -1,6 +1,8 @@
 #include "odeon/trainers/window_solver.h"
 
+#include <algorithm>
 #include <numbers>
+#include <utility>
 
 namespace odeon {
 namespace {

@@ -1,6 +1,9 @@
 #include "odeon/apps/report/report.h"
 
+#include <algorithm>
+#include <ranges>
 #include <set>
+#include <utility>
 
 #include "odeon/apps/console.h"
 #include "odeon/apps/report/page.h"

@@ -1,5 +1,7 @@
 #include "odeon/apps/stability/output.h"
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <numbers>
 

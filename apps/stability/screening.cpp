@@ -1,5 +1,6 @@
 #include "odeon/apps/stability/screening.h"
 
+#include <algorithm>
 #include <numbers>
 
 #include "odeon/core/solve/stepper.h"
@@ -71,7 +72,7 @@ Step Screening::peak_step(const SystemStep& step) const {
       return h * angles(step.system->rhs(
                      {in.signals.narrow(1, 0, 1) + h / 2, state, in.fitted, in.fixed, inputs}, {}));
     };
-    const HermiteCubic cubic{angles(before), angles(after), slope(before), slope(after)};
+    const HermiteCubic<Tensor> cubic{angles(before), angles(after), slope(before), slope(after)};
     auto peak = in.carry.narrow(1, states, 1);
     for (int i = 0; i <= kPointsPerStep; ++i) {
       const auto reached = separation(

@@ -1,5 +1,8 @@
 #include "odeon/apps/stability/study.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "odeon/core/system/sweep.h"
 #include "odeon/physics/swing/equal_area.h"
 #include "odeon/physics/swing/swing.h"

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <algorithm>
+#include <array>
+
 namespace odeon::compile {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "odeon/core/compile/scan.h"
 
+#include <utility>
+
 #include "odeon/core/compile/cpu/cpu_executor.h"
 #include "odeon/core/compile/kernel_check.h"
 #include "odeon/core/error.h"

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "odeon/core/compile/differentiate.h"
 #include "odeon/core/compile/lowering.h"

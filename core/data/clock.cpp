@@ -5,6 +5,7 @@
 #define ONLY_C_LOCALE 1
 #include <date/date.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>

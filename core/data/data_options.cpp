@@ -1,5 +1,7 @@
 #include "odeon/core/data/data_options.h"
 
+#include <algorithm>
+
 namespace odeon {
 namespace {
 

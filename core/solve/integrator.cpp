@@ -1,5 +1,7 @@
 #include "odeon/core/solve/integrator.h"
 
+#include <algorithm>
+
 namespace odeon {
 
 std::string describe(const Timeline& timeline, const std::vector<Failure>& failures) {

@@ -21,6 +21,9 @@ struct Method {
   std::vector<Row> a;
   Row b;
   Row error;  ///< Weights of the embedded error estimate. Without one, steps are doubled.
+  /// For dense output at a fraction s of the step: the cubic through both ends with the first and
+  /// the last k as slopes, plus s^2 (1 - s)^2 times this sum of the k. Empty if there is none.
+  Row bulge;
   double gamma = 0;
   std::vector<Row> coupling;
   Row drift;

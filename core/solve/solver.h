@@ -13,9 +13,9 @@ namespace odeon {
 
 /// Solves a system for many episodes at once, and differentiates the result.
 ///
-/// Steps land on every wanted time and every switch. Adaptive steps are first chosen without
-/// gradients; where gradients are wanted, the same steps are then taken again as fixed ones.
-/// Copies share their kernels.
+/// Steps land on every switch, and on every wanted time unless there is dense output. Adaptive
+/// steps are first chosen without gradients; where gradients are wanted, the same steps are then
+/// taken again as fixed ones. Copies share their kernels.
 class Solver final : public Integrator {
  public:
   Solver(std::shared_ptr<const System> system, Networks networks, SolverOptions options,

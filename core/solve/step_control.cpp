@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "odeon/core/solve/stepper.h"
 #include "odeon/core/solve/system_step.h"
 
 namespace odeon {
@@ -30,6 +32,7 @@ StepControl::StepControl(const Sampler& sampler,
     : sampler_(sampler),
       options_(options),
       task_(task),
+      dense_(!task.for_gradients && has_dense_output(task.method, sampler.system())),
       count_(initial.size(1)),
       tracks_(stops.size()),
       states_(at::full({std::ssize(sampler.timeline().times), count_}, NAN, at::kDouble)),
@@ -50,7 +53,7 @@ StepControl::StepControl(const Sampler& sampler,
 }
 
 double StepControl::step_end(const Track& track) {
-  const double stop = track.grid.stops->times[track.stop + 1];
+  const double stop = track.grid.stops->times[track.target];
   return track.time + 1.1 * track.h >= stop ? stop : track.time + track.h;
 }
 
@@ -121,6 +124,7 @@ void StepControl::receive(int64_t episode, const double* outputs) {
         std::min(h * factor, std::max(h, track.h) * (track.was_rejected ? 1 : kMostGrowth));
     track.h = std::max(
         shortest, std::min(h < 0.5 * track.h ? std::max(next, track.h) : next, track.longest_step));
+    if (dense_) interpolate(episode, outputs, end);
     track.time = end;
     ++track.accepted;
     std::copy_n(outputs, count_, track.carry.begin());
@@ -131,8 +135,8 @@ void StepControl::receive(int64_t episode, const double* outputs) {
     for (size_t i = 0; i < track.peaks.size(); ++i)
       track.peaks[i] = std::max(track.peaks[i], std::abs(track.carry[i]));
     note_stiffness(track, std::sqrt(outputs[3 * count_] / outputs[3 * count_ + 1]), h);
-    if (end == track.grid.stops->times[track.stop + 1]) {
-      ++track.stop;
+    if (end == track.grid.stops->times[track.target]) {
+      track.stop = track.target;
       arrive(episode);
     }
   }
@@ -149,8 +153,32 @@ void StepControl::note_stiffness(Track& track, double stiffness, double h) {
                                                 : std::max<int64_t>(track.stiff_steps - 1, 0);
   if (task_.notices_stiffness && track.stiff_steps > kStiffSteps &&
       track.grid.stops->times.back() - track.time > kAffordableSteps * h &&
-      track.grid.stops->times[track.stop + 1] - track.time > 20 * h) {
+      track.grid.stops->times[track.target] - track.time > 20 * h) {
     found_stiffness_ = true;
+  }
+}
+
+void StepControl::write_results(int64_t episode, const std::function<double(int64_t)>& value) {
+  auto& track = tracks_[episode];
+  const auto& wanted = track.grid.stops->of_results;
+  for (; track.result < wanted.size() && std::cmp_equal(wanted[track.result], track.stop);
+       ++track.result) {
+    double* row = results_ + (sampler_.timeline().first_sample[episode] + track.result) * count_;
+    for (int64_t i = 0; i < count_; ++i) row[i] = value(i);
+  }
+}
+
+/// Passes the stops that lie inside an accepted step.
+void StepControl::interpolate(int64_t episode, const double* outputs, double end) {
+  auto& track = tracks_[episode];
+  const auto& times = track.grid.stops->times;
+  const double* dense = outputs + 3 * count_ + 2;
+  while (track.stop + 1 < track.target && times[track.stop + 1] <= end) {
+    const double s = (times[++track.stop] - track.time) / (end - track.time);
+    write_results(episode, [&](int64_t i) {
+      return HermiteCubic<double>{track.carry[i], outputs[i], dense[i], dense[count_ + i]}(s) +
+             s * s * (1 - s) * (1 - s) * dense[2 * count_ + i];
+    });
   }
 }
 
@@ -158,12 +186,10 @@ void StepControl::arrive(int64_t episode) {
   auto& track = tracks_[episode];
   const auto& stops = *track.grid.stops;
   if (task_.for_gradients) track.grid.of_stops.push_back(static_cast<int32_t>(track.accepted));
-  for (; track.result < stops.of_results.size() &&
-         std::cmp_equal(stops.of_results[track.result], track.stop);
-       ++track.result) {
-    std::copy_n(track.carry.begin(), count_,
-                results_ + (sampler_.timeline().first_sample[episode] + track.result) * count_);
-  }
+  write_results(episode, [&](int64_t i) { return track.carry[i]; });
+  track.target = track.stop + 1;
+  while (dense_ && track.target + 1 < stops.times.size() && !stops.is_switch[track.target])
+    ++track.target;
   // A switch can start a transient in any direction, so the probe starts again.
   const auto is_lost = [](double value) { return !(std::abs(value) < 1e100); };
   if (!task_.for_gradients ||

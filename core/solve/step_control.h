@@ -41,6 +41,7 @@ class StepControl final : public Driver {
     double h = 0;
     double longest_step = 0;
     size_t stop = 0;    ///< The last one reached.
+    size_t target = 0;  ///< The next one that a step must land on.
     size_t result = 0;  ///< The next one to write.
     std::vector<double> carry;
     std::vector<double> peaks;  ///< The largest size of each carried value so far.
@@ -54,11 +55,14 @@ class StepControl final : public Driver {
   static double step_end(const Track& track);
   double error_ratio(const Track& track, const double* outputs, double h) const;
   void arrive(int64_t episode);
+  void write_results(int64_t episode, const std::function<double(int64_t state)>& value);
+  void interpolate(int64_t episode, const double* outputs, double end);
   void note_stiffness(Track& track, double stiffness, double h);
 
   const Sampler& sampler_;
   const SolverOptions& options_;
   Task task_;
+  bool dense_;
   int64_t count_;
   std::vector<Track> tracks_;
   Tensor states_;

@@ -88,6 +88,8 @@ StepResult runge_kutta_step(const Method& method, const Rate& rate, const Tensor
   if (!estimate) return result;
   result.error = weighted_sum({}, method.error, k);
   result.stiffness = h.new_zeros({h.size(0), 2});
+  if (!method.bulge.empty())
+    result.dense = at::cat({k.front(), k.back(), weighted_sum({}, method.bulge, k)}, 1);
   // Two stages at one time differ only through the state (Hairer and Wanner, section IV.2).
   if (const auto last = k.size() - 1; method.c[last] == method.c[last - 1]) {
     const auto distance = [&](const std::vector<Tensor>& x) {
@@ -126,8 +128,8 @@ Tensor with_continuous_adjoint(const std::function<Tensor(const Rate&, const Ten
                                const Rate& rate, const Tensor& state, const Tensor& h) {
   const auto begin = state.detach();
   const auto end = step(rate, begin).detach();
-  const HermiteCubic path{begin, end, (h * rate(at::zeros_like(h), begin)).detach(),
-                          (h * rate(at::ones_like(h), end)).detach()};
+  const HermiteCubic<Tensor> path{begin, end, (h * rate(at::zeros_like(h), begin)).detach(),
+                                  (h * rate(at::ones_like(h), end)).detach()};
   const auto moved_to = [](const Tensor& value, const Tensor& x) {
     return value + (x - x.detach());
   };

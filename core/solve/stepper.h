@@ -15,13 +15,16 @@ struct StepResult {
   Tensor error;
   /// `[batch, 2]`: their quotient estimates (h times the largest eigenvalue)^2. Zero if unknown.
   Tensor stiffness;
+  /// `[batch, 3 states]`: the first k, the last k and the bulge. Undefined without dense output.
+  Tensor dense;
 };
 
 /// The cubic between two values, with slopes per whole step.
+template <class Value>
 struct HermiteCubic {
-  Tensor begin, end, begin_slope, end_slope;
+  Value begin, end, begin_slope, end_slope;
 
-  Tensor operator()(const Tensor& fraction) const {
+  Value operator()(const Value& fraction) const {
     const auto bend =
         (1 - 2 * fraction) * (end - begin) + (fraction - 1) * begin_slope + fraction * end_slope;
     return begin + fraction * (end - begin + (fraction - 1) * bend);

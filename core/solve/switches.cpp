@@ -1,6 +1,7 @@
 #include "odeon/core/solve/switches.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 

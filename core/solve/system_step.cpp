@@ -118,10 +118,11 @@ class StepSpan {
   Tensor overshoot_;
 };
 
-Tensor attempt_outputs(const SystemStep& spec, const StepInputs& in) {
+Tensor attempt_outputs(const SystemStep& spec, const StepInputs& in, bool dense) {
   StepSpan span(spec, in, false);
   const auto result = span.take(true);
-  return at::cat({result.state, result.error, span.overshoot(), result.stiffness}, 1);
+  const auto outputs = at::cat({result.state, result.error, span.overshoot(), result.stiffness}, 1);
+  return dense ? at::cat({outputs, result.dense}, 1) : outputs;
 }
 
 Tensor probed_outputs(const SystemStep& spec, const StepInputs& in) {
@@ -129,7 +130,8 @@ Tensor probed_outputs(const SystemStep& spec, const StepInputs& in) {
   const Variable moved(at::cat({in.carry.narrow(1, 0, states), in.fitted}, 1));
   const auto outputs = attempt_outputs(
       spec,
-      {moved.value().narrow(1, 0, states), moved.value().slice(1, states), in.fixed, in.signals});
+      {moved.value().narrow(1, 0, states), moved.value().slice(1, states), in.fixed, in.signals},
+      false);
   // Unequal weights, so that the effects of two fitted values do not cancel.
   const auto fitted_direction = at::where(in.fitted == 0, 1, in.fitted) *
                                 at::arange(in.fitted.size(1), at::kDouble).add(2).rsqrt();
@@ -150,7 +152,9 @@ Step SystemStep::advance() const {
 Step SystemStep::attempt(bool probe) const {
   return system->step(networks, system->states() * (probe ? 2 : 1), plain_signals(),
                       [spec = *this, probe](const StepInputs& in) {
-                        return probe ? probed_outputs(spec, in) : attempt_outputs(spec, in);
+                        return probe ? probed_outputs(spec, in)
+                                     : attempt_outputs(
+                                           spec, in, has_dense_output(*spec.method, *spec.system));
                       });
 }
 

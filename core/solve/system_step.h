@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 
 #include "odeon/core/solve/methods.h"
@@ -28,6 +29,8 @@ struct SystemStep {
   /// From the states to: the next states; their truncation error; how far they went past a limit
   /// or an event; and two columns of stiffness.
   ///
+  /// Where there is dense output, StepResult::dense follows, unless there is a probe.
+  ///
   /// With `probe`, the carry also holds a perturbation of the states. It is carried through the
   /// step, together with a perturbation of the fitted values, and follows in the outputs with its
   /// own error. Controlling that error keeps gradients right where the states are at rest.
@@ -35,6 +38,11 @@ struct SystemStep {
 
   int64_t plain_signals() const { return 2 + 2 * system->columns(System::Home::Input); }
 };
+
+/// Limits and events bend a step in ways that its interpolant does not know.
+inline bool has_dense_output(const Method& method, const System& system) {
+  return !method.bulge.empty() && system.options().is_smooth();
+}
 
 /// Stages are evaluated this far inside a step, relative to |t|, so that a formula that jumps at
 /// either end is seen from the step's own side.

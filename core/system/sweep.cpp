@@ -1,5 +1,7 @@
 #include "odeon/core/system/sweep.h"
 
+#include <algorithm>
+
 namespace odeon {
 
 std::shared_ptr<const System> sweep(const System& system,

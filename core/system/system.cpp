@@ -1,6 +1,8 @@
 #include "odeon/core/system/system.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace odeon {
 namespace {

@@ -30,6 +30,8 @@ struct SystemOptions {
   Bindings max;
   std::vector<Event> events;
   Place place;
+
+  bool is_smooth() const { return min.empty() && max.empty() && events.empty(); }
 };
 
 /// Reads all but the module itself.

@@ -4,6 +4,8 @@
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include <algorithm>
+#include <ranges>
 #include <sstream>
 
 #include "odeon/core/files.h"

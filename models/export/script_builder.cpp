@@ -1,5 +1,6 @@
 #include "odeon/models/export/script_builder.h"
 
+#include <algorithm>
 #include <set>
 
 #include "odeon/core/compile/torchscript.h"

@@ -1,6 +1,7 @@
 #include "odeon/physics/equations/equations.h"
 
 #include <set>
+#include <utility>
 
 #include "odeon/core/system/binding.h"
 

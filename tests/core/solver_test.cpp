@@ -55,6 +55,25 @@ TEST_P(Solving, ShortFaultLongAfterTheStartIsNotSteppedOver) {
   EXPECT_NEAR(states[3], 0.204528, 1e-6);
 }
 
+TEST_P(Solving, DenseOutputIsAccurateAndCostsNoSteps) {
+  for (const auto* method : {"tsit5", "dopri5"}) {
+    const auto study = [&](const std::string& output) {
+      return Study(fmt::format("physics: {{equations: {{y: cos(t) * y}}, states: {{y: 1}}}}\ntime: "
+                               "{{end: 30, output: {}}}\nsolver: {{method: {}}}",
+                               output, method),
+                   GetParam());
+    };
+    const auto dense = study("0.003");
+    const auto solution = dense.solution();
+    // A cubic alone misses by 2e-6.
+    EXPECT_LT(
+        difference(solution.states, to_tensor(dense.problem.outputs->times, {-1, 1}).sin().exp()),
+        2e-7)
+        << method;
+    EXPECT_EQ(solution.steps, study("[30]").solution().steps);
+  }
+}
+
 TEST_P(Solving, PulseIsExactHoweverItIsWritten) {
   for (const auto* solver : {"", "solver: {step: 5}"}) {
     const auto pulse = [&](const std::string& binding, const std::string& data = "") {

@@ -1,5 +1,6 @@
 #include "odeon/trainers/optimizers/optimizer.h"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 

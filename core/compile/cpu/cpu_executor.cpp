@@ -3,6 +3,8 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include <algorithm>
+
 #include "odeon/core/compile/cpu/pass.h"
 #include "odeon/core/compile/cpu/sensitivity_walk.h"
 
