@@ -16,3 +16,5 @@ dependencies:
   - nlohmann_json=3.12
   - howardhinnant_date=3.0
   - plotly=7.1
+  - eigen=3.4
+  - mpich=5

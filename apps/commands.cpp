@@ -1,11 +1,10 @@
 #include "odeon/apps/commands.h"
 
-#include <ATen/Parallel.h>
-
 #include "odeon/apps/console.h"
 #include "odeon/apps/report/report.h"
 #include "odeon/apps/saved_run.h"
 #include "odeon/apps/stability/output.h"
+#include "odeon/apps/start.h"
 #include "odeon/core/files.h"
 #include "odeon/models/export/export.h"
 
@@ -14,44 +13,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Execution set_up(const Options& options) {
-  require(options.device == "auto" || options.device == "cpu",
-          "--device {}: this build of Odeon runs on the CPU only", options.device);
-  require(options.threads >= 0 && options.threads <= 4096,
-          "--threads must be from 1 to 4096, got {}", options.threads);
-  if (options.threads > 0) at::set_num_threads(options.threads);
-  return {options.backend};
-}
-
-std::string stem_of(const fs::path& input) {
-  return fs::is_directory(input) ? fs::canonical(input).filename().string() : input.stem().string();
-}
-
-/// Makes the folder for a new run, and writes its configuration.
-RunFolder start_run(const Options& options, const std::string& stem, const Config& config) {
-  const auto folder = options.out.empty() ? RunFolder::numbered(stem) : RunFolder(options.out);
-  const Place place{folder.path().string()};
-  place.require(options.overwrite || folder.run_files().empty(),
-                "already holds a run; choose another --out, or add --overwrite or --resume");
-  for (const auto& file : folder.run_files()) {
-    place.require(
-        !fs::equivalent(file, options.input) && !fs::equivalent(folder.path(), options.input),
-        "holds this command's own input; choose another --out");
-  }
-  std::error_code error;
-  fs::create_directories(folder.path(), error);
-  place.require(!error, "cannot be made a folder: {}", error.message());
-  for (const auto& file : folder.run_files()) fs::remove(file);
-  write_file(folder.config(), config.source.yaml());
-  return folder;
-}
-
 /// The folder that `--resume` goes on in. A run that was killed before it saved starts again.
 RunFolder resume_run(const Options& options, const Config& config) {
   auto folder =
       options.out.empty() ? RunFolder::latest(stem_of(options.input)) : RunFolder(options.out);
   if (!fs::exists(folder.config()))
-    return start_run({.input = options.input, .out = folder.path()}, "", config);
+    return start_run({.input = options.input, .out = folder.path()}, "", config.source);
   Place{folder.config().string()}.require(
       read_file(folder.config()) == config.source.yaml(),
       "differs from the configuration given now, so the run cannot be resumed; --from starts a new "
@@ -147,7 +114,7 @@ void simulate(const Options& options) {
   for (const auto& [name, term] : models[0]->terms()) term->silence();
   const Assessment assessment(models, problem, config.train.pinn, execution, false);
   finish_run(
-      start_run(options, stem_of(options.input), config), config,
+      start_run(options, stem_of(options.input), config.source), config,
       {"Simulation of " + stem_of(options.input), problem, models, assessment, {}, execution});
 }
 
@@ -163,7 +130,7 @@ void train(const Options& options, const TrainingOptions& training) {
               !fs::equivalent(training.from, options.out),
           "--out must differ from --from");
   const auto folder = training.resume ? resume_run(options, config)
-                                      : start_run(options, stem_of(options.input), config);
+                                      : start_run(options, stem_of(options.input), config.source);
   auto trainings = train_members(models, problem, config, execution, folder, training);
   Assessment assessment(models, problem, config.train.pinn, execution, true);
   if (const auto target = config.train.target_rmse;
@@ -183,7 +150,8 @@ void predict(const Options& options) {
   const Assessment assessment(
       run.models, run.problem, run.config.train.pinn, execution,
       run.problem.training_end.has_value() || run.config.problem.data.split.has_value());
-  finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config), run.config,
+  finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config.source),
+             run.config,
              {"Prediction from " + stem_of(options.input),
               run.problem,
               run.models,
@@ -232,7 +200,7 @@ void stability(const Options& options, const fs::path& surrogate) {
           "--out must differ from --surrogate");
   const StabilityStudy study(config.make_problem(execution), config.stability,
                              trained ? trained->as<Surrogate>() : nullptr, execution);
-  const auto folder = start_run(options, stem_of(options.input), config);
+  const auto folder = start_run(options, stem_of(options.input), config.source);
   auto rows = write_stability(study, "Stability of " + stem_of(options.input), folder, execution);
   rows.emplace_back("report", folder.report().string());
   print_rows(rows);

@@ -9,6 +9,7 @@ endif()
 find_package(date REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 # Plotly's script comes with its Python package.
 set(plotly_patterns ${CMAKE_PREFIX_PATH})

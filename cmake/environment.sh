@@ -32,7 +32,7 @@ install_with_pip() {
     yaml_library=$(apt-cache depends libyaml-cpp-dev | grep -o 'libyaml-cpp[0-9][0-9.a-z]*' | head -1)
     date_library=$(apt-cache depends libhowardhinnant-date-dev | grep -o 'libdate-tz[0-9a-z]*' | head -1)
     quietly apt-get download libyaml-cpp-dev "$yaml_library" libhowardhinnant-date-dev "$date_library" \
-      libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
+      libfmt-dev libeigen3-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
     for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
   )
 }

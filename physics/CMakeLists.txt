@@ -1,2 +1,2 @@
 odeon_library(physics)
-target_link_libraries(odeon_physics PUBLIC odeon::core)
+target_link_libraries(odeon_physics PUBLIC odeon::core PRIVATE Eigen3::Eigen)

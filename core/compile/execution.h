@@ -25,8 +25,12 @@ struct Execution {
   Precision precision = Precision::Float64;
   std::shared_ptr<ExecutionRecord> record = std::make_shared<ExecutionRecord>();
 
+  /// If set, small batches reuse the kernels for this many trajectories instead of compiling their
+  /// own.
+  int64_t usual_batch = 0;
+
   bool is_fused() const { return backend != Backend::Eager && !record->fell_back; }
-  Execution in(Precision other) const { return {backend, other, record}; }
+  Execution in(Precision other) const { return {backend, other, record, usual_batch}; }
 };
 
 }  // namespace odeon

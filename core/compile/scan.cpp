@@ -11,6 +11,8 @@ namespace odeon {
 
 using compile::Variant;
 
+constexpr int64_t kSmallBatch = 256;
+
 /// Builds kernels as they are needed, and decides when to do without.
 class Scan::Executors {
  public:
@@ -23,6 +25,8 @@ class Scan::Executors {
   compile::Executor& choose(Variant variant, bool allow_single, int64_t trajectories,
                             const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
     if (execution_.backend == Backend::Eager || gave_up_) return *eager_;
+    if (execution_.usual_batch > 0 && trajectories <= kSmallBatch)
+      trajectories = execution_.usual_batch;
     const auto shape = compile::choose_shape(
         variant, allow_single && execution_.precision == Precision::Float32, trajectories);
     if (!fused_.contains(shape)) {

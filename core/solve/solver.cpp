@@ -40,6 +40,7 @@ Solver::Solver(std::shared_ptr<const System> system, Networks networks, SolverOp
                Execution execution, std::shared_ptr<const Timeline> timeline)
     : sampler_(std::make_shared<const Sampler>(system, std::move(timeline))) {
   validate(options);
+  if (execution.usual_batch == 0) execution.usual_batch = sampler_->timeline().size();
   const Stopwatch tracing;
   SwitchFinder finder(*system, networks);
   execution.record->compile_seconds += tracing.seconds();

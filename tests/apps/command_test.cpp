@@ -31,6 +31,17 @@ TEST(Command, TrainingLeavesAWholeRunFolderThatPredictsFurther) {
   EXPECT_NEAR(predicted(folder / "later", "y").back(), 3 * std::exp(-3), 1e-7);
 }
 
+// Never train these again: they stand for what users have stored.
+TEST(Command, RunsSavedInFormatOneStillPredictTheSame) {
+  for (const std::string kind : {"ude", "windows", "single_network", "surrogate"}) {
+    const Folder folder;
+    const auto run = source_file("tests/saved_runs/" + kind);
+    command::predict({.input = run, .out = folder / "again"});
+    EXPECT_THAT(predicted(folder / "again", "y"), Pointwise(DoubleNear(1e-7), predicted(run, "y")))
+        << kind;
+  }
+}
+
 TEST(Command, ExistingRunIsNeverOverwrittenUnasked) {
   const Folder folder;
   const auto config = folder.write("model.yaml", kCooling);

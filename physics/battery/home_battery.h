@@ -1,0 +1,9 @@
+#pragma once
+
+#include "odeon/physics/battery/battery.h"
+
+namespace odeon {
+
+class HomeBattery : public Battery {};
+
+}  // namespace odeon
