@@ -114,6 +114,32 @@ void compare_with_observations(const Observations& observations, const Tensor& p
 
 }  // namespace
 
+void Assessment::use_band(ErrorBand measured, const Model& model,
+                          const std::shared_ptr<const Timeline>& outputs) {
+  const at::NoGradGuard no_gradients;
+  band = std::move(measured);
+  if (band.empty()) return;
+  if (!low.defined())
+    std::tie(low, high) = std::pair(at::full_like(values, NAN), at::full_like(values, NAN));
+  const auto widths = band.half_widths(*outputs);
+  for (int64_t k = 0; k < widths.size(1); ++k) {
+    const auto& name = band.variables[k];
+    const auto column = std::ranges::find(columns, name) - columns.begin();
+    if (column == std::ssize(columns)) continue;
+    const auto limit = [&](std::string_view role, double otherwise) {
+      if (!model.system()->definitions().contains(with_role(role, name.substr(0, name.find('[')))))
+        return at::scalar_tensor(otherwise, at::kDouble);
+      return evaluate_columns(model, outputs, values.narrow(1, 0, model.system()->states()),
+                              {with_role(role, name)})
+          .squeeze(1);
+    };
+    low.select(1, column).copy_(
+        at::maximum(values.select(1, column) - widths.select(1, k), limit("min", -INFINITY)));
+    high.select(1, column).copy_(
+        at::minimum(values.select(1, column) + widths.select(1, k), limit("max", INFINITY)));
+  }
+}
+
 Assessment::Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
                        const Execution& execution, bool by_role)
     : columns(problem.system->result_columns()) {

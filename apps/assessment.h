@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "odeon/apps/error_band.h"
 #include "odeon/trainers/train.h"
 
 namespace odeon {
@@ -25,10 +26,16 @@ struct Assessment {
   Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
              const Execution& execution, bool by_role);
 
+  /// Draws `low` and `high` of the observed columns from measured errors, within the states'
+  /// limits.
+  void use_band(ErrorBand measured, const Model& model,
+                const std::shared_ptr<const Timeline>& outputs);
+
   std::vector<std::string> columns;
   Tensor values;  ///< `[times, columns]` at the problem's output times; the mean of the members.
-  Tensor low;     ///< A 95 % band from their spread; undefined for one model.
+  Tensor low;     ///< A 95 % band, from `band` or else their spread; undefined without either.
   Tensor high;
+  ErrorBand band;
   Tensor reference;  ///< The truth of simulated data, or the solver's answer for a PINN; else
                      ///< undefined.
   std::string reference_name;

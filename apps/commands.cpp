@@ -138,18 +138,29 @@ void train(const Options& options, const TrainingOptions& training) {
     assessment.warnings.push_back(
         fmt::format("training stopped short of train.target_rmse = {}", *target));
   }
+  HeldOut held_out;
+  if (!config.problem.data.files.empty() && !problem.observations.empty() &&
+      assessment.failures.empty()) {
+    assessment.use_band(ErrorBand::calibrate(problem.observations, assessment.misses), *models[0],
+                        problem.outputs);
+    auto checkpoint = Archive::read(folder.checkpoint());
+    checkpoint.insert("band", assessment.band.to_archive());
+    checkpoint.write(folder.checkpoint());
+    held_out = compare_held_out(problem, assessment, config.train, execution);
+  }
   finish_run(folder, config,
              {"Training of " + stem_of(options.input), problem, models, assessment,
-              std::move(trainings), execution});
+              std::move(trainings), execution, held_out});
 }
 
-void predict(const Options& options) {
+void predict(const Options& options, const std::vector<fs::path>& data) {
   const auto execution = set_up(options);
-  const SavedRun run(options.input, options.assignments, execution);
+  const SavedRun run(options.input, options.assignments, execution, data);
   print_notes(run.problem);
-  const Assessment assessment(
+  Assessment assessment(
       run.models, run.problem, run.config.train.pinn, execution,
       run.problem.training_end.has_value() || run.config.problem.data.split.has_value());
+  assessment.use_band(run.band, *run.models[0], run.problem.outputs);
   finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config.source),
              run.config,
              {"Prediction from " + stem_of(options.input),

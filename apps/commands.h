@@ -30,7 +30,8 @@ struct TrainingOptions {
 
 void simulate(const Options& options);
 void train(const Options& options, const TrainingOptions& training = {});
-void predict(const Options& options);
+/// `data`, if not empty, are files of new inputs, which need no observations.
+void predict(const Options& options, const std::vector<std::filesystem::path>& data = {});
 void export_model(const Options& options);
 void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms);
 /// `surrogate`, if not empty, is a run that answers beside the solver.

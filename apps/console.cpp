@@ -65,8 +65,9 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
                       fmt::format("{}, {} steps", run.assessment.method, run.assessment.steps));
   }
   const auto estimates = run.estimates();
+  const auto only_node = run.problem.nodes() == 1 ? run.problem.outputs->nodes->front().name : "";
   for (const auto& estimate : estimates | std::views::take(kListedValues)) {
-    rows.emplace_back(estimate.owner.empty()
+    rows.emplace_back(estimate.owner.empty() || estimate.owner == only_node
                           ? estimate.name
                           : fmt::format("{} of {}", estimate.name, estimate.owner),
                       estimate_text(estimate));
@@ -79,6 +80,20 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
       parts.push_back(with_unit(*run.problem.system, errors.variables[i], errors.rmse[i]));
     rows.emplace_back(errors.against == "solver" ? "RMSE vs solver" : errors.against + " RMSE",
                       fmt::format("{}", fmt::join(parts, ", ")));
+  }
+  for (const auto& row : run.held_out.rows | std::views::take(kListedValues)) {
+    if (!row.node.empty()) break;
+    for (const auto& [label, rmse] :
+         {std::pair("persistence", row.persistence), std::pair("physics only", row.physics_only)}) {
+      if (!std::isnan(rmse))
+        rows.emplace_back(label, fmt::format("{} on the {} data",
+                                             with_unit(*run.problem.system, row.variable, rmse),
+                                             name_of(run.held_out.role)));
+    }
+    if (!std::isnan(row.coverage))
+      rows.emplace_back("95 % band",
+                        fmt::format("holds {:.1f} % of the {} data of {}", 100 * row.coverage,
+                                    name_of(run.held_out.role), row.variable));
   }
   if (const auto& errors = run.assessment.relative_errors; !errors.empty()) {
     rows.emplace_back("relative error",

@@ -113,6 +113,17 @@ Json metrics_of(const RunSummary& run) {
     for (size_t i = 0; i < errors.variables.size(); ++i)
       metrics["rmse"][errors.against][errors.variables[i]] = errors.rmse[i];
   }
+  auto by_node = nlohmann::json::object();
+  for (const auto& [node, variable, model, persistence, physics_only, coverage] :
+       run.held_out.rows) {
+    const nlohmann::json figures{{"model", model},
+                                 {"persistence", persistence},
+                                 {"physics_only", physics_only},
+                                 {"coverage", coverage}};
+    if (node.empty()) metrics["held_out"][variable] = figures;
+    if (!node.empty()) by_node[node][variable] = figures;
+  }
+  if (!by_node.empty()) metrics["held_out_by_node"] = by_node;
   for (size_t i = 0; i < assessment.relative_errors.size(); ++i)
     metrics["relative_error"][assessment.columns[i]] = assessment.relative_errors[i];
   if (!assessment.method.empty())

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "odeon/apps/assessment.h"
+#include "odeon/apps/held_out.h"
 #include "odeon/trainers/explain.h"
 
 namespace odeon {
@@ -17,6 +17,7 @@ struct RunSummary {
   const Assessment& assessment;
   std::vector<Trained> trainings;  ///< One for each model, or none.
   Execution execution;
+  HeldOut held_out;
 
   /// For an ensemble, the mean and the spread of its members' values.
   std::vector<Estimate> estimates() const;

@@ -1,5 +1,7 @@
 #include "odeon/apps/saved_run.h"
 
+#include <nlohmann/json.hpp>
+
 namespace odeon {
 namespace {
 
@@ -9,6 +11,23 @@ RunFolder trained_folder(const std::filesystem::path& path) {
                                "is no folder made by `odeon train`: it has no {}",
                                folder.checkpoint().filename().string());
   return folder;
+}
+
+/// Leaves out all that belongs to the old data's times.
+Config for_new_data(const RunFolder& folder, const std::vector<std::string>& assignments,
+                    const std::vector<std::filesystem::path>& files) {
+  const auto setting = Setting::load(folder.config());
+  for (const auto* key : {"time.start", "time.end", "time.forecast", "data.split", "data.simulate",
+                          "data.episodes.length", "data.episodes.offset", "data.episodes.at"})
+    setting.assign(fmt::format("{}=", key));
+  if (setting["time"]["output"].is_list()) setting.assign("time.output=");
+  std::vector<std::string> paths;
+  for (const auto& file : files) paths.push_back(file.string());
+  setting.assign("data.file=" + nlohmann::json(paths).dump());
+  for (const auto& assignment : assignments) setting.assign(assignment);
+  Config config(setting);
+  config.problem.data.may_lack_observations = true;
+  return config;
 }
 
 }  // namespace
@@ -39,9 +58,10 @@ std::string member_name(size_t member, std::string_view part) {
 }
 
 SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::string>& assignments,
-                   const Execution& execution)
+                   const Execution& execution, const std::vector<std::filesystem::path>& data)
     : folder(trained_folder(path)),
-      config(Config::load(folder.config(), assignments)),
+      config(data.empty() ? Config::load(folder.config(), assignments)
+                          : for_new_data(folder, assignments, data)),
       problem(config.make_problem(execution)),
       models(make_models(
           problem, config.train,
@@ -49,6 +69,7 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
               ? nullptr
               : std::make_shared<const System>(Config::load(folder.config()).problem.physics))) {
   const auto checkpoint = Archive::read(folder.checkpoint());
+  band = ErrorBand::from_archive(checkpoint.part("band"));
   if (!checkpoint.texts.contains("finished"))
     warn("this run's training has not finished; `odeon train --resume` goes on with it");
   for (size_t member = 0; member < models.size(); ++member)

@@ -18,15 +18,18 @@ std::string member_name(size_t member, std::string_view part);
 
 /// A trained run, read back from its folder.
 struct SavedRun {
-  /// `assignments` change its configuration, as for `--set`.
+  /// `assignments` change its configuration, as for `--set`. `data`, if not empty, are files of
+  /// inputs in place of those it was trained on, as for `--data`.
   explicit SavedRun(const std::filesystem::path& path,
                     const std::vector<std::string>& assignments = {},
-                    const Execution& execution = {});
+                    const Execution& execution = {},
+                    const std::vector<std::filesystem::path>& data = {});
 
   RunFolder folder;
   Config config;
   Problem problem;
   Models models;
+  ErrorBand band;
 };
 
 }  // namespace odeon

@@ -70,7 +70,8 @@ void physics(const std::string& name) {
     for (const auto& quantity : quantities) {
       rows.emplace_back(
           "  " + quantity.name,
-          fmt::format("{} ({}); {}", quantity.description, quantity.unit,
+          fmt::format("{}{}; {}", quantity.description,
+                      quantity.unit.empty() ? "" : " (" + quantity.unit + ")",
                       quantity.default_value.empty()
                           ? "required"
                           : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));

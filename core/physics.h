@@ -18,6 +18,9 @@ struct Quantity {
   std::vector<std::string> labels;    ///< One for each element of a vector; none for a scalar.
   bool any_size = false;              ///< A parameter that takes the size of its binding.
   Place place;                        ///< Where it is declared, if in a file.
+  std::string
+      min;  ///< Formulas of parameters at which a state stops, unless `limits` replace them.
+  std::string max;
 
   int64_t size() const { return labels.empty() ? 1 : std::ssize(labels); }
 };
@@ -54,6 +57,14 @@ class Physics {
   virtual Tensor residual(const Tensor& time, const Tensor& state, const Tensor& rate,
                           const Parameters& parameters) const {
     return rate - rhs(time, state, parameters);
+  }
+
+  /// Why measured data cannot be meant as they are bound, such as a wrong unit or sign; empty if
+  /// they can. `state` and `rate` are observed between neighbouring samples, and NaN where they are
+  /// not.
+  virtual std::string implausible(const Tensor& /*state*/, const Tensor& /*rate*/,
+                                  const Parameters& /*parameters*/) const {
+    return {};
   }
 };
 

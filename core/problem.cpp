@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "odeon/core/data/calendar.h"
 #include "odeon/core/data/cutting.h"
+#include "odeon/core/data/plausibility.h"
 #include "odeon/core/solve/solver.h"
 #include "odeon/core/system/readout.h"
 
@@ -16,32 +18,61 @@ constexpr int64_t kMostNodes = 10'000'000;
 constexpr double kMostResults = 3e8;
 constexpr int64_t kDefaultOutputs = 201;
 
-Records records_for(const ProblemOptions& options,
-                    const std::vector<std::shared_ptr<const System>>& systems) {
-  const auto& [physics, time, data, solver] = options;
+/// The `column` bindings of the physics, and of the truth of simulated data.
+std::vector<Column*> column_bindings(ProblemOptions& options) {
+  std::vector<Column*> columns;
+  for (auto* physics : {&options.physics, options.data.simulate ? &options.data.simulate->physics
+                                                                : &options.physics}) {
+    for (auto* bindings : {&physics->states, &physics->parameters, &physics->residual}) {
+      for (auto& [name, binding] : *bindings) {
+        if (auto* column = std::get_if<Column>(&binding.source)) columns.push_back(column);
+      }
+    }
+  }
+  return columns;
+}
+
+/// Reads the files, and adds to the options what they settle: the calendar, held inputs, and
+/// observations that are not there.
+Records read_data(ProblemOptions& options) {
+  auto& [physics, time, data, solver] = options;
   Records records;
-  if (!data.file.empty()) {
+  if (!data.files.empty()) {
     std::vector<std::string> inputs;
     std::vector<std::string> observed;
-    for (const auto& system : systems) {
-      for (const auto* input : system->bound<Column>())
-        inputs.push_back(input->binding.as<Column>()->name);
-    }
+    std::ranges::transform(column_bindings(options), std::back_inserter(inputs), &Column::name);
     if (!data.simulate)
       std::ranges::transform(data.observe, std::back_inserter(observed), &Observed::column);
     records = read_records(data, time, inputs, observed);
+    for (auto* column : column_bindings(options)) {
+      if (records.held.contains(column->name)) column->interpolate = Interpolation::Hold;
+    }
+    std::erase_if(data.observe, [&](const Observed& variable) {
+      return !data.simulate && !records.nodes[0].columns.contains(variable.column);
+    });
   }
-  const auto lists = systems[0]->bound<PerNode>();
+  if (!records.clock && time.origin && time.unit != TimeUnit::Unset)
+    records.clock = make_clock(*time.origin, time.unit, time.zone);
+  if (!records.clock) return records;
+  std::ranges::copy(calendar_bindings(*records.clock), std::back_inserter(physics.implied));
+  if (data.simulate) data.simulate->physics.implied = physics.implied;
+  return records;
+}
+
+void settle_nodes(const System& system, const DataOptions& data, Records& records) {
+  const auto& physics = system.options();
+  const bool named = !data.node.empty() || !data.nodes.empty();
+  const auto lists = system.bound<PerNode>();
   const auto count =
-      physics.nodes.value_or(!data.node.empty() ? std::ssize(records.nodes)
+      physics.nodes.value_or(named           ? std::ssize(records.nodes)
                              : lists.empty() ? 1
                                              : std::ssize(lists[0]->binding.as<PerNode>()->values));
   physics.place.require(count >= 1 && count <= kMostNodes,
                         "physics.nodes must be from 1 to {}, got {}", kMostNodes, count);
-  if (!data.node.empty()) {
+  if (named) {
     physics.place.require(count == std::ssize(records.nodes),
                           "physics.nodes is {}, but the data have {}", count, records.nodes.size());
-    return records;
+    return;
   }
   auto nodes = numbered_nodes(count);
   if (!records.nodes.empty()) {
@@ -50,7 +81,6 @@ Records records_for(const ProblemOptions& options,
     for (auto& node : nodes) node.columns = records.nodes[0].columns;
   }
   records.nodes = std::move(nodes);
-  return records;
 }
 
 std::span<const double> times_within(std::span<const double> times, const Episode& episode) {
@@ -227,17 +257,18 @@ Tensor Problem::true_columns(const std::vector<std::string>& columns) const {
   return Readout(true_system, sampler, {}, columns, {})(true_states, sampler.fitted_starts());
 }
 
-Problem::Problem(const ProblemOptions& options, const Execution& execution)
-    : system(std::make_shared<const System>(options.physics)), solver(options.solver) {
+Problem::Problem(ProblemOptions options, const Execution& execution) : solver(options.solver) {
   const auto& [physics, time, data, solver_options] = options;
   validate(time, data);
   validate(solver);
+  auto records = read_data(options);
+  system = std::make_shared<const System>(physics);
   observations.variables = data.observe;
   for (const auto& observed : data.observe)
     const ColumnSelection known(*system, {observed.name}, observed.place);
   if (data.simulate) true_system = std::make_shared<const System>(data.simulate->physics);
 
-  auto records = records_for(options, {system, true_system ? true_system : system});
+  settle_nodes(*system, data, records);
   auto cut = cut_episodes(records, *system, time, data);
   clock = records.clock;
   if (time.forecast && time.end) {
@@ -245,12 +276,13 @@ Problem::Problem(const ProblemOptions& options, const Execution& execution)
     time.place.require(training_end <= records.time(*time.forecast),
                        "time.forecast is where the forecast ends, so it must follow time.end");
   }
-  if (!data.file.empty()) {
-    notes.push_back(fmt::format(
-        "{}: {} rows, {} node(s), {} episode(s) from {} to {}", data.file.filename().string(),
-        records.rows, records.nodes.size(), cut.episodes.size(),
-        records.text(std::ranges::min(cut.episodes, {}, &Episode::start).start),
-        records.text(std::ranges::max(cut.episodes, {}, &Episode::end).end)));
+  if (!data.files.empty()) {
+    notes.push_back(
+        fmt::format("{}: {} rows, {} node(s), {} episode(s) from {} to {}",
+                    std::filesystem::path(data.source().text).filename().string(), records.rows,
+                    records.nodes.size(), cut.episodes.size(),
+                    records.text(std::ranges::min(cut.episodes, {}, &Episode::start).start),
+                    records.text(std::ranges::max(cut.episodes, {}, &Episode::end).end)));
   }
   for (const auto* more : {&records.notes, &cut.notes})
     notes.insert(notes.end(), more->begin(), more->end());
@@ -261,6 +293,7 @@ Problem::Problem(const ProblemOptions& options, const Execution& execution)
                 : join_measurements(*outputs, observations);
   assign_roles(cut.roles, training_end, observations);
   if (data.simulate) add_noise(*data.simulate, observations);
+  if (!data.simulate && data.check) require_plausible(system, observations, data.source());
 }
 
 }  // namespace odeon

@@ -23,7 +23,7 @@ struct ProblemOptions {
 /// A system with its data read, cut into episodes and checked.
 struct Problem {
   /// `execution` serves `data.simulate`.
-  explicit Problem(const ProblemOptions& options, const Execution& execution = {});
+  explicit Problem(ProblemOptions options, const Execution& execution = {});
 
   std::shared_ptr<const System> system;
   SolverOptions solver;

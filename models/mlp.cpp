@@ -40,6 +40,7 @@ Mlp::Mlp(int64_t inputs, int64_t outputs)
 
 Mlp::Mlp(const Mlp& other, const OwnLayers& layers)
     : Mlp(other.input_gain_.numel(), other.output_scale_.numel()) {
+  if (other.input_bounds.defined()) bound_inputs();
   for (const auto& buffer : named_buffers())
     buffer.value().copy_(other.named_buffers()[buffer.key()]);
   register_module("layers", layers.module)->to(at::kDouble);
@@ -76,7 +77,9 @@ Mlp::Mlp(int64_t inputs, int64_t outputs, const MlpOptions& options, const at::G
 }
 
 Tensor Mlp::forward(const Tensor& inputs) const {
-  return output_offset_ + output_scale_ * layers((inputs - input_centre_) * input_gain_);
+  const auto x =
+      input_bounds.defined() ? at::clamp(inputs, input_bounds[0], input_bounds[1]) : inputs;
+  return output_offset_ + output_scale_ * layers((x - input_centre_) * input_gain_);
 }
 
 Tensor Mlp::layers(const Tensor& normalised) const {
@@ -90,6 +93,12 @@ Tensor Mlp::layers(const Tensor& normalised) const {
 void Mlp::scale_inputs(const Tensor& centre, const Tensor& spread) {
   input_centre_.copy_(centre);
   input_gain_.copy_(spread.reciprocal());
+}
+
+void Mlp::bound_inputs() {
+  input_bounds = register_buffer(
+      "input_bounds",
+      to_tensor(Numbers{-INFINITY, INFINITY}, {2, 1}).repeat({1, input_gain_.numel()}));
 }
 
 void Mlp::scale_outputs(const Tensor& offset, const Tensor& scale) {

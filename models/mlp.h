@@ -38,6 +38,9 @@ class Mlp : public torch::nn::Module {
 
   /// The layers will see `(input - centre) / spread`.
   void scale_inputs(const Tensor& centre, const Tensor& spread);
+  /// Makes `input_bounds`, which start infinite.
+  void bound_inputs();
+
   /// The result will be `offset + scale * (what the layers give)`.
   void scale_outputs(const Tensor& offset, const Tensor& scale);
 
@@ -46,6 +49,8 @@ class Mlp : public torch::nn::Module {
 
   /// `[2, inputs]`: the least and the greatest inputs that it was trained on.
   Tensor trained_range;
+  /// Like that, and inputs are clamped to it. Undefined unless `bound_inputs` was called.
+  Tensor input_bounds;
 
  private:
   Mlp(int64_t inputs, int64_t outputs);

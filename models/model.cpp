@@ -53,6 +53,7 @@ Model::Model(const Problem& problem, int64_t seed) : system_(problem.system) {
         std::make_shared<Mlp>(input_count(*system_, *term), term->size, network.layers, generator);
     mlp->scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
                        at::scalar_tensor(network.scale.value_or(1), at::kDouble));
+    if (!network.clamp.empty()) mlp->bound_inputs();
     terms_[term->name] = register_module(with_role("network", term->name), mlp);
   }
   for (const auto* fit : system_->bound<Fit>()) {

@@ -30,7 +30,15 @@ void DataLoss::use(const Observations& observations) {
                   observations.names(), setup_.execution);
   auto misfit = Misfit::of(observations, setup_.sigmas);
   if (setup_.bootstrap) misfit.weights *= bootstrap_weights(*observations.timeline, setup_.seed);
-  part_ = std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit));
+  double unevenness = 1;
+  if (setup_.half_life) {
+    const auto times = to_tensor(observations.timeline->times, {-1, 1});
+    const auto recency = ((times - times.max()) / *setup_.half_life).exp2();
+    misfit.weights *= (recency / recency.mean()).sqrt();
+    unevenness = (recency / recency.mean()).square().mean().item<double>();
+  }
+  part_ =
+      std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit), unevenness);
 }
 
 Tensor DataLoss::value() {
@@ -51,6 +59,7 @@ std::string DataLoss::failure() const {
 void DataLoss::linearise(NormalEquations& equations) {
   const auto& timeline = part_->solver->sampler().timeline();
   const auto fitted = setup_.model->fitted(timeline);
+  equations.unevenness = part_->unevenness;
   const auto links = setup_.model->fitted_links(timeline);
   const auto owners = to_indices(timeline.episode_of_samples());
   part_->solver->sensitivities(fitted, [&](const Sensitivities& states) {

@@ -16,7 +16,8 @@ class DataLoss final : public Loss {
     std::shared_ptr<const Integrator> solver;  ///< On any timeline.
     Tensor sigmas;
     Execution execution;
-    int64_t seed = 0;        ///< Of the batches.
+    int64_t seed = 0;  ///< Of the batches.
+    std::optional<double> half_life;
     bool bootstrap = false;  ///< Weights the data at random, as a member of an ensemble sees them.
   };
 
@@ -34,6 +35,7 @@ class DataLoss final : public Loss {
     std::shared_ptr<const Integrator> solver;
     Readout readout;
     Misfit misfit;
+    double unevenness;  ///< The mean square of the weights for age, whose mean is 1.
   };
 
   void use(const Observations& observations);

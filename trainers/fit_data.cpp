@@ -78,8 +78,12 @@ Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, 
   if (!model.terms().empty() && !hooks.resume)
     scale_terms(model, TypicalPoints(problem, training, execution));
 
-  DataLoss::Setup setup{&model, solver->on(training.timeline), observation_sigmas(training),
-                        execution, options.seed};
+  DataLoss::Setup setup{&model,
+                        solver->on(training.timeline),
+                        observation_sigmas(training),
+                        execution,
+                        options.seed,
+                        options.half_life};
   TrainingPlan plan{.variables = model.trainable(),
                     .decayed = model.term_weights(),
                     .patience = options.patience,

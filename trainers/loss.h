@@ -21,6 +21,8 @@ struct NormalEquations {
   Tensor terms;     ///< r as `[times, variables]`, with zeros for missing values.
   double loss = 0;
   int64_t residuals = 0;
+  double unevenness =
+      1;  ///< How many times fewer the residuals effectively are, for unequal weights.
 
   /// Adds rows of J and r. `positions` says where they lie in `Loss::residuals`.
   void add(const Tensor& positions, const Tensor& jacobian, const Tensor& values);

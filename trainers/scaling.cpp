@@ -16,6 +16,15 @@ Tensor rms_by_column(const Tensor& values) {
   return at::where(values.isfinite(), values, NAN).square().nanmean(0).sqrt().nan_to_num();
 }
 
+/// `[2, columns]`
+Tensor finite_range(const Tensor& values) {
+  return at::stack({values.nan_to_num(INFINITY).amin(0), values.nan_to_num(-INFINITY).amax(0)});
+}
+
+bool is_clamped(const Network& network, const std::string& column) {
+  return std::ranges::count(network.clamp, column.substr(0, column.find('['))) > 0;
+}
+
 Observations typical_observations(const Problem& problem, const Observations& observations) {
   const auto count = std::ssize(problem.outputs->times);
   const auto all = !observations.empty()
@@ -105,6 +114,11 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
     const auto inputs = system.values(network.inputs, typical.point, {});
     mlp.scale_inputs(inputs.nanmean(0).nan_to_num(), column_spreads(inputs));
 
+    for (int64_t i = 0; const auto& column : system.input_columns(term->name)) {
+      if (is_clamped(network, column))
+        mlp.input_bounds.select(1, i).copy_(finite_range(inputs).select(1, i));
+      ++i;
+    }
     if (!network.scale)
       mlp.scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
                         term_scale(system, *term, typical));
@@ -123,8 +137,7 @@ void record_trained_ranges(const Model& model, const std::shared_ptr<const Timel
   const auto states = solve();
   for (const auto& [name, mlp] : model.terms()) {
     const auto inputs = term_inputs(model, name, timeline, states);
-    mlp->trained_range.copy_(
-        at::stack({inputs.nan_to_num(INFINITY).amin(0), inputs.nan_to_num(-INFINITY).amax(0)}));
+    mlp->trained_range.copy_(finite_range(inputs));
   }
 }
 
@@ -140,7 +153,9 @@ std::vector<std::string> find_extrapolation(const Model& model,
       const double margin =
           kExtrapolationMargin * (trained[1] - trained[0]) + 1e-9 * std::abs(trained[1]);
       const auto outside = ((met < trained[0] - margin) | (met > trained[1] + margin)).nonzero();
-      if (outside.numel() == 0) continue;
+      if (outside.numel() == 0 ||
+          is_clamped(*model.system()->definitions()[name].binding.as<Network>(), input))
+        continue;
       const auto known = met.masked_select(~met.isnan());
       findings.push_back(fmt::format(
           "the network for '{}' is extrapolating, first at t = {:g}: it was trained on {} from "

@@ -4,23 +4,13 @@
 #include <ranges>
 #include <utility>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/data/plausibility.h"
 #include "odeon/trainers/misfit.h"
 
 namespace odeon {
 namespace {
 
 constexpr int64_t kLongRecord = 2000;
-
-/// `[samples, states]`, NaN where a state is not observed.
-Tensor observed_states(const Observations& observations, const System& system) {
-  const auto positions =
-      ColumnSelection(system, observations.names()).positions.clamp_max(system.states());
-  return at::full({observations.values.size(0), system.states() + 1}, NAN, at::kDouble)
-      .index_copy_(1, positions, observations.values)
-      .narrow(1, 0, system.states())
-      .contiguous();
-}
 
 /// How often the busiest variable of an episode goes from well below its mean to well above, or
 /// back.

@@ -62,12 +62,14 @@ void read_options(const Setting& block, TrainOptions& options) {
     block["validation"].read(options.validation);
     block["patience"].read(options.patience);
     block["segment"].read(options.segment);
+    block["half_life"].read(options.half_life);
   }
 }
 
 void validate(const TrainOptions& options) {
   const auto& place = options.place;
-  place.require(options.target_rmse.value_or(1) > 0, "train.target_rmse must be positive");
+  place.require(options.target_rmse.value_or(1) > 0 && options.half_life.value_or(1) > 0,
+                "train.target_rmse and train.half_life must be positive");
   place.require(options.validation.value_or(0) >= 0 && options.validation.value_or(0) <= 0.5,
                 "train.validation must be from 0 to 0.5");
   place.require(options.patience >= 1 && options.segment.value_or(0) >= 0,

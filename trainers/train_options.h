@@ -51,6 +51,8 @@ struct TrainOptions {
   /// Observations in the first segments of a warm-up, or 0 for none. By default there is one for
   /// oscillators and long records.
   std::optional<int64_t> segment;
+  /// Observations count half as much for each such time that they lie before the latest.
+  std::optional<double> half_life;
   int64_t ensemble = 1;  ///< Models trained from different starts on reweighted data.
   PinnOptions pinn;
   Place place;

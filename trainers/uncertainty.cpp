@@ -14,6 +14,21 @@ double roughness(const Tensor& terms) {
   return terms.size(0) < 8 ? INFINITY : terms.diff(2, 0).square().sum().item<double>() / 6;
 }
 
+/// How many neighbouring residuals count as one: the integrated autocorrelation time, summed until
+/// the correlation is lost in its own noise. Errors of real models persist for hours.
+double persistence(const Tensor& terms) {
+  const auto count = terms.size(0);
+  const auto spectrum = at::fft_rfft(terms, 2 * count, 0).abs().square().sum(1);
+  const auto products = to_vector(at::fft_irfft(spectrum, 2 * count).narrow(0, 0, count));
+  double time = 1;
+  for (int64_t lag = 1;
+       lag < count &&
+       products[lag] > 2 * products[0] * std::sqrt(time / static_cast<double>(terms.numel()));
+       ++lag)
+    time += 2 * products[lag] / products[0];
+  return time;
+}
+
 }  // namespace
 
 DampedSystem::DampedSystem(const Tensor& matrix, double damping) {
@@ -47,7 +62,9 @@ std::vector<double> standard_errors(const NormalEquations& equations, int64_t we
   const double used =
       (~blind).sum().item<double>() - decay * variances.narrow(0, 0, weights).sum().item<double>();
   const double freedom = static_cast<double>(equations.residuals) - used;
-  const auto errors = (variances * (freedom > 0.5 ? equations.loss / freedom : INFINITY)).sqrt();
+  const auto errors = (variances * persistence(equations.terms) * equations.unevenness *
+                       (freedom > 0.5 ? equations.loss / freedom : INFINITY))
+                          .sqrt();
   return to_vector(
       at::where(at::mv(shares, blind.to(at::kDouble)) > 1e-6, INFINITY, errors).slice(0, weights));
 }

@@ -21,8 +21,9 @@ class DampedSystem {
 /// the rough part of the residuals, so this vanishes for exact data, and never holds a poor fit.
 double noise_decay(const NormalEquations& equations);
 
-/// Linearised standard errors of the variables after `weights`, with the noise estimated from the
-/// residuals. Infinite for a variable that others can stand in for.
+/// Linearised standard errors of the variables after `weights`, with the noise and its
+/// persistence estimated from the residuals.
+/// Infinite for a variable that others can stand in for.
 std::vector<double> standard_errors(const NormalEquations& equations, int64_t weights);
 
 }  // namespace odeon

@@ -56,6 +56,9 @@ std::string Page::html() const {
                         {"figures", nlohmann::json::array()}};
   for (const auto& [label, text] : rows)
     report["rows"].push_back(nlohmann::json::array({label, text}));
+  report["tables"] = nlohmann::json::array();
+  for (const auto& table : tables)
+    report["tables"].push_back({{"title", table.title}, {"rows", table.rows}});
   for (const auto& figure : figures) {
     auto curves = nlohmann::json::array();
     std::ranges::transform(figure.curves, std::back_inserter(curves), curve_json);

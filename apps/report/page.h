@@ -33,11 +33,17 @@ struct Figure {
   Field field;
 };
 
+struct Table {
+  std::string title;
+  std::vector<std::vector<std::string>> rows;  ///< The first is the header.
+};
+
 struct Page {
   std::string title;
   std::vector<std::pair<std::string, std::string>> rows;
   std::vector<std::string> warnings;
   std::vector<Figure> figures;
+  std::vector<Table> tables;
 
   /// One file that needs no network. Long curves are thinned, keeping their peaks.
   std::string html() const;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "odeon/apps/console.h"
-#include "odeon/apps/report/page.h"
+#include "odeon/apps/report/findings.h"
 #include "odeon/trainers/scaling.h"
 
 namespace odeon {
@@ -60,7 +60,9 @@ class Reporter {
     draw_loss();
     draw_inputs();
     draw_learned_terms();
+    std::ranges::move(learned_curves(*run_.models[0]), std::back_inserter(page_.figures));
     draw_spread();
+    page_.tables = finding_tables(run_);
     return page_.html();
   }
 
@@ -144,7 +146,7 @@ class Reporter {
     const auto draw = [&](const std::string& title, Span span) {
       over_time(title, column, span);
       add_curves("model", Style::Line, outputs_, assessment_.values.select(1, i));
-      if (assessment_.low.defined())
+      if (assessment_.low.defined() && !assessment_.low.select(1, i).isnan().all().item<bool>())
         add_curves("95 % band", Style::Band, outputs_, assessment_.low.select(1, i),
                    assessment_.high.select(1, i));
       if (assessment_.reference.defined())

@@ -70,15 +70,24 @@ std::vector<size_t> matches(const std::vector<std::string>& header, const std::s
 
 }  // namespace
 
-CsvFile::CsvFile(const std::filesystem::path& path, const std::vector<std::string>& columns)
+CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
+                 const std::vector<std::string>& optional)
     : name_(path.string()), text_(read_file(path)) {
   place().require(text_.find('\0') == std::string::npos,
                   "is not UTF-8 text; save it as CSV in UTF-8");
   Cursor cursor{.position = text_.starts_with("\xEF\xBB\xBF") ? size_t{3} : 0};
-  const auto positions = find_header(columns, cursor);
-  std::map<size_t, std::vector<std::vector<std::string_view>*>> kept;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (!cells_.contains(columns[i])) kept[positions[i]].push_back(&cells_[columns[i]]);
+  const auto required = columns.size();
+  columns.insert(columns.end(), optional.begin(), optional.end());
+  const auto header_place = at_line(find_header(columns, cursor));
+  const auto most_rows = std::ranges::count(text_, '\n') + 1;
+  std::vector<std::pair<size_t, std::vector<std::string_view>*>> kept;
+  for (size_t i = 0; const auto& column : columns) {
+    const auto found = matches(header_, column);
+    if (i++ < required && found.empty())
+      header_place.fail("no column is called '{}'; {}", column, suggest(column, header_));
+    header_place.require(found.size() <= 1, "{} columns are called '{}'", found.size(), column);
+    if (!found.empty() && !has(column))
+      kept.emplace_back(found[0], &cells_[column]).second->reserve(most_rows);
   }
   std::vector<std::string_view> row;
   while (cursor.position < text_.size()) {
@@ -88,14 +97,12 @@ CsvFile::CsvFile(const std::filesystem::path& path, const std::vector<std::strin
     const auto filled =
         std::ranges::find_if_not(row.rbegin(), row.rend(), &std::string_view::empty).base() -
         row.begin();
-    if (filled == 0 || (row.size() < header_width_ && row[0].starts_with('#'))) continue;
-    if (row.size() < header_width_ || std::cmp_greater(filled, header_width_)) {
-      at_line(line).fail("has {} cell(s), but the header has {}", row.size(), header_width_);
+    if (filled == 0 || (row.size() < header_.size() && row[0].starts_with('#'))) continue;
+    if (row.size() < header_.size() || std::cmp_greater(filled, header_.size())) {
+      at_line(line).fail("has {} cell(s), but the header has {}", row.size(), header_.size());
     }
     lines_.push_back(line);
-    for (const auto& [position, targets] : kept) {
-      for (auto* target : targets) target->push_back(row[position]);
-    }
+    for (const auto& [position, target] : kept) target->push_back(row[position]);
   }
   place().require(rows() > 0, "has no rows below its header");
 }
@@ -137,7 +144,7 @@ bool CsvFile::split_row(Cursor& cursor, char separator,
   return well_formed;
 }
 
-std::vector<size_t> CsvFile::find_header(const std::vector<std::string>& columns, Cursor& cursor) {
+size_t CsvFile::find_header(const std::vector<std::string>& columns, Cursor& cursor) {
   std::vector<std::string> best;
   std::pair<size_t, size_t> best_score;  // Columns found, then width.
   Cursor after_best;
@@ -160,34 +167,29 @@ std::vector<size_t> CsvFile::find_header(const std::vector<std::string>& columns
     }
   }
   place().require(!best.empty(), "is empty");
-  std::vector<size_t> positions;
-  for (const auto& column : columns) {
-    const auto found = matches(best, column);
-    if (found.empty())
-      at_line(best_line).fail("no column is called '{}'; {}", column, suggest(column, best));
-    at_line(best_line).require(found.size() == 1, "{} columns are called '{}'", found.size(),
-                               column);
-    positions.push_back(found[0]);
-  }
   cursor = after_best;
-  header_width_ = best.size();
-  return positions;
+  header_ = best;
+  return best_line;
 }
 
-DecimalMark CsvFile::find_decimal_mark(const std::string& column) const {
+DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) const {
+  if (mark != DecimalMark::Auto) return mark;
   // The column's own cells speak first, then those of the others.
-  const auto decisive = [](const std::vector<std::string_view>& cells) {
-    for (const auto cell : cells) {
-      if (cell.find_first_of(".,") == std::string_view::npos) continue;
+  const auto decisive = [&](const std::string& name) {
+    auto [shown, is_new] = shown_marks_.try_emplace(name, DecimalMark::Auto);
+    for (const auto cell : std::span(cells(name)).first(is_new ? rows() : 0)) {
+      if (std::ranges::none_of(cell, [](char letter) { return letter == '.' || letter == ','; }) ||
+          cell.find(':') != std::string_view::npos)
+        continue;
       const bool point = marked_number(cell, DecimalMark::Point).has_value();
       if (point != marked_number(cell, DecimalMark::Comma).has_value())
-        return point ? DecimalMark::Point : DecimalMark::Comma;
+        return shown->second = point ? DecimalMark::Point : DecimalMark::Comma;
     }
-    return DecimalMark::Auto;
+    return shown->second;
   };
-  auto mark = decisive(cells(column));
+  mark = decisive(column);
   for (auto other = cells_.begin(); mark == DecimalMark::Auto && other != cells_.end(); ++other)
-    mark = decisive(other->second);
+    mark = decisive(other->first);
   if (mark != DecimalMark::Auto) return mark;
   for (size_t row = 0; const auto cell : cells(column)) {
     if (cell.find(',') != std::string_view::npos && marked_number(cell, DecimalMark::Comma)) {
@@ -200,19 +202,21 @@ DecimalMark CsvFile::find_decimal_mark(const std::string& column) const {
   return DecimalMark::Point;
 }
 
+double CsvFile::number(const std::string& column, std::string_view cell, size_t row,
+                       DecimalMark mark) const {
+  const auto value = marked_number(cell, mark);
+  if (!value && !is_missing(cell)) {
+    place(row).fail("'{}' in the column '{}' is not a number with a decimal {}", excerpt(cell),
+                    column, mark == DecimalMark::Comma ? "comma" : "point");
+  }
+  return value.value_or(NAN);
+}
+
 std::vector<double> CsvFile::numbers(const std::string& column, DecimalMark mark) const {
-  if (mark == DecimalMark::Auto) mark = find_decimal_mark(column);
+  mark = decimal_mark(column, mark);
   std::vector<double> values;
   values.reserve(rows());
-  for (const auto cell : cells(column)) {
-    const auto value = marked_number(cell, mark);
-    if (!value && !is_missing(cell)) {
-      place(values.size())
-          .fail("'{}' in the column '{}' is not a number with a decimal {}", excerpt(cell), column,
-                mark == DecimalMark::Comma ? "comma" : "point");
-    }
-    values.push_back(value.value_or(NAN));
-  }
+  for (const auto cell : cells(column)) values.push_back(number(column, cell, values.size(), mark));
   return values;
 }
 

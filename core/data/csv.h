@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,11 +19,15 @@ enum class DecimalMark : uint8_t { Auto, Point, Comma };
 /// What it cannot read for certain is an InputError that names the file, the line and the cause.
 class CsvFile {
  public:
-  CsvFile(const std::filesystem::path& path, const std::vector<std::string>& columns);
+  /// The file must have all of `columns`, and may have any of `optional`.
+  CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
+          const std::vector<std::string>& optional = {});
   CsvFile(const CsvFile&) = delete;
   CsvFile& operator=(const CsvFile&) = delete;
   ~CsvFile() = default;
 
+  bool has(const std::string& column) const { return cells_.contains(column); }
+  const std::vector<std::string>& header() const { return header_; }
   size_t rows() const { return lines_.size(); }
   const std::vector<std::string_view>& cells(const std::string& column) const {
     return cells_.at(column);
@@ -30,6 +35,13 @@ class CsvFile {
   /// Empty cells and words like `unavailable` give NaN. With Auto, the cells decide the mark.
   std::vector<double> numbers(const std::string& column,
                               DecimalMark mark = DecimalMark::Auto) const;
+  /// One of those, with a mark that is not Auto.
+  double number(const std::string& column, std::string_view cell, size_t row,
+                DecimalMark mark) const;
+
+  /// `mark`, or for Auto the one that the cells show.
+  DecimalMark decimal_mark(const std::string& column, DecimalMark mark) const;
+
   /// Whether the first cell that holds anything is a number.
   bool is_numeric(const std::string& column) const;
 
@@ -44,13 +56,13 @@ class CsvFile {
 
   Place at_line(size_t line) const { return {fmt::format("{}:{}", name_, line)}; }
   bool split_row(Cursor& cursor, char separator, std::vector<std::string_view>& cells) const;
-  std::vector<size_t> find_header(const std::vector<std::string>& columns, Cursor& cursor);
-  DecimalMark find_decimal_mark(const std::string& column) const;
+  size_t find_header(const std::vector<std::string>& columns, Cursor& cursor);
 
   std::string name_;
   std::string text_;
   char separator_ = ',';
-  size_t header_width_ = 0;
+  std::vector<std::string> header_;
+  mutable std::map<std::string, DecimalMark> shown_marks_;
   std::vector<size_t> lines_;
   std::map<std::string, std::vector<std::string_view>> cells_;
 };

@@ -21,13 +21,8 @@ struct Interval {
 double slack_at(double time) { return 1e-12 * std::abs(time); }
 
 double longest_gap(const Series& series, const EpisodeOptions& options) {
-  if (options.max_gap || series.times.size() < 2) return options.max_gap.value_or(0) * (1 + 1e-9);
-  std::vector<double> spacings;
-  for (size_t i = 1; i < series.times.size(); ++i)
-    spacings.push_back(series.times[i] - series.times[i - 1]);
-  const auto middle = spacings.begin() + std::ssize(spacings) / 2;
-  std::ranges::nth_element(spacings, middle);
-  return kSpacingsPerGap * *middle * (1 + 1e-9);
+  return (options.max_gap ? *options.max_gap : kSpacingsPerGap * series.usual_spacing()) *
+         (1 + 1e-9);
 }
 
 /// The parts of `intervals` in which `series` has no gap.
@@ -57,7 +52,8 @@ class Cutter {
         time_(time),
         data_(data),
         observed_starts_(system.bound<FirstObserved>()) {
-    if (data.split) split_ = read_split(*data.split, records);
+    for (const auto& instant : data.episodes.at) boundaries_.insert(records.time(instant));
+    if (data.split && !data.split->file.empty()) split_ = read_split(*data.split, records);
     if (data.simulate) return;
     for (const auto& observed : data.observe) {
       const auto position =
@@ -76,8 +72,7 @@ class Cutter {
     note(incomplete_, "episode(s) were left out for a gap, a missing end or an unobserved start");
     note(unlisted_, "episode(s) were left out because the split does not list them");
     if (result_.episodes.empty())
-      data_.place.fail("{} gives no episode. {}", data_.file.string(),
-                       fmt::join(result_.notes, "; "));
+      data_.source().fail("gives no episode. {}", fmt::join(result_.notes, "; "));
     return std::move(result_);
   }
 
@@ -89,13 +84,13 @@ class Cutter {
       if (!series.times.empty())
         span = {std::min(span.from, series.times.front()), std::max(span.to, series.times.back())};
     }
-    if (data_.file.empty())
+    if (data_.files.empty())
       span = {0, time_.output_times.empty() ? NAN : time_.output_times.back()};
     if (time_.start) span.from = records_.time(*time_.start);
     if (const auto& end = time_.forecast ? time_.forecast : time_.end)
       span.to = records_.time(*end);
     time_.place.require(!std::isnan(span.to), "'time.end' needs a value");
-    time_.place.require(span.from <= span.to || (!data_.file.empty() && records_.nodes.size() > 1),
+    time_.place.require(span.from <= span.to || (!data_.files.empty() && records_.nodes.size() > 1),
                         "time must run forwards, but it starts at {} and ends at {}",
                         records_.text(span.from), records_.text(span.to));
     return span;
@@ -127,7 +122,7 @@ class Cutter {
 
   void cut_at_gaps(int64_t number, const std::vector<Interval>& runs, const Interval& span) {
     const auto& node = records_.nodes[number];
-    const Place file{data_.file.string()};
+    const auto file = data_.source();
     file.require((!time_.start || runs.front().from <= span.from + slack_at(span.from)) &&
                      (!time_.end || runs.back().to >= span.to - slack_at(span.to)),
                  "the inputs of node {} run from {} to {}, but 'time' asks for {} to {}", node.name,
@@ -140,22 +135,54 @@ class Cutter {
           "from {{observed: first}}",
           node.name, records_.text(runs[0].to), records_.text(runs[1].from));
     }
-    for (const auto& run : runs) add(number, {first_observed_start(node, run), run.to});
+    for (const auto& run : runs) {
+      auto next = boundaries_.upper_bound(run.from);
+      for (Interval part{run.from, run.from};; part.from = part.to) {
+        part.to = next != boundaries_.end() && *next < run.to ? *next++ : run.to;
+        add(number, {first_observed_start(node, part), part.to});
+        if (part.to == run.to) break;
+      }
+    }
   }
 
   void cut_evenly(int64_t node, const std::vector<Interval>& runs, double length) {
-    const double windows =
-        std::ceil(runs.back().to / length - 1e-9) - std::floor(runs.front().from / length + 1e-9);
-    data_.place.require(windows <= kMostEpisodes, "a length of {} gives more than {} episodes",
+    const double count = (runs.back().to - runs.front().from) / length;
+    data_.place.require(count <= kMostEpisodes, "a length of {} gives more than {} episodes",
                         length, kMostEpisodes);
-    incomplete_ += static_cast<int64_t>(windows);
-    for (const auto& run : runs) {
-      for (auto k = static_cast<int64_t>(std::ceil(run.from / length - 1e-9));
-           static_cast<double>(k + 1) <= run.to / length + 1e-9; ++k) {
-        --incomplete_;
-        add(node, {static_cast<double>(k) * length, static_cast<double>(k + 1) * length});
+    const auto& clock = records_.clock;
+    const auto boundary = [&](int64_t k) {
+      const double time = static_cast<double>(k) * length + data_.episodes.offset;
+      return clock && std::fmod(length, clock->units_per_day()) == 0 ? clock->after_wall_time(time)
+                                                                     : time;
+    };
+    const double slack = 1e-9 * length;
+    auto run = runs.begin();
+    for (auto k =
+             static_cast<int64_t>(std::floor((run->from - data_.episodes.offset) / length)) - 1;
+         boundary(k) < runs.back().to - slack; ++k) {
+      const Interval window{boundary(k), boundary(k + 1)};
+      if (window.to <= runs.front().from + slack) continue;
+      while (run->to <= window.from + slack) ++run;
+      if (run->from <= window.from + slack && run->to >= window.to - slack) {
+        add(node, window);
+      } else {
+        ++incomplete_;
       }
     }
+  }
+
+  std::optional<Role> role_from(double start) const {
+    if (!data_.split) return Role::Train;
+    const auto has_begun = [&](const std::optional<Instant>& from) {
+      return from && start + slack_at(start) >= records_.time(*from);
+    };
+    if (data_.split->file.empty())
+      return has_begun(data_.split->test)
+                 ? Role::Test
+                 : (has_begun(data_.split->validation) ? Role::Validation : Role::Train);
+    const auto listed = split_.lower_bound(start - slack_at(start));
+    if (listed == split_.end() || listed->first > start + slack_at(start)) return std::nullopt;
+    return listed->second;
   }
 
   bool starts_from_data() const {
@@ -205,19 +232,15 @@ class Cutter {
         return;
       }
     }
-    auto role = Role::Train;
-    if (data_.split) {
-      const auto listed = split_.lower_bound(span.from - slack_at(span.from));
-      if (listed == split_.end() || listed->first > span.from + slack_at(span.from)) {
-        ++unlisted_;
-        return;
-      }
-      role = listed->second;
+    const auto role = role_from(span.from);
+    if (!role) {
+      ++unlisted_;
+      return;
     }
     if (!result_.episodes.empty() && result_.episodes.back().node == node)
       episode.number = result_.episodes.back().number + 1;
     result_.episodes.push_back(std::move(episode));
-    result_.roles.push_back(role);
+    result_.roles.push_back(*role);
   }
 
   const Records& records_;
@@ -226,6 +249,7 @@ class Cutter {
   const DataOptions& data_;
   std::vector<const Definition*> observed_starts_;
   std::vector<std::pair<const Observed*, int64_t>> observed_states_;
+  std::set<double> boundaries_;
   std::map<double, Role> split_;
   std::map<std::string, double> gap_of_;
   CutEpisodes result_;

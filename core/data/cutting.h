@@ -15,7 +15,7 @@ struct CutEpisodes {
 };
 
 /// Cuts each node's record into episodes: at gaps in the inputs, which are never bridged, and at
-/// multiples of `data.episodes.length`. Each gets the states observed at its start.
+/// the boundaries of `data.episodes`. Each gets the states observed at its start.
 CutEpisodes cut_episodes(const Records& records, const System& system, const TimeOptions& time,
                          const DataOptions& data);
 

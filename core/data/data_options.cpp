@@ -1,5 +1,7 @@
 #include "odeon/core/data/data_options.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 namespace odeon {
@@ -42,6 +44,75 @@ Observed read_observed_column(const std::string& name, const Setting& setting) {
   return observed;
 }
 
+void read_zone(const Setting& setting, std::optional<Zone>& zone) {
+  if (setting.given()) zone.emplace(setting.as<std::string>(), setting.place());
+}
+
+/// A `*` in a file's name stands for any text.
+std::vector<std::filesystem::path> read_files(const Setting& setting) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& path : setting.as<std::vector<std::filesystem::path>>()) {
+    const auto pattern = path.filename().string();
+    if (pattern.find('*') == std::string::npos) {
+      files.push_back(path);
+      continue;
+    }
+    const auto before = std::ssize(files);
+    std::error_code absent;
+    for (const auto& entry :
+         std::filesystem::directory_iterator(path.parent_path() / ".", absent)) {
+      if (fnmatch(pattern.c_str(), entry.path().filename().c_str(), FNM_PERIOD) == 0)
+        files.push_back(path.parent_path() / entry.path().filename());
+    }
+    setting.place().require(std::ssize(files) > before, "no file matches {}", path.string());
+    std::sort(files.begin() + before, files.end());
+  }
+  return files;
+}
+
+DerivedColumn read_derived_column(const std::string& name, const Setting& setting) {
+  DerivedColumn derived{.name = name, .column = name, .place = setting.place()};
+  if (!setting.is_map()) {
+    setting.get(derived.column);
+    return derived;
+  }
+  if (setting["expr"].given()) {
+    derived.expr = read_formula(setting);
+  } else {
+    setting["column"].read(derived.column);
+  }
+  setting["scale"].read(derived.scale);
+  setting["counter"].read(derived.counter);
+  setting["repeat"].read(derived.repeat);
+  setting["shift"].read(derived.shift);
+  return derived;
+}
+
+void read_episodes(const Setting& block, EpisodeOptions& options) {
+  block["length"].read(options.length);
+  read_if_given(block["offset"], options.offset);
+  block["max_gap"].read(options.max_gap);
+  if (!block["at"].given()) return;
+  for (const auto& item : block["at"].items()) {
+    std::optional<Instant> instant;
+    read_instant(item, instant);
+    if (instant) options.at.push_back(*instant);
+  }
+}
+
+SplitOptions read_split_options(const Setting& block) {
+  SplitOptions split;
+  if (block["file"].given()) {
+    split = {block["file"].as<std::filesystem::path>(), block["time"].as<std::string>(),
+             block["column"].as<std::string>()};
+    read_if_given(block["time_format"], split.time_format);
+  } else {
+    read_instant(block["validation"], split.validation);
+    read_instant(block["test"], split.test);
+  }
+  return split;
+}
+
 SimulatedData read_simulated(const Setting& block, const SystemOptions& physics) {
   SimulatedData simulated{.physics = physics};
   read_bindings(block, simulated.physics);
@@ -62,17 +133,25 @@ void read_options(const Setting& block, TimeOptions& options) {
   block["output"].is_list() ? block["output"].get(options.output_times)
                             : block["output"].read(options.output);
   if (block["unit"].given()) block["unit"].read(options.unit, kTimeUnitNames);
+  read_zone(block["zone"], options.zone);
   if (block["origin"].given()) options.origin = read_stamp(block["origin"]);
 }
 
 void read_options(const Setting& block, const SystemOptions& physics, DataOptions& options) {
   options.place = block.place();
-  read_if_given(block["file"], options.file);
+  if (block["file"].given()) options.files = read_files(block["file"]);
   read_if_given(block["time"], options.time);
   block["spacing"].read(options.spacing);
   read_if_given(block["time_format"], options.time_format);
   if (block["decimal"].given()) block["decimal"].read(options.decimal, {"auto", "point", "comma"});
+  read_zone(block["zone"], options.zone);
   read_if_given(block["node"], options.node);
+  read_if_given(block["nodes"], options.nodes);
+  read_if_given(block["value"], options.value);
+  read_if_given(block["sensor"], options.sensor);
+  read_if_given(block["check"], options.check);
+  for (const auto& [name, setting] : block["columns"].entries())
+    options.columns.push_back(read_derived_column(name, setting));
   if (const auto observe = block["observe"]; observe.given() && !observe.is_map()) {
     for (const auto& item : observe.items())
       options.observe.push_back(read_observed_column(item.as<std::string>(), item));
@@ -80,14 +159,15 @@ void read_options(const Setting& block, const SystemOptions& physics, DataOption
     for (const auto& [name, setting] : observe.entries())
       options.observe.push_back(read_observed_column(name, setting));
   }
-  block["episodes"]["length"].read(options.episodes.length);
-  block["episodes"]["max_gap"].read(options.episodes.max_gap);
-  if (const auto split = block["split"]; split.given()) {
-    options.split = {split["file"].as<std::filesystem::path>(), split["time"].as<std::string>(),
-                     split["column"].as<std::string>()};
-    read_if_given(split["time_format"], options.split->time_format);
-  }
+  read_episodes(block["episodes"], options.episodes);
+  if (block["split"].given()) options.split = read_split_options(block["split"]);
   if (block["simulate"].given()) options.simulate = read_simulated(block["simulate"], physics);
+}
+
+Place DataOptions::source() const {
+  if (files.empty()) return place;
+  return {files[0].string() +
+          (files.size() > 1 ? fmt::format(" and {} more file(s)", files.size() - 1) : "")};
 }
 
 void validate(const TimeOptions& time, const DataOptions& data) {
@@ -98,15 +178,27 @@ void validate(const TimeOptions& time, const DataOptions& data) {
   time.place.require(!time.forecast || time.end,
                      "time.forecast needs time.end, where training stops");
   const auto& place = data.place;
-  const bool from_file = !data.file.empty();
+  const bool from_file = !data.files.empty();
   place.require(!from_file || data.time.empty() == data.spacing.has_value(),
                 "data.file needs either data.time, the column of times, or data.spacing");
-  place.require(from_file || (data.time.empty() && data.node.empty() && !data.split &&
-                              !data.episodes.length && (data.observe.empty() || data.simulate)),
+  place.require(from_file || (data.time.empty() && data.node.empty() && data.nodes.empty() &&
+                              data.columns.empty() && !data.split && !data.episodes.length &&
+                              (data.observe.empty() || data.simulate)),
                 "'data' needs a 'file' to read");
   place.require(data.spacing.value_or(1) > 0 && data.episodes.length.value_or(1) > 0 &&
                     data.episodes.max_gap.value_or(1) > 0,
                 "data.spacing, data.episodes.length and data.episodes.max_gap must be positive");
+  place.require(data.sensor.empty() || !data.value.empty(),
+                "data.sensor needs data.value, the column that holds the sensors' values");
+  place.require(!data.episodes.length || data.episodes.at.empty(),
+                "data.episodes takes 'length' or 'at', not both");
+  place.require(!data.spacing || data.files.size() <= 1,
+                "several files need data.time, to tell how their rows belong together");
+  for (const auto& derived : data.columns) {
+    derived.place.require(!derived.repeat || (*derived.repeat > 0 && data.episodes.max_gap),
+                          "'repeat' must be positive, and needs data.episodes.max_gap, the longest "
+                          "time that a value can stay the same");
+  }
   for (const auto& observed : data.observe) {
     observed.place.require(observed.sigma.value_or(1) > 0 && observed.scale != 0,
                            "sigma must be positive, and scale cannot be 0");

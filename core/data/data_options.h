@@ -27,6 +27,7 @@ struct TimeOptions {
   std::optional<double> output;  ///< The spacing of results. By default, the times of the data.
   std::vector<double> output_times;
   TimeUnit unit = TimeUnit::Unset;
+  std::optional<Zone> zone;  ///< Of the calendar and of days. By default, the first stamp's offset.
   std::optional<Stamp> origin;  ///< Midnight before the first stamp by default.
   Place place;
 };
@@ -54,30 +55,61 @@ struct SimulatedData {
 };
 
 struct EpisodeOptions {
-  std::optional<double> length;   ///< Cuts the record at multiples of this.
+  std::optional<double>
+      length;         ///< Cuts the record at multiples of this, on the local clock for whole days.
+  double offset = 0;  ///< Added to those multiples.
+  std::vector<Instant> at;        ///< Cuts it at these times.
   std::optional<double> max_gap;  ///< Inputs are never interpolated further. Six usual spacings.
 };
 
-/// A file that lists episodes by their start, each as train, validation or test.
+/// Gives episodes their roles by their start: from a file that lists them, or by date.
 struct SplitOptions {
   std::filesystem::path file;
   std::string time;
   std::string column;
   std::string time_format;
+  std::optional<Instant> validation;  ///< From this time on.
+  std::optional<Instant> test;
+};
+
+/// A column that is made from those of the files, or from earlier ones of its kind.
+struct DerivedColumn {
+  std::string name;
+  std::string column;  ///< Its source, unless it has a formula.
+  std::optional<Formula> expr;
+  double scale = 1;
+  bool counter = false;  ///< The source counts up, and this is its rate.
+  std::optional<double>
+      repeat;        ///< Unchanged values were left out, and are put back at this spacing.
+  double shift = 0;  ///< Added to its times.
+  Place place;
 };
 
 struct DataOptions {
-  std::filesystem::path file;
-  std::string time;               ///< The column of times.
-  std::optional<double> spacing;  ///< Of the rows, if there is no such column.
+  std::vector<std::filesystem::path> files;  ///< Each has some of the times, nodes or columns.
+  std::string time;                          ///< The column of times.
+  std::optional<double> spacing;             ///< Of the rows, if there is no such column.
   std::string time_format;
+  std::optional<Zone> zone;  ///< Of stamps without an offset, if not the model's own.
   DecimalMark decimal = DecimalMark::Auto;
   std::string node;  ///< The column that names each row's node.
+  std::vector<std::string>
+      nodes;  ///< Those to read. Without `node`, each stands for `{node}` in column names.
+  /// In a long layout, the column of values. Each belongs to the row's `sensor`, or else to its
+  /// file's name.
+  std::string value;
+  std::string sensor;
+  std::vector<DerivedColumn> columns;
   std::vector<Observed> observe;
+  bool may_lack_observations = false;  ///< As the inputs of a forecast do.
+  bool check = true;                   ///< Lets the physics refuse data that are implausible.
   EpisodeOptions episodes;
   std::optional<SplitOptions> split;
   std::optional<SimulatedData> simulate;
   Place place;
+
+  /// The files, for a message.
+  Place source() const;
 };
 
 void read_options(const Setting& block, TimeOptions& options);

@@ -11,6 +11,15 @@ size_t Series::sample_before(double time) const {
   return std::max<ptrdiff_t>(std::ranges::upper_bound(times, time) - times.begin() - 1, 0);
 }
 
+double Series::usual_spacing() const {
+  if (times.size() < 2) return 0;
+  std::vector<double> spacings;
+  for (size_t i = 1; i < times.size(); ++i) spacings.push_back(times[i] - times[i - 1]);
+  const auto middle = spacings.begin() + std::ssize(spacings) / 2;
+  std::ranges::nth_element(spacings, middle);
+  return *middle;
+}
+
 double Series::interpolate(double time) const {
   const auto i = sample_before(time);
   if (time <= times[i] || i + 1 == times.size()) return values[i];

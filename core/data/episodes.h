@@ -14,6 +14,9 @@ struct Series {
   std::vector<double> times;
   std::vector<double> values;
 
+  /// The median time between samples; 0 if there are fewer than two.
+  double usual_spacing() const;
+
   /// The last sample at or before `time`, or the first if there is none.
   size_t sample_before(double time) const;
   /// Linear between samples, and constant beyond the ends.

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,12 @@ enum class Role : uint8_t { Train, Validation, Test };
 inline const std::vector<std::string> kRoleNames{"train", "validation", "test"};
 inline const std::string& name_of(Role role) { return kRoleNames.at(static_cast<size_t>(role)); }
 
-/// What a data file holds, on the model's time axis.
+/// What the data files hold, on the model's time axis.
 struct Records {
   std::vector<Node> nodes;
   std::optional<Clock> clock;  ///< If the file has dates.
+  std::set<std::string>
+      held;  ///< Columns whose values hold until the next, whatever their binding says.
   size_t rows = 0;
   std::vector<std::string> notes;
 
@@ -27,11 +30,14 @@ struct Records {
   std::string text(double time) const;
 };
 
-/// Sorts each node's rows by time and merges rows that repeat exactly. Different values at one time
-/// are an error for inputs, and for all columns if the times are dates, as after a clock change.
+/// Reads these columns, or what `data.columns` makes them from. An observed column that the data
+/// may lack, and do, is left out.
 Records read_records(const DataOptions& data, const TimeOptions& time,
                      const std::vector<std::string>& input_columns,
                      const std::vector<std::string>& observed_columns);
+
+/// A column of times that are numbers.
+std::vector<double> numeric_times(const CsvFile& file, const std::string& column, DecimalMark mark);
 
 /// The roles in a split file, by the start of the episode.
 std::map<double, Role> read_split(const SplitOptions& split, const Records& records);

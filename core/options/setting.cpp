@@ -51,6 +51,7 @@ void Setting::assign(const std::string& assignment) const {
     tree = tree->child(key);
     if (added) tree->place = origin;
   }
+
   tree->place = origin;
   tree->folder = shared_folder({});
   Setting(tree).replace(assignment.substr(equals + 1));

@@ -25,6 +25,7 @@ class Setting {
   static Setting parse(const std::string& text, const std::filesystem::path& name = "config");
 
   /// Applies `key.path=value`, where the value is YAML and a number in the path indexes a list.
+  /// Without a value, it removes the entry.
   void assign(const std::string& assignment) const;
 
   /// Replaces this entry by a piece of YAML.

@@ -22,6 +22,7 @@ struct SettingTree {
   Place place;
   std::shared_ptr<const std::filesystem::path> folder;  ///< What a relative path counts from.
   bool asked = false;
+
   bool recorded = false;  ///< A default, which the user did not write.
   std::vector<std::shared_ptr<SettingTree>> children;
   std::map<std::string, size_t> positions;

@@ -40,6 +40,7 @@ Binding::Source read_network(const Setting& setting) {
   const auto block = setting["network"];
   Network network{.inputs = block["inputs"].as<std::vector<std::string>>()};
   read_options(block, network.layers);
+  if (block["clamp"].given()) block["clamp"].get(network.clamp);
   block["embedding"].read(network.embedding);
   block["size"].read(network.size);
   block["offset"].read(network.offset);
@@ -158,6 +159,9 @@ void validate(const Binding& binding) {
   if (const auto* network = binding.as<Network>()) {
     validate(network->layers, place);
     place.require(!network->inputs.empty(), "a network needs at least one input");
+    for (const auto& name : network->clamp)
+      place.require(std::ranges::count(network->inputs, name) > 0,
+                    "'{}' is no input of the network, so it cannot be clamped", excerpt(name));
     place.require(network->embedding >= 0 && network->embedding <= kWidestLayer,
                   "embedding must be 0 to {}", kWidestLayer);
     place.require(network->size.value_or(1) >= 1 && network->size.value_or(1) <= kWidestLayer,

@@ -64,6 +64,9 @@ struct MlpOptions {
 struct Network {
   std::vector<std::string> inputs;
   MlpOptions layers;
+  /// Inputs that stop at the ends of their trained range. With `t`, a forecast keeps the latest
+  /// behaviour.
+  std::vector<std::string> clamp;
   int64_t embedding = 0;         ///< Fitted inputs of each node's own, to tell nodes apart.
   std::optional<int64_t> size;   ///< That of the state or parameter, or else 1.
   std::optional<double> offset;  ///< The module's default for the parameter, or else 0.

@@ -165,13 +165,21 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
     add_bound(name, binding, find_quantity(info.parameters, name));
   }
   std::set<std::string> used;
-  for (const auto& definition : all) {
-    for (const auto& name : names_used_by(definition.binding)) used.insert(name);
+
+  for (size_t i = 0; i < all.size() + info.parameters.size(); ++i) {
+    const auto names = i < info.parameters.size()
+                           ? std::vector{info.parameters[i].name}
+                           : names_used_by(all[i - info.parameters.size()].binding);
+    for (const auto& name : names) {
+      if (!used.insert(name).second || contains(name)) continue;
+      const auto implied = std::ranges::find(options.implied, name, &Bindings::value_type::first);
+      if (implied != options.implied.end())
+        add_bound(name, implied->second, find_quantity(info.parameters, name));
+    }
   }
   // Otherwise a misspelt parameter would silently leave the real one at its default.
   std::vector<std::string> defaulted;
   for (const auto& parameter : info.parameters) {
-    used.insert(parameter.name);
     if (!contains(parameter.name) && !parameter.default_value.empty())
       defaulted.push_back(parameter.name);
   }

@@ -61,10 +61,10 @@ void Sampler::fill_fixed(const Definition& definition) {
       const auto& state = system_->definitions()[definition.plain_name()];
       for (int64_t i = 0; i < state.size; ++i) {
         row[i] = episode.observed_state.empty() ? NAN : episode.observed_state[state.offset + i];
-        binding.place.require(
-            !std::isnan(row[i]),
-            "'{}' starts at its first observation, but 'data.observe' has none at t = {}",
-            state.name, episode.start);
+        binding.place.require(!std::isnan(row[i]),
+                              "'{0}' starts at its first observation, but 'data.observe' has none "
+                              "at t = {1}; observe it, or give physics.states.{0} a value",
+                              state.name, episode.start);
       }
     } else {
       std::ranges::copy(

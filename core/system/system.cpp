@@ -15,6 +15,19 @@ PhysicsInfo checked_info(const SystemOptions& options) {
   return info;
 }
 
+SystemOptions with_module_limits(SystemOptions options) {
+  const auto info = checked_info(options);
+  for (const auto& state : info.states) {
+    for (const auto& [limits, formula] :
+         {std::pair(&options.min, state.min), std::pair(&options.max, state.max)}) {
+      if (!formula.empty() &&
+          std::ranges::count(*limits, state.name, &Bindings::value_type::first) == 0)
+        limits->emplace_back(state.name, Binding(Formula(formula, options.place), options.place));
+    }
+  }
+  return options;
+}
+
 /// Runs `function`, and blames `place` for whatever torch or a formula objects to.
 template <class Function>
 void blaming(const Place& place, std::string_view what, Function function) {
@@ -30,7 +43,9 @@ void blaming(const Place& place, std::string_view what, Function function) {
 }  // namespace
 
 System::System(SystemOptions options)
-    : options_(std::move(options)), info_(checked_info(options_)), definitions_(options_, info_) {
+    : options_(with_module_limits(std::move(options))),
+      info_(options_.physics->info()),
+      definitions_(options_, info_) {
   for (auto& definition : definitions_.all) {
     auto& used = columns_.at(static_cast<size_t>(definition.home));
     definition.offset = std::exchange(used, used + definition.size);
@@ -185,6 +200,11 @@ Tensor System::residual(const Point& point, const Tensor& rate, const Networks& 
                              : rate - gather_states("residual", at::zeros_like(rate), known);
   return options_.physics->residual(point.time.squeeze(1), point.state, explained,
                                     parameters(known));
+}
+
+std::string System::implausible(const Point& point, const Tensor& rate) const {
+  const auto known = evaluate(rhs_needs_, point, {});
+  return options_.physics->implausible(point.state, rate, parameters(known));
 }
 
 Step System::step(const Networks& networks, int64_t carry, int64_t signals,

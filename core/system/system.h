@@ -70,6 +70,9 @@ class System {
   Tensor rhs(const Point& point, const Networks& networks) const;
   Tensor residual(const Point& point, const Tensor& rate, const Networks& networks) const;
 
+  /// Physics::implausible, with learned terms at their offsets.
+  std::string implausible(const Point& point, const Tensor& rate) const;
+
   /// A Step on this system: it has the system's fitted and fixed columns and the networks' tensors.
   Step step(const Networks& networks, int64_t carry, int64_t signals,
             std::function<Tensor(const StepInputs&)> function) const;

@@ -24,7 +24,9 @@ struct SystemOptions {
   std::optional<int64_t> nodes;  ///< By default, as many as the data or a `nodes` binding have.
   Bindings states;               ///< Initial values.
   Bindings parameters;           ///< The module's own, and any that formulas use.
-  Bindings residual;             ///< Added to a state's derivative.
+  Bindings
+      implied;  ///< Parameters that exist only if something names them, such as the calendar's.
+  Bindings residual;  ///< Added to a state's derivative.
   Bindings outputs;
   Bindings min;  ///< Limits that a state stops at.
   Bindings max;

@@ -10,6 +10,8 @@ class Battery : public Physics {
  public:
   PhysicsInfo info() const override;
   Tensor rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const override;
+  std::string implausible(const Tensor& state, const Tensor& rate,
+                          const Parameters& parameters) const override;
 };
 
 }  // namespace odeon

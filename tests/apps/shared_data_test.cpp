@@ -18,7 +18,7 @@ double sunsynk_test_rmse(const fs::path& home, const fs::path& run) {
   const auto times_in = [](const CsvFile& file, const std::string& column) {
     std::vector<double> hours;
     for (const auto& stamp : parse_stamps(file.cells(column), "", {}))
-      hours.push_back(Clock{{}, TimeUnit::Hours}.time(stamp));
+      hours.push_back(Clock{.unit = TimeUnit::Hours}.time(stamp));
     return hours;
   };
   const CsvFile measured(home / "sunsynk_5min.csv", {"time", "state_of_charge"});

@@ -153,15 +153,20 @@ TEST(SinglePinn, MissedToleranceKeepsTheFilesAndFails) {
 }
 
 TEST(SinglePinn, ResamplingPutsPointsWhereTheResidualIs) {
-  const auto error = [](bool resample) {
+  const auto error = [](bool resample, int seed) {
     return worst_relative_error(fmt::format(
         "physics: {{equations: {{y: -60 * (y - cos(t))}}, states: {{y: 0}}}}\ntime: {{end: 3, "
         "output: 0.005}}\n"
-        "train: {{method: pinn, network: {{hidden: [12, 12]}}, points: 40, resample: {}, "
+        "train: {{method: pinn, network: {{hidden: [12, 12]}}, points: 40, resample: {}, seed: {}, "
         "optimizers: [levenberg_marquardt, levenberg_marquardt, levenberg_marquardt]}}",
-        resample));
+        resample, seed));
   };
-  EXPECT_LT(error(true), 0.3 * error(false));
+  // One run can go either way with the processor's rounding, so this is a geometric mean.
+  constexpr int kSeeds = 8;
+  double ratio = 1;
+  for (int seed = 0; seed < kSeeds; ++seed)
+    ratio *= std::pow(error(true, seed) / error(false, seed), 1.0 / kSeeds);
+  EXPECT_LT(ratio, 0.3);
 }
 
 TEST(SinglePinn, ReluGetsAMessageAboutSmoothness) {

@@ -1,0 +1,78 @@
+#include "odeon/apps/error_band.h"
+
+#include <algorithm>
+#include <set>
+
+namespace odeon {
+namespace {
+
+constexpr int64_t kKnots = 25;
+constexpr size_t kFewestEpisodes = 3;
+constexpr size_t kEnoughForValidation = 10;
+/// Errors within an episode go together, so a quantile needs about this many episodes' worth.
+constexpr double kEpisodesPerQuantile = 200;
+
+/// `[times, 1]`
+Tensor lead_times(const Timeline& timeline) {
+  std::vector<double> leads;
+  for (size_t i = 0; const auto episode : timeline.episode_of_samples())
+    leads.push_back(timeline.times[i++] - timeline.episodes[episode].start);
+  return to_tensor(leads, {std::ssize(leads), 1});
+}
+
+}  // namespace
+
+ErrorBand ErrorBand::calibrate(const Observations& observations, const Tensor& misses) {
+  const auto owners = observations.timeline->episode_of_samples();
+  std::vector<int64_t> rows;
+  std::set<int64_t> episodes;
+  for (const auto role : {Role::Validation, Role::Train}) {
+    if (episodes.size() >= kEnoughForValidation) break;
+    for (int64_t i = 0; i < std::ssize(owners); ++i) {
+      if (observations.roles[i] != role) continue;
+      rows.push_back(i);
+      episodes.insert(owners[i]);
+    }
+  }
+  if (episodes.size() < kFewestEpisodes) return {};
+  const auto leads = lead_times(*observations.timeline).index_select(0, to_indices(rows));
+  const auto sizes = misses.index_select(0, to_indices(rows)).abs();
+  ErrorBand band{observations.names(), leads.max().item<double>()};
+  if (!(band.horizon > 0)) return {};
+  const double reach =
+      band.horizon / kKnots *
+      std::max(1.0, kEpisodesPerQuantile / 2 / static_cast<double>(episodes.size()));
+  std::vector<Tensor> widths;
+  for (int64_t knot = 0; knot < kKnots; ++knot) {
+    const auto near =
+        (leads - band.horizon * static_cast<double>(knot) / (kKnots - 1)).abs() <= reach;
+    widths.push_back(at::where(near, sizes, NAN).nanquantile(0.95, 0, false, "higher"));
+  }
+  band.widths = at::stack(widths);
+  band.widths = at::where(band.widths.isnan(), sizes.nanquantile(0.95, 0), band.widths);
+  return band;
+}
+
+ErrorBand ErrorBand::from_archive(const Archive& archive) {
+  if (archive.tensors.empty()) return {};
+  return {archive.texts.at("variables"), archive.number("horizon"), archive.at("widths")};
+}
+
+Archive ErrorBand::to_archive() const {
+  if (empty()) return {};
+  Archive archive{{{"widths", widths}}, {{"variables", variables}}};
+  archive.set("horizon", horizon);
+  return archive;
+}
+
+Tensor ErrorBand::half_widths(const Timeline& timeline) const {
+  const auto last = static_cast<double>(widths.size(0) - 1);
+  const auto position = lead_times(timeline) * (last / horizon);
+  const auto before = position.floor().clamp_max(last - 1);
+  const auto knots = before.squeeze(1).to(at::kLong);
+  const auto between = at::lerp(widths.index_select(0, knots), widths.index_select(0, knots + 1),
+                                (position - before).clamp_max(1));
+  return at::where(position <= last + 1, between, NAN);
+}
+
+}  // namespace odeon

@@ -1,0 +1,138 @@
+#include "odeon/apps/held_out.h"
+
+#include <algorithm>
+
+namespace odeon {
+namespace {
+
+/// One variable's observations in some samples of an episode.
+Series observed_series(const Observations& observations, const Tensor& column, int64_t first,
+                       int64_t end) {
+  Series series;
+  const auto values = column.accessor<double, 1>();
+  for (auto i = first; i < end; ++i) {
+    if (std::isnan(values[i])) continue;
+    series.times.push_back(observations.timeline->times[i]);
+    series.values.push_back(values[i]);
+  }
+  return series;
+}
+
+std::vector<double> persistence_of(const Problem& problem, const Tensor& column, Role role) {
+  const auto& observations = problem.observations;
+  const auto& timeline = *observations.timeline;
+  const double day = problem.clock ? problem.clock->units_per_day() : 0;
+  std::vector<double> guesses(timeline.times.size(), NAN);
+  for (int64_t n = 0; n < timeline.size(); ++n) {
+    const auto first = timeline.first_sample[n];
+    const auto end = timeline.first_sample[n + 1];
+    const auto roles = observations.roles.begin();
+    const auto held = std::find(roles + first, roles + end, role) - roles;
+    const bool repeats = held == first && timeline.episodes[n].number > 0;
+    const auto known =
+        repeats ? observed_series(observations, column, timeline.first_sample[n - 1], first)
+                : observed_series(observations, column, first,
+                                  std::min(std::max(held, first + 1), end));
+    for (auto i = held; i < end && !known.times.empty(); ++i) {
+      double time = timeline.times[i];
+      if (repeats) time -= timeline.episodes[n].start - timeline.episodes[n - 1].start;
+      if (!repeats && day > 0 && known.times.back() - known.times.front() >= day)
+        time -= day * std::ceil((time - known.times.back()) / day);
+      guesses[i] = known.interpolate(time);
+    }
+  }
+  return guesses;
+}
+
+std::shared_ptr<const System> without_networks(const System& system) {
+  auto options = system.options();
+  for (auto* bindings : {&options.parameters, &options.residual}) {
+    for (auto& [name, binding] : *bindings) {
+      if (binding.as<Network>() == nullptr) continue;
+      const auto& term =
+          system.definitions()[bindings == &options.residual ? with_role("residual", name) : name];
+      binding = Constant{Numbers(term.size, term.binding.as<Network>()->offset.value_or(0))};
+    }
+  }
+  // What only the networks read is no longer needed.
+  options.implied.insert(options.implied.begin(), options.parameters.begin(),
+                         options.parameters.end());
+  options.parameters.clear();
+  return std::make_shared<const System>(options);
+}
+
+Tensor physics_only_misses(Problem problem, const TrainOptions& options,
+                           const Execution& execution) {
+  const auto& observations = problem.observations;
+  if (problem.system->bound<Network>().empty()) return at::full_like(observations.values, NAN);
+  problem.system = without_networks(*problem.system);
+  Ude model(problem);
+  try {
+    const at::AutoGradMode recording(true);
+    if (!model.trainable().empty())
+      train(model, problem, {.segment = options.segment, .half_life = options.half_life},
+            execution);
+  } catch (const NumericalError&) {
+    return at::full_like(observations.values,
+                         NAN);  // Physics that needs its learned terms has no fit of its own.
+  }
+  return evaluate_columns(model, observations.timeline,
+                          model.predict(observations.timeline, execution).states,
+                          observations.names()) -
+         observations.values;
+}
+
+}  // namespace
+
+HeldOut compare_held_out(const Problem& problem, const Assessment& assessment,
+                         const TrainOptions& options, const Execution& execution) {
+  const at::NoGradGuard no_gradients;
+  const auto& observations = problem.observations;
+  const auto has = [&](Role role) { return std::ranges::count(observations.roles, role) > 0; };
+  HeldOut result{has(Role::Test) ? Role::Test : Role::Validation};
+  if (!has(result.role) || !has(Role::Train) || options.method != TrainingMethod::Ude)
+    return result;
+
+  const auto& timeline = *observations.timeline;
+  std::vector<int64_t> samples;
+  std::vector<int64_t> groups;
+  for (int64_t i = 0; const auto episode : timeline.episode_of_samples()) {
+    if (observations.roles[i++] != result.role) continue;
+    samples.push_back(i - 1);
+    groups.push_back(1 + timeline.episodes[episode].node);
+  }
+  const auto physics = physics_only_misses(problem, options, execution);
+  const auto widths =
+      assessment.band.empty() ? at::full_like(physics, NAN) : assessment.band.half_widths(timeline);
+  std::vector<HeldOut::Row> of_nodes;
+  for (int64_t k = 0; const auto& variable : observations.variables) {
+    const auto observed = observations.values.select(1, k);
+    const auto miss = assessment.misses.select(1, k);
+    const auto persisted = to_tensor(persistence_of(problem, observed, result.role)) - observed;
+    const auto room = widths.select(1, k) - miss.abs();
+    const auto inside = at::where(room.isnan(), room, (room >= 0).to(at::kDouble));
+    const auto terms =
+        at::stack({miss.square(), persisted.square(), physics.select(1, k).square(), inside}, 1)
+            .index_select(0, to_indices(samples));
+    const auto summed = [&](const Tensor& values) {
+      auto sums = at::zeros({1 + problem.nodes(), 4}, at::kDouble)
+                      .index_add_(0, to_indices(groups), values);
+      sums[0] = sums.sum(0);
+      return sums;
+    };
+    const auto means = summed(terms.nan_to_num()) / summed((~terms.isnan()).to(at::kDouble));
+    const auto mean = means.accessor<double, 2>();
+    for (int64_t group = 0; group < (problem.nodes() > 1 ? means.size(0) : 1); ++group) {
+      if (std::isnan(mean[group][0])) continue;
+      (group == 0 ? result.rows : of_nodes)
+          .push_back({group == 0 ? "" : timeline.nodes->at(group - 1).name, variable.name,
+                      std::sqrt(mean[group][0]), std::sqrt(mean[group][1]),
+                      std::sqrt(mean[group][2]), mean[group][3]});
+    }
+    ++k;
+  }
+  result.rows.insert(result.rows.end(), of_nodes.begin(), of_nodes.end());
+  return result;
+}
+
+}  // namespace odeon

@@ -1,0 +1,86 @@
+#include "odeon/apps/report/findings.h"
+
+#include <ranges>
+
+namespace odeon {
+namespace {
+
+constexpr size_t kMostTableRows = 300;
+constexpr size_t kMostCurveInputs = 3;
+
+std::string cell_of(double value, int digits = 3) {
+  return std::isnan(value) ? "" : fmt::format("{:.{}g}", value, digits);
+}
+
+void keep_table(Table table, size_t rows, std::vector<Table>& tables) {
+  if (rows > kMostTableRows)
+    table.title += fmt::format(": the first {} of {} rows in metrics.json", kMostTableRows, rows);
+  if (rows > 0) tables.push_back(std::move(table));
+}
+
+}  // namespace
+
+std::vector<Table> finding_tables(const RunSummary& run) {
+  std::vector<Table> tables;
+  Table errors{
+      fmt::format("RMSE on the {} data", name_of(run.held_out.role)),
+      {{"node", "variable", "model", "persistence", "physics only", "inside the 95 % band"}}};
+  for (const auto& row : run.held_out.rows | std::views::take(kMostTableRows)) {
+    errors.rows.push_back(
+        {row.node.empty() ? "all" : row.node, row.variable, cell_of(row.model),
+         cell_of(row.persistence), cell_of(row.physics_only),
+         std::isnan(row.coverage) ? "" : fmt::format("{:.1f} %", 100 * row.coverage)});
+  }
+  keep_table(errors, run.held_out.rows.size(), tables);
+
+  Table fitted{"Fitted values", {{"name", "of", "value", "95 % interval"}}};
+  const auto estimates = run.estimates();
+  for (const auto& [name, owner, value, error] : estimates | std::views::take(kMostTableRows)) {
+    const auto& definitions = run.problem.system->definitions();
+    const auto plain = name.substr(0, name.find('['));
+    const auto* fit =
+        definitions[definitions[plain].home == System::Home::State ? with_role("initial", plain)
+                                                                   : plain]
+            .binding.as<Fit>();
+    const double low =
+        std::max(value - 1.96 * error, fit == nullptr ? -INFINITY : fit->min.value_or(-INFINITY));
+    const double high =
+        std::min(value + 1.96 * error, fit == nullptr ? INFINITY : fit->max.value_or(INFINITY));
+    fitted.rows.push_back(
+        {name, owner, cell_of(value, 5),
+         std::isinf(error)
+             ? "the data cannot identify it"
+             : (std::isnan(error) ? "" : fmt::format("{:.5g} to {:.5g}", low, high))});
+  }
+  keep_table(fitted, estimates.size(), tables);
+  return tables;
+}
+
+std::vector<Figure> learned_curves(const Model& model) {
+  constexpr int64_t kPoints = 101;
+  std::vector<Figure> figures;
+  for (const auto& [term, network] : model.terms()) {
+    const auto inputs = model.system()->input_columns(term);
+    if (inputs.size() > kMostCurveInputs || !network->trained_range.isfinite().all().item<bool>())
+      continue;
+    for (int64_t i = 0; const auto& input : inputs) {
+      const auto range = to_vector(network->trained_range.select(1, i));
+      const auto x = evenly_spaced(range[0], range[1], kPoints);
+      const auto points = network->trained_range.mean(0).repeat({kPoints, 1});
+      points.select(1, i++).copy_(to_tensor(x));
+      auto& figure =
+          figures.emplace_back(fmt::format("Learned curve: {} against {}{}", term, input,
+                                           inputs.size() > 1 ? ", other inputs at mid-range" : ""),
+                               input, term);
+      const auto values = network->forward(points);
+      for (int64_t k = 0; const auto& column : model.system()->definitions()[term].column_names() |
+                                                   std::views::take(8)) {
+        figure.curves.push_back({column, Curve::Style::Line, k, x, to_vector(values.select(1, k))});
+        ++k;
+      }
+    }
+  }
+  return figures;
+}
+
+}  // namespace odeon

@@ -1,0 +1,305 @@
+#include "odeon/core/data/table_reader.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <set>
+
+namespace odeon {
+namespace {
+
+/// A spreadsheet's number for a day in 1982.
+constexpr double kEarliestSerialDate = 30'000;
+
+std::string for_node(std::string column, const std::string& node) {
+  const auto mark = column.find("{node}");
+  return mark == std::string::npos ? column : column.replace(mark, 6, node);
+}
+
+/// Merges the samples from `middle` on, which are in order, with those before.
+void merge_samples(Series& series, size_t middle) {
+  if (middle == 0 || middle == series.times.size() ||
+      series.times[middle - 1] <= series.times[middle])
+    return;
+  Series merged;
+  for (size_t a = 0, b = middle; a < middle || b < series.times.size();) {
+    const auto next =
+        b == series.times.size() || (a < middle && series.times[a] <= series.times[b]) ? a++ : b++;
+    merged.times.push_back(series.times[next]);
+    merged.values.push_back(series.values[next]);
+  }
+  series = std::move(merged);
+}
+
+/// Until all files are read, dates are microseconds since the epoch, which float64 holds exactly.
+class TableReader {
+ public:
+  TableReader(const DataOptions& data, const TimeOptions& time,
+              const std::map<std::string, WantedColumn>& columns)
+      : data_(data), time_(time), columns_(columns), zone_(time.zone) {
+    for (const auto& name : data.nodes) node_called(name, data.place);
+    if (data.nodes.empty() && data.node.empty()) node_called("0", data.place);
+    for (const auto& [column, wanted] : columns) {
+      data.place.require(
+          column.find("{node}") == std::string::npos || (data.node.empty() && !data.nodes.empty()),
+          "the column '{}' needs data.nodes, the names that stand for {{node}}, and no data.node",
+          column);
+      if (!data.node.empty()) sources_[column].emplace_back(column, kOfTheRow);
+      for (size_t node = 0; data.node.empty() && node < records_.nodes.size(); ++node)
+        sources_[for_node(column, records_.nodes[node].name)].emplace_back(column, node);
+    }
+  }
+
+  Records read() {
+    for (const auto& path : data_.files) read_one(path);
+    check_sources();
+    for (size_t node = 0; node < rows_of_nodes_.size() && !data_.node.empty(); ++node) {
+      const auto& name = records_.nodes[node].name;
+      data_.source().require(rows_of_nodes_[node] > 0, "no row has the node '{}'", name);
+      // A misspelt name would otherwise pass for one more node.
+      if (rows_of_nodes_[node] == 1 && records_.rows >= 4 * rows_of_nodes_.size())
+        warn(fmt::format("{}: the node '{}' has no other row; is its name misspelt?",
+                         first_rows_[node].text, name));
+    }
+    start_clock();
+    for (const auto& [what, count] : dropped_) {
+      if (count > 0) records_.notes.push_back(fmt::format("{} {}", count, what));
+    }
+    return std::move(records_);
+  }
+
+ private:
+  static constexpr size_t kOfTheRow = -1;
+  /// A node's cell, and a sensor's.
+  using Groups =
+      std::vector<std::pair<std::pair<std::string_view, std::string_view>, std::vector<size_t>>>;
+
+  size_t node_called(const std::string& name, const Place& place) {
+    const auto [known, added] = node_numbers_.try_emplace(lower_case(name), records_.nodes.size());
+    if (added) {
+      place.require(!name.empty(), "the node's name in the column '{}' is missing", data_.node);
+      records_.nodes.push_back({name});
+      rows_of_nodes_.push_back(0);
+      first_rows_.push_back(place);
+    }
+    const auto& other = records_.nodes[known->second].name;
+    place.require(other == name, "the nodes '{}' and '{}' differ only in letter case", other, name);
+    return known->second;
+  }
+
+  void read_one(const std::filesystem::path& path) {
+    std::vector<std::string> required;
+    std::vector<std::string> optional;
+    for (const auto& [source, targets] : sources_) {
+      if (!data_.value.empty()) break;
+      (data_.files.size() > 1 || columns_.at(targets[0].first).is_optional ? optional : required)
+          .push_back(source);
+    }
+    for (const auto& name : {data_.time, data_.node, data_.sensor, data_.value}) {
+      if (!name.empty()) required.push_back(name);
+    }
+    const CsvFile file(path, required, optional);
+    records_.rows += file.rows();
+    auto groups = group_rows(file);
+    const auto times = read_times(file, groups);
+    for (auto& [key, rows] : groups) {
+      const auto node = csv_text(key.first);
+      if (!data_.node.empty() && !data_.nodes.empty() &&
+          !node_numbers_.contains(lower_case(node))) {
+        dropped_["row(s) of other nodes were left out"] += rows.size();
+        continue;
+      }
+      const auto number = data_.node.empty() ? 0 : node_called(node, file.place(rows[0]));
+      rows_of_nodes_[number] += rows.size();
+      const auto by_time = [&](size_t row) { return times[row]; };
+      if (!std::ranges::is_sorted(rows, {}, by_time)) std::ranges::stable_sort(rows, {}, by_time);
+      read_group(file, data_.sensor.empty() ? path.stem().string() : csv_text(key.second), number,
+                 rows, times);
+    }
+    if (!data_.value.empty()) return;
+    offered_.insert(file.header().begin(), file.header().end());
+    const auto lacking =
+        std::ranges::count_if(optional, [&](const auto& source) { return !file.has(source); });
+    if (data_.files.size() > 1 && lacking > 0) {
+      std::erase_if(optional, [&](const auto& source) { return !file.has(source); });
+      records_.notes.push_back(fmt::format("{} has {} of the columns that are read: {}",
+                                           path.filename().string(), optional.size(),
+                                           excerpt(fmt::to_string(fmt::join(optional, ", ")))));
+    }
+  }
+
+  void read_group(const CsvFile& file, const std::string& sensor, size_t node,
+                  const std::vector<size_t>& rows, const std::vector<double>& times) {
+    const bool is_long = !data_.value.empty();
+    const auto lower = lower_case(sensor);
+    bool used = false;
+    for (const auto& [source, targets] : sources_) {
+      if (is_long ? lower_case(source) != lower : !file.has(source)) continue;
+      used = true;
+      found_.insert(source);
+      for (const auto& [column, own_node] : targets)
+        append(file, source, column, records_.nodes[own_node == kOfTheRow ? node : own_node], rows,
+               times);
+    }
+    if (!is_long) return;
+    offered_.insert(sensor);
+    if (!used)
+      dropped_[fmt::format("row(s) of the sensor '{}' were left out", excerpt(sensor))] +=
+          rows.size();
+  }
+
+  /// In the order that they first appear.
+  Groups group_rows(const CsvFile& file) const {
+    const auto* nodes = data_.node.empty() ? nullptr : &file.cells(data_.node);
+    const auto* sensors = data_.sensor.empty() ? nullptr : &file.cells(data_.sensor);
+    Groups groups;
+    std::map<Groups::value_type::first_type, size_t> positions;
+    for (size_t row = 0; row < file.rows(); ++row) {
+      const Groups::value_type::first_type key(nodes == nullptr ? "" : (*nodes)[row],
+                                               sensors == nullptr ? "" : (*sensors)[row]);
+      const auto [position, added] = positions.try_emplace(key, groups.size());
+      if (added) groups.push_back({key, {}});
+      groups[position->second].second.push_back(row);
+    }
+    return groups;
+  }
+
+  std::vector<double> read_times(const CsvFile& file, const Groups& groups) {
+    const bool dated =
+        !data_.spacing && !(data_.time_format.empty() && file.is_numeric(data_.time));
+    file.place(0).require(dated_.value_or(dated) == dated,
+                          "some files have dates, and others numbers for times");
+    dated_ = dated;
+    if (dated) return read_dates(file, groups);
+    std::vector<double> times(file.rows());
+    if (data_.spacing) {
+      for (const auto& [key, rows] : groups) {
+        for (size_t i = 0; i < rows.size(); ++i)
+          times[rows[i]] = static_cast<double>(i) * *data_.spacing;
+      }
+      return times;
+    }
+    times = numeric_times(file, data_.time, data_.decimal);
+    file.place(0).require(
+        time_.unit == TimeUnit::Unset || times[0] < kEarliestSerialDate,
+        "the time {} is a number, which time.unit does not convert. For Unix times, set "
+        "data.time_format: unix; save a spreadsheet's dates as dates; otherwise remove time.unit",
+        times[0]);
+    return times;
+  }
+
+  std::vector<double> read_dates(const CsvFile& file, const Groups& groups) {
+    const auto place = [&](size_t row) { return file.place(row); };
+    auto stamps = parse_stamps(file.cells(data_.time), data_.time_format, place);
+    file.place().require(
+        time_.unit != TimeUnit::Unset,
+        "has dates, so time.unit must say what t counts: seconds, minutes, hours or days");
+    if (!stamps[0].offset) {
+      const auto& zone = data_.zone ? data_.zone : time_.zone;
+      for (const auto& [key, rows] : groups)
+        zone ? localise(stamps, rows, *zone, place) : refuse_clock_change(stamps, rows, place);
+    }
+    const auto first = std::ranges::min(stamps, {}, &Stamp::since_epoch);
+    file.place(0).require(!first_ || first_->offset.has_value() == first.offset.has_value(),
+                          "only some files name an offset from UTC; set time.zone for the others");
+    if (!first_ || first.since_epoch() < first_->since_epoch()) first_ = first;
+    std::vector<double> times;
+    times.reserve(stamps.size());
+    for (const auto& stamp : stamps)
+      times.push_back(static_cast<double>(stamp.since_epoch().count()));
+    return times;
+  }
+
+  void append(const CsvFile& file, const std::string& source, const std::string& column, Node& node,
+              const std::vector<size_t>& rows, const std::vector<double>& times) {
+    const auto& header = data_.value.empty() ? source : data_.value;
+    const auto& cells = file.cells(header);
+    const auto mark = file.decimal_mark(header, data_.decimal);
+    const bool may_repeat = !first_ && !columns_.at(column).is_input;
+    auto& missing = dropped_[fmt::format("cell(s) of the column '{}' hold no value", column)];
+    auto& series = node.columns[column];
+    const auto earlier = series.times.size();
+    size_t other = 0;  // In the samples of earlier files.
+    for (const auto row : rows) {
+      const double value = file.number(header, cells[row], row, mark);
+      missing += std::isnan(value) ? 1 : 0;
+      if (std::isnan(value)) continue;
+      if (other < earlier && series.times[other] < times[row])
+        other = std::lower_bound(series.times.data() + other, series.times.data() + earlier,
+                                 times[row]) -
+                series.times.data();
+      const auto same =
+          other < earlier && series.times[other] == times[row] ? other : series.times.size() - 1;
+      if (!series.times.empty() && series.times[same] == times[row]) {
+        if (series.values[same] == value) continue;
+        if (!may_repeat)
+          file.place(row).fail(
+              "'{}' has a second, different value at this time. For several nodes, set data.node; "
+              "after a clock change, set time.zone",
+              source);
+      }
+      series.times.push_back(times[row]);
+      series.values.push_back(value);
+    }
+    merge_samples(series, earlier);
+  }
+
+  void check_sources() {
+    for (const auto& [source, targets] : sources_) {
+      if (!found_.contains(source) && !columns_.at(targets[0].first).is_optional)
+        data_.source().fail("no {} is called '{}'; {}", data_.value.empty() ? "column" : "sensor",
+                            source, suggest(source, {offered_.begin(), offered_.end()}));
+    }
+    for (const auto& [column, wanted] : columns_) {
+      size_t count = 0;
+      for (auto& node : records_.nodes) count += node.columns[column].times.size();
+      data_.source().require(count > 0 || wanted.is_optional, "the column '{}' has no numbers",
+                             column);
+    }
+  }
+
+  void start_clock() {
+    if (!first_) return;
+    const auto offset =
+        time_.origin && time_.origin->offset ? time_.origin->offset : first_->offset;
+    if (!zone_ && data_.zone) zone_ = data_.zone;
+    if (!zone_ && offset && first_->offset) zone_.emplace(*offset);
+    const auto shown = zone_ ? zone_->at(first_->since_epoch()) : *first_;
+    const auto& clock = records_.clock.emplace(
+        make_clock(time_.origin.value_or(Stamp{std::chrono::floor<std::chrono::days>(shown.local)}),
+                   time_.unit, zone_));
+    for (auto& node : records_.nodes) {
+      for (auto& [name, series] : node.columns) {
+        for (auto& time : series.times)
+          time = clock.time(std::chrono::microseconds(static_cast<int64_t>(time)));
+      }
+    }
+  }
+
+  const DataOptions& data_;
+  const TimeOptions& time_;
+  const std::map<std::string, WantedColumn>& columns_;
+  /// For each header or sensor, the columns and nodes that it fills.
+  std::map<std::string, std::vector<std::pair<std::string, size_t>>> sources_;
+  std::set<std::string> found_;
+  std::set<std::string> offered_;
+  std::map<std::string, size_t> node_numbers_;
+  std::vector<size_t> rows_of_nodes_;
+  std::vector<Place> first_rows_;
+  std::map<std::string, size_t> dropped_;
+  std::optional<bool> dated_;
+  std::optional<Stamp> first_;
+  std::optional<Zone> zone_;
+  Records records_;
+};
+
+}  // namespace
+
+Records read_tables(const DataOptions& data, const TimeOptions& time,
+                    const std::map<std::string, WantedColumn>& columns) {
+  return TableReader(data, time, columns).read();
+}
+
+}  // namespace odeon
