@@ -55,6 +55,10 @@ class Physics {
                           const Parameters& parameters) const {
     return rate - rhs(time, state, parameters);
   }
+
+  /// Tensors of the module's own that kernels take as arguments instead of constants. A product
+  /// `at::linear(x, matrix)` with one of them is a loop, however large the matrix.
+  virtual std::vector<Tensor> buffers() const { return {}; }
 };
 
 }  // namespace odeon

@@ -189,10 +189,12 @@ Tensor System::residual(const Point& point, const Tensor& rate, const Networks& 
 
 Step System::step(const Networks& networks, int64_t carry, int64_t signals,
                   std::function<Tensor(const StepInputs&)> function) const {
+  auto buffers = networks.buffers;
+  std::ranges::copy(options_.physics->buffers(), std::back_inserter(buffers));
   return {std::move(function),
           {carry, columns(Home::Fitted), columns(Home::Fixed), signals},
           networks.parameters,
-          networks.buffers};
+          std::move(buffers)};
 }
 
 }  // namespace odeon

@@ -69,7 +69,8 @@ ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
     : networks_(model.networks()) {
   const auto& system = *model.system();
   std::vector<Tensor> shared{at::empty({0}, at::kDouble)};
-  for (const auto* tensors : {&networks_.parameters, &networks_.buffers}) {
+  const auto step = system.step(networks_, 0, 0, {});
+  for (const auto* tensors : {&step.parameters, &step.buffers}) {
     for (const auto& tensor : *tensors) shared.push_back(tensor.flatten());
   }
   buffer("shared", at::cat(shared));
