@@ -31,14 +31,14 @@ std::string estimate_text(const Estimate& estimate) {
 
 }  // namespace
 
-void ProgressBar::show(const std::string& stage, double share, double loss) {
+void ProgressBar::show(const std::string& stage, double share, std::optional<double> loss) {
   static const bool terminal = isatty(STDERR_FILENO) != 0;
   if (stage != stage_) end_line();
   stage_ = stage;
   constexpr size_t kCells = 24;
-  line_ = fmt::format("[{:.<{}}] {:3.0f}%  loss {:.3e}  {}",
-                      std::string(static_cast<size_t>(share * kCells), '#'), kCells, 100 * share,
-                      loss, stage);
+  line_ =
+      fmt::format("[{:.<{}}] {:3.0f}%  {}{}", std::string(static_cast<size_t>(share * kCells), '#'),
+                  kCells, 100 * share, loss ? fmt::format("loss {:.3e}  ", *loss) : "", stage);
   if (clock_.seconds() - last_drawn_ < (terminal ? 0.1 : 5)) return;
   last_drawn_ = clock_.seconds();
   fmt::print(stderr, "{}{}", line_, terminal ? '\r' : '\n');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,7 @@
 
 namespace odeon {
 
-/// Draws training's progress on standard error: in place on a terminal, else a line now and then.
+/// Draws progress on standard error: in place on a terminal, else a line now and then.
 class ProgressBar {
  public:
   ProgressBar() = default;
@@ -16,7 +17,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { end_line(); }
 
-  void show(const std::string& stage, double share, double loss);
+  void show(const std::string& stage, double share, std::optional<double> loss = {});
   void end_line();
 
  private:
