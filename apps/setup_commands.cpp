@@ -71,8 +71,9 @@ void physics(const std::string& name) {
       rows.emplace_back(
           "  " + quantity.name,
           fmt::format("{} ({}); {}", quantity.description, quantity.unit,
-                      quantity.default_value.empty()
-                          ? "required"
+                      quantity.default_value.empty() ? "required"
+                      : std::isnan(quantity.default_value[0])
+                          ? "default from the module's files"
                           : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));
     }
   }
