@@ -8,6 +8,7 @@
 #include "odeon/physics/battery/battery.h"
 #include "odeon/physics/battery/home_battery.h"
 #include "odeon/physics/equations/equations.h"
+#include "odeon/physics/grid/power_grid.h"
 #include "odeon/physics/swing/multi_machine.h"
 #include "odeon/physics/swing/swing.h"
 
@@ -17,6 +18,7 @@ void register_builtin_physics() {
   static std::once_flag once;
   std::call_once(once, [] {
     register_physics("battery", make_physics<Battery>);
+    register_physics("grid", make_physics<PowerGrid>);
     register_physics("home_battery", make_physics<HomeBattery>);
     register_physics("multi_machine", make_physics<MultiMachine>);
     register_physics("swing", make_physics<Swing>);

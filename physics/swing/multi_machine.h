@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,21 @@
 #include "odeon/core/physics.h"
 
 namespace odeon {
+
+/// The most machines in one system, whose matrices are dense.
+constexpr int64_t kMostMachines = 1000;
+
+/// In the units of MultiMachine, each with one column per machine or one for all.
+struct MachineValues {
+  Tensor inertia, damping, frequency, p_mech, emf;
+};
+
+/// From the machines' voltages to their currents, each `[batch, 2 n]` with the real parts first.
+using NetworkCurrents = std::function<Tensor(const Tensor&)>;
+
+/// The equations of MultiMachine, for any way of holding the network.
+Tensor machine_rates(const Tensor& state, const MachineValues& machines,
+                     const NetworkCurrents& currents);
 
 /// Classical machines coupled by a reduced admittance matrix G + jB, in the units of Swing:
 ///

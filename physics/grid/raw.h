@@ -1,0 +1,10 @@
+#pragma once
+
+#include "odeon/physics/grid/case.h"
+
+namespace odeon::grid {
+
+/// PSS/E RAW, versions 31 to 35. The case is not yet finished; see `read_case`.
+Case read_raw(const std::filesystem::path& file);
+
+}  // namespace odeon::grid
