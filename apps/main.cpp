@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "odeon/apps/commands.h"
+#include "odeon/apps/grid/commands.h"
 #include "odeon/core/error.h"
 
 namespace {
@@ -21,13 +22,19 @@ void request_stop(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
+/// What a command's first argument is.
+struct Input {
+  const char* name;
+  const char* description;
+};
+constexpr Input kConfig{"CONFIG", "A YAML file"};
+constexpr Input kRun{"RUN", "A folder made by `odeon train`"};
+constexpr Input kCase{"CASE", "A PSS/E RAW file, or a MATPOWER .m file"};
+
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& purpose,
-                      bool takes_run, command::Options& options) {
+                      const Input& input, command::Options& options) {
   auto* added = app.add_subcommand(name, purpose);
-  added
-      ->add_option(takes_run ? "RUN" : "CONFIG", options.input,
-                   takes_run ? "A folder made by `odeon train`" : "A YAML file")
-      ->required();
+  added->add_option(input.name, options.input, input.description)->required();
   added->add_option("--out", options.out, "The folder for the results")->type_name("DIR");
   added->add_flag("--overwrite", options.overwrite, "Replace a run that is in that folder");
   added->add_option("--set", options.assignments, "Change one setting; may be repeated")
@@ -53,12 +60,12 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", ODEON_VERSION);
   app.require_subcommand(1);
   command::Options options;
-  add_command(app, "simulate", "Solve the physics as written", false, options)->callback([&] {
+  add_command(app, "simulate", "Solve the physics as written", kConfig, options)->callback([&] {
     command::simulate(options);
   });
 
   command::TrainingOptions training{.interrupted = [] { return stop_requested.load(); }};
-  auto* train = add_command(app, "train", "Train a UDE or a PINN", false, options);
+  auto* train = add_command(app, "train", "Train a UDE or a PINN", kConfig, options);
   train
       ->add_flag("--resume", training.resume,
                  "Go on with the run in --out, or the latest of this configuration")
@@ -74,16 +81,16 @@ int run(int argc, char** argv) {
     command::train(options, training);
   });
 
-  add_command(app, "predict", "Forecast with a trained run", true, options)->callback([&] {
+  add_command(app, "predict", "Forecast with a trained run", kRun, options)->callback([&] {
     command::predict(options);
   });
-  add_command(app, "export", "Write a trained run as TorchScript", true, options)->callback([&] {
+  add_command(app, "export", "Write a trained run as TorchScript", kRun, options)->callback([&] {
     command::export_model(options);
   });
 
   int64_t degree = 3;
   std::vector<std::string> terms;
-  auto* explain = add_command(app, "explain", "Turn a learned term into a formula", true, options);
+  auto* explain = add_command(app, "explain", "Turn a learned term into a formula", kRun, options);
   explain->add_option("--degree", degree, "Of the products of the network's inputs to try")
       ->capture_default_str();
   explain->add_option("--term", terms, "A further formula to try; may be repeated")
@@ -94,11 +101,26 @@ int run(int argc, char** argv) {
   std::filesystem::path surrogate;
   auto* stability = add_command(
       app, "stability", "Find the critical clearing time, a stability map and phase portraits",
-      false, options);
+      kConfig, options);
   stability
       ->add_option("--surrogate", surrogate, "A trained surrogate, to answer beside the solver")
       ->type_name("RUN");
   stability->callback([&] { command::stability(options, surrogate); });
+
+  add_command(app, "powerflow", "Solve a grid's power flow", kCase, options)->callback([&] {
+    command::powerflow(options);
+  });
+  std::filesystem::path machines;
+  std::filesystem::path faults;
+  auto* screen =
+      add_command(app, "screen", "Rank a grid's faults by critical clearing time", kCase, options);
+  screen->add_option("MACHINES", machines, "A PSS/E DYR file, or a .csv table")->required();
+  screen
+      ->add_option(
+          "--faults", faults,
+          "A CSV of fault_bus,trip_from,trip_to,trip_ckt; by default each end of every branch")
+      ->type_name("FILE");
+  screen->callback([&] { command::screen(options, machines, faults); });
 
   std::string module;
   auto* physics = app.add_subcommand("physics", "List the physics modules, or describe one");

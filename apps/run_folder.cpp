@@ -164,8 +164,9 @@ RunFolder RunFolder::latest(const std::string& stem) {
 
 std::vector<fs::path> RunFolder::run_files() const {
   std::vector files{checkpoint(), config(), report(), exported(), explanation()};
-  for (const auto* name : {"prediction.csv", "history.csv", "metrics.json", "clearing_time.csv",
-                           "portraits.csv", "stability_map.csv", "boundary.csv"}) {
+  for (const auto* name :
+       {"prediction.csv", "history.csv", "metrics.json", "clearing_time.csv", "portraits.csv",
+        "stability_map.csv", "boundary.csv", "powerflow.csv", "cct.csv"}) {
     files.push_back(path_ / name);
   }
   std::erase_if(files, [](const fs::path& file) { return !fs::exists(file); });

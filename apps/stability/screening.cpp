@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "odeon/apps/stability/separation.h"
 #include "odeon/core/solve/stepper.h"
 #include "odeon/core/stopwatch.h"
 #include "odeon/core/system/sweep.h"
@@ -15,17 +16,6 @@ constexpr int kPointsPerStep = 8;
 constexpr int64_t kFirstScan = 1024;
 constexpr int64_t kFinerScan = 64;
 constexpr int kRefinements = 2;
-
-Tensor separation(const Tensor& angles) {
-  const auto each = angles.split(1, 1);
-  auto lowest = each[0];
-  auto highest = each[0];
-  for (const auto& angle : std::span(each).subspan(1)) {
-    lowest = at::minimum(lowest, angle);
-    highest = at::maximum(highest, angle);
-  }
-  return each.size() == 1 ? each[0].abs() : highest - lowest;
-}
 
 }  // namespace
 
@@ -77,8 +67,7 @@ Step Screening::peak_step(const SystemStep& step) const {
     for (int i = 0; i <= kPointsPerStep; ++i) {
       const auto reached = separation(
           i == 0 ? cubic.begin : cubic(at::full_like(h, static_cast<double>(i) / kPointsPerStep)));
-      peak = at::where(reached > peak, reached,
-                       peak);  // Unlike a maximum, this keeps the peak when a run fails.
+      peak = raised(peak, reached);
     }
     return at::cat({after, peak}, 1);
   };

@@ -1,0 +1,222 @@
+#include "odeon/apps/grid/fault_screen.h"
+
+#include <ATen/Parallel.h>
+
+#include "odeon/apps/stability/separation.h"
+#include "odeon/core/problem.h"
+#include "odeon/core/solve/stepper.h"
+#include "odeon/physics/grid/power_grid.h"
+#include "odeon/physics/swing/multi_machine.h"
+
+namespace odeon::grid {
+namespace {
+
+constexpr double kLongestScreenStep = 0.025;
+/// The first step is this many radians of the fastest swing.
+constexpr double kRadiansPerStep = 0.25;
+constexpr int kMostStepHalvings = 6;
+constexpr double kMostStepsOrDurations = 1e6;
+/// Runs in a batch, for each thread. A larger batch goes further past the answer.
+constexpr int64_t kRunsPerThread = 8;
+/// A halved step starts again this many durations before the answer.
+constexpr int64_t kRechecked = 5;
+constexpr int64_t kFaultedBlock = 64;
+constexpr int64_t kDrawnPoints = 300;
+
+const ScreenOptions& checked(const ScreenOptions& options, const ClassicalModel& model) {
+  const auto& place = options.place;
+  place.require(options.limit > 0 && options.resolution > 0 && options.step.value_or(1) > 0 &&
+                    options.fault_start >= 0,
+                "limit, resolution and step must be positive, and fault_start cannot be negative");
+  place.require(
+      options.resolution <= options.longest && options.fault_start + options.longest <= options.end,
+      "longest must be from resolution to end - fault_start, got {}", options.longest);
+  place.require(options.longest / options.resolution <= kMostStepsOrDurations,
+                "longest / resolution must be at most {:g}", kMostStepsOrDurations);
+  model.grid.place.require(
+      model.names.size() >= 2,
+      "screening compares the angles of two or more machines; one with H = 0 is an infinite bus");
+  model.grid.place.require(
+      !model.splits_machines({}),
+      "its machines are in separate islands; screen each as a case of its own");
+  return options;
+}
+
+/// From the rate at which each machine would swing, or settle, if the others stood still.
+double first_step(const ClassicalModel& model, const ScreenOptions& options) {
+  const auto network = model.reduce();
+  const auto count = model.names.size();
+  double step = kLongestScreenStep;
+  for (size_t i = 0; i < count; ++i) {
+    if (model.inertia[i] == 0) continue;
+    double stiffness = 0;
+    for (size_t j = 0; j < count; ++j)
+      stiffness += i == j ? 0 : model.emf[i] * model.emf[j] * std::abs(network[i * count + j]);
+    const double rate = std::hypot(
+        std::sqrt(std::numbers::pi * model.grid.frequency * stiffness / model.inertia[i]),
+        model.damping[i] / (2 * model.inertia[i]));
+    step = std::min(step, kRadiansPerStep / rate);
+  }
+  step = options.step.value_or(step);
+  model.grid.place.require(options.end / step <= kMostStepsOrDurations,
+                           "steps of {:.3g} s are more than {:g} to the end; check the smallest H, "
+                           "and the settings step and end",
+                           step, kMostStepsOrDurations);
+  return step;
+}
+
+/// The largest separation in a step: the top of the parabola through its start, middle and end.
+Tensor peak_within(const HermiteCubic<Tensor>& angles, const Tensor& h) {
+  const auto begin = separation(angles.begin);
+  const auto middle = separation(angles(at::full_like(h, 0.5)));
+  const auto end = separation(angles.end);
+  const auto bend = 2 * middle - begin - end;
+  return at::where((end - begin).abs() < 2 * bend, middle + (end - begin).square() / (8 * bend),
+                   at::maximum(begin, end));
+}
+
+/// The carry is the angles, the speeds in rad/s and the peak so far. The fixed value is the step.
+Step swing_step(const ClassicalModel& model, const Tensor& network) {
+  const auto count = std::ssize(model.names);
+  const auto frequency = to_tensor(std::vector{model.grid.frequency});
+  const MachineValues machines{to_tensor(model.inertia),
+                               to_tensor(model.damping) / (2 * std::numbers::pi * frequency),
+                               frequency, to_tensor(model.p_mech), to_tensor(model.emf)};
+  const auto advance = [=](const StepInputs& in) {
+    const auto& h = in.fixed;
+    const Rate rate = [&](const Tensor& /*fraction*/, const Tensor& state) {
+      return machine_rates(state, machines,
+                           [&](const Tensor& voltages) { return at::linear(voltages, network); });
+    };
+    const auto before = in.carry.narrow(1, 0, 2 * count);
+    const auto after = plain_step(find_method("rk4"), rate, before, h).state;
+    const auto reached =
+        peak_within({before.narrow(1, 0, count), after.narrow(1, 0, count),
+                     h * before.narrow(1, count, count), h * after.narrow(1, count, count)},
+                    h);
+    return at::cat({after, raised(in.carry.narrow(1, 2 * count, 1), reached)}, 1);
+  };
+  return {advance,
+          {.carry = 2 * count + 1, .fixed = 1},
+          {},
+          {network, machines.inertia, machines.damping, machines.frequency, machines.p_mech,
+           machines.emf}};
+}
+
+/// The single run with the fault on would otherwise compile a kernel of its own.
+Execution with_one_kernel(Execution execution) {
+  execution.usual_batch = 2 * kRunsPerThread;
+  return execution;
+}
+
+}  // namespace
+
+void read_options(const Setting& block, ScreenOptions& options) {
+  options.place = block.place();
+  block["fault_start"].read(options.fault_start);
+  block["end"].read(options.end);
+  block["limit"].read(options.limit);
+  block["resolution"].read(options.resolution);
+  block["longest"].read(options.longest);
+  block["step"].read(options.step);
+}
+
+FaultScreen::FaultScreen(const ClassicalModel& model, const ScreenOptions& options,
+                         const Execution& execution)
+    : model_(model),
+      options_(checked(options, model)),
+      step_(first_step(model, options)),
+      durations_(1 + static_cast<int64_t>(options.longest / options.resolution + 1e-6)),
+      network_(real_form(model.reduce())),
+      scan_(swing_step(model, network_), with_one_kernel(execution)) {}
+
+void FaultScreen::prepare(const Fault& fault) {
+  during_ = real_form(model_.reduce(fault.bus));
+  after_ = real_form(model_.reduce({}, fault.opened));
+  faulted_ =
+      at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle) + 1});
+}
+
+Tensor FaultScreen::run(const Tensor& network, const Tensor& starts,
+                        const std::vector<double>& lengths, double step, int64_t samples) {
+  const at::NoGradGuard no_gradients;
+  auto schedule = std::make_shared<Schedule>();
+  std::vector<double> sizes;
+  for (const double length : lengths) {
+    const auto between =
+        std::max<int64_t>(1, std::llround(std::ceil(length / static_cast<double>(samples) / step)));
+    sizes.push_back(length / static_cast<double>(schedule->steps.emplace_back(between * samples)));
+    for (int64_t i = 1; i <= samples; ++i)
+      schedule->result_steps.push_back(static_cast<int32_t>(i * between));
+    schedule->first_result.push_back(std::ssize(schedule->result_steps));
+  }
+  schedule->fixed = to_tensor(sizes, {-1, 1});
+  schedule->signals = [](int64_t, int64_t, int64_t, double*) {};
+  network_.copy_(network);
+  return scan_.run(starts, at::empty({starts.size(0), 0}, at::kDouble), schedule);
+}
+
+Tensor FaultScreen::states_at_clearing(int64_t first, int64_t count) {
+  while (faulted_.size(0) < first + count) {
+    const auto block =
+        std::min(std::max(kFaultedBlock, faulted_.size(0) / 4), durations_ - faulted_.size(0));
+    faulted_ = at::cat(
+        {faulted_, run(during_, faulted_.slice(0, -1),
+                       {static_cast<double>(block) * options_.resolution}, step_ / 8, block)});
+  }
+  return faulted_.narrow(0, first, count);
+}
+
+FaultScreen::Loss FaultScreen::first_loss(int64_t from, double step, int64_t batch) {
+  for (auto first = from; first < durations_; first += batch) {
+    std::vector<double> lengths;
+    for (auto i = first; i < std::min(first + batch, durations_); ++i)
+      lengths.push_back(options_.end - options_.fault_start -
+                        static_cast<double>(i) * options_.resolution);
+    const auto ends = run(after_, states_at_clearing(first, std::ssize(lengths)), lengths, step);
+    const auto peaks = to_vector(ends.select(1, -1));
+    const auto sums = to_vector(ends.sum(1));
+    for (int64_t i = 0; i < std::ssize(peaks); ++i) {
+      const bool unstable = peaks[i] > options_.limit * kDegree;
+      if (unstable || !std::isfinite(sums[i])) return {first + i, !unstable};
+    }
+  }
+  return {durations_, false};
+}
+
+Clearing FaultScreen::clearing_time(const Fault& fault) {
+  if (model_.splits_machines(fault.opened)) return {fault, Status::Islanded};
+  prepare(fault);
+  const auto batch = kRunsPerThread * at::get_num_threads();
+  double step = step_;
+  auto loss = first_loss(0, step, 2 * batch);
+  for (int halving = 0; halving < kMostStepHalvings; ++halving) {
+    step /= 2;
+    const auto from = std::max<int64_t>(0, loss.duration - kRechecked);
+    auto finer = first_loss(from, step, batch);
+    if (finer.duration == from && from > 0) finer = first_loss(0, step, 2 * batch);
+    if (std::exchange(loss, finer).duration != finer.duration || finer.failed) continue;
+    if (loss.duration == 0) return {fault, Status::UnstableAtOnce};
+    return {fault, loss.duration == durations_ ? Status::StableThroughout : Status::Critical,
+            static_cast<double>(loss.duration - 1) * options_.resolution};
+  }
+  return {fault, Status::SolverFailure};
+}
+
+Swings FaultScreen::swings(const Fault& fault, double duration) {
+  prepare(fault);
+  std::vector times{options_.fault_start};
+  auto states = faulted_;
+  for (const auto& [network, end] :
+       {std::pair(during_, options_.fault_start + duration), std::pair(after_, options_.end)}) {
+    const double start = times.back();
+    const auto samples = 1 + std::llround(kDrawnPoints * (end - start) / options_.end);
+    const auto later = evenly_spaced(start, end, samples + 1);
+    times.insert(times.end(), later.begin() + 1, later.end());
+    states =
+        at::cat({states, run(network, states.slice(0, -1), {end - start}, step_ / 8, samples)});
+  }
+  return {times, states.narrow(1, 0, std::ssize(model_.names))};
+}
+
+}  // namespace odeon::grid
