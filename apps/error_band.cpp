@@ -36,7 +36,14 @@ ErrorBand ErrorBand::calibrate(const Observations& observations, const Tensor& m
   }
   if (episodes.size() < kFewestEpisodes) return {};
   const auto leads = lead_times(*observations.timeline).index_select(0, to_indices(rows));
-  const auto sizes = misses.index_select(0, to_indices(rows)).abs();
+  auto sizes = misses.index_select(0, to_indices(rows)).abs();
+  // A model fits its training data better than any others, so those errors are scaled up.
+  if (const auto held = std::ranges::count(observations.roles, Role::Validation);
+      held > 0 && held < sizes.size(0)) {
+    const auto ratio = to_tensor(column_rms(sizes.slice(0, 0, held))) /
+                       to_tensor(column_rms(sizes.slice(0, held)));
+    sizes.slice(0, held) *= ratio.nan_to_num(1, 1).clamp_min(1);
+  }
   ErrorBand band{observations.names(), leads.max().item<double>()};
   if (!(band.horizon > 0)) return {};
   const double reach =

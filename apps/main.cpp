@@ -81,9 +81,13 @@ int run(int argc, char** argv) {
     command::train(options, training);
   });
 
-  add_command(app, "predict", "Forecast with a trained run", kRun, options)->callback([&] {
-    command::predict(options);
-  });
+  std::vector<std::filesystem::path> data;
+  auto* predict = add_command(app, "predict", "Forecast with a trained run", kRun, options);
+  predict
+      ->add_option("--data", data, "New inputs, laid out like the training data; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  predict->callback([&] { command::predict(options, data); });
   add_command(app, "export", "Write a trained run as TorchScript", kRun, options)->callback([&] {
     command::export_model(options);
   });

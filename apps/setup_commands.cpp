@@ -70,10 +70,12 @@ void physics(const std::string& name) {
     for (const auto& quantity : quantities) {
       rows.emplace_back(
           "  " + quantity.name,
-fmt::format("{}{}; {}", quantity.description,
- quantity.unit.empty() ? "" : " (" + quantity.unit + ")",
- quantity.default_value.empty() ? "required"
- : std::isnan(quantity.default_value[0]) ? "default from the module's files" : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));
+          fmt::format("{}{}; {}", quantity.description,
+                      quantity.unit.empty() ? "" : " (" + quantity.unit + ")",
+                      quantity.default_value.empty() ? "required"
+                      : std::isnan(quantity.default_value[0])
+                          ? "default from the module's files"
+                          : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));
     }
   }
   print_rows(rows);

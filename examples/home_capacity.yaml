@@ -11,6 +11,7 @@ physics:
     charge_efficiency: {expr: efficiency}
     discharge_efficiency: {expr: efficiency}
     standby: {fit: 0.01, per_node: true}
+    self_discharge: {fit: 0.0001, per_node: true}   # also takes up a drifting gauge
     soc_min: {fit: 25, min: 0, max: 100, per_node: true}
 time: {unit: hours}
 solver: {method: heun, step: 0.25}

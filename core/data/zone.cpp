@@ -10,6 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The date library ignores the rule that ends a "slim" zone file, as conda's are, and would stop
+// changing the clocks decades ago. It serves only compilers without zones of their own.
+#if __cpp_lib_chrono >= 201907L
+using std::chrono::locate_zone;
+#else
+using date::locate_zone;
+#endif
+
 /// Clocks change in the small hours of a Sunday in spring or autumn.
 bool may_be_changing(WallTime wall) {
   const date::sys_days day(std::chrono::floor<date::days>(wall).time_since_epoch());
@@ -30,7 +38,7 @@ Zone::Zone(const std::string& name, const Place& place) {
     return;
   }
   try {
-    const auto* zone = date::locate_zone(name);
+    const auto* zone = locate_zone(name);
     for (date::sys_seconds time{}; time < date::sys_days(date::year(2038) / 1 / 1);) {
       const auto info = zone->get_info(time);
       periods_.push_back(

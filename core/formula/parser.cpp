@@ -170,6 +170,13 @@ class FormulaParser {
   }
 
   Term function_call(const std::string& name) {
+    if (name == "initial") {
+      const std::string state(word());
+      if (!is_variable_name(state)) fail("'initial' takes the name of a state");
+      position_ += state.size();
+      expect(")");
+      return {.kind = Term::Kind::Name, .name = "initial:" + state};
+    }
     const auto found = formula_functions().find(name);
     if (found == formula_functions().end()) {
       std::vector<std::string> known;

@@ -56,6 +56,13 @@ c10::Dict<std::string, c10::List<double>> valid_ranges(const Model& model,
   return ranges;
 }
 
+bool is_read(const System& system, const Definition& definition) {
+  const auto position = system.definitions().position(definition.name);
+  return std::ranges::any_of(system.definitions().all, [&](const Definition& other) {
+    return std::ranges::count(other.needs, position) > 0;
+  });
+}
+
 bool starts_from_data(const System& system, const Timeline& all) {
   return !system.bound<FirstObserved>().empty() ||
          std::ranges::any_of(all.episodes, [&](const Episode& episode) {
@@ -115,13 +122,24 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   attribute("nodes", names);
   Spans fixed;
   Spans fitted;
+  Spans starts;
   for (const auto& definition : system.definitions().all) {
     if (const auto* fit = definition.binding.as<Fit>();
         fit != nullptr && fit->per_episode && nodes->size() < problem.outputs->size()) {
       definition.binding.place.require(definition.name.starts_with("initial:"),
                                        "a parameter that is fitted per episode cannot be exported");
     }
-    if (!is_variable_name(definition.name)) continue;
+    const bool is_start = definition.name.starts_with("initial:") && is_read(system, definition);
+    if (is_start) {
+      definition.binding.place.require(
+          definition.home == System::Home::Fixed || definition.home == System::Home::Fitted,
+          "y0 could not replace initial({}), which is a formula, so the model cannot be exported",
+          definition.plain_name());
+      starts.insert(definition.name,
+                    c10::List<int64_t>{system.definitions()[definition.plain_name()].offset,
+                                       definition.size});
+    }
+    if (!is_start && !is_variable_name(definition.name)) continue;
     if (definition.home == System::Home::Fixed)
       fixed.insert(definition.name, c10::List<int64_t>{definition.offset, definition.size});
     if (definition.home == System::Home::Fitted)
@@ -129,6 +147,7 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   }
   attribute("fixed_spans", fixed);
   attribute("fitted_spans", fitted);
+  attribute("start_spans", starts);
   attribute("needs_y0", model.as<Ude>() != nullptr && starts_from_data(system, *problem.outputs));
 }
 

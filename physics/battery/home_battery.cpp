@@ -10,8 +10,8 @@ PhysicsInfo HomeBattery::info() const {
                       .unit = "%",
                       .description = "state of charge",
                       .default_value = {50},
-                      .min = "soc_min",
-                      .max = "soc_max"}},
+                      .min = "min(soc_min, initial(soc))",
+                      .max = "max(soc_max, initial(soc))"}},
           .parameters = {
               {"capacity", "kWh", "energy between 0 and 100 %", {10}},
               {"solar", "kW", "power generated", {0}},

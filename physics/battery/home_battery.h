@@ -10,6 +10,7 @@ namespace odeon {
 ///     soc' = 100 (p > 0 ? charge_efficiency p : p / discharge_efficiency) / C - self_discharge soc
 ///     C = capacity exp(temperature_coefficient (temperature - 25) - fade years)
 ///
+/// A charge that starts beyond a limit goes no further that way.
 /// `share` and `power` are the owner's controller; a measured battery power is `power` alone.
 class HomeBattery : public Physics {
  public:

@@ -42,6 +42,8 @@ Equations::Equations(std::vector<Equation> equations) : equations_(std::move(equ
   std::set<std::string> declared{"t"};
   for (const auto& equation : equations_) {
     for (const auto& name : equation.rate.names()) {
+      equation.rate.place().require(is_variable_name(name),
+                                    "an equation cannot read initial(...); bind a parameter to it");
       if (spans_.contains(name) || !declared.insert(name).second) continue;
       info_.parameters.push_back({.name = name, .any_size = true, .place = equation.rate.place()});
     }

@@ -95,6 +95,7 @@ class Assignments {
                  parse_number(first));
     auto& value = values[name.substr(dot + 1)] = {{{first}, place}};
     if (is_matrix) value = read_matrix(first == "[" ? "]" : "}");
+    must_be_data(!rest_.starts_with('\''));  // A transpose.
     const auto end = next_token();
     must_be_data(end.empty() || end == ";");
   }

@@ -24,6 +24,8 @@ class Newton {
       flow_.angles.push_back(std::arg(bus.voltage));
     }
     for (const auto& generator : generators_) flow_.generation.push_back(generator.power);
+    if (std::ranges::count(flow_.angles, flow_.angles[0]) == std::ssize(flow_.angles))
+      start_from_phase_shifts();
   }
 
   PowerFlow solve() {
@@ -36,6 +38,29 @@ class Newton {
 
  private:
   bool is_slack(size_t bus) const { return grid_.buses[bus].kind == Bus::Kind::Slack; }
+
+  /// Newton's method diverges from equal angles across a transformer that shifts them. This takes
+  /// the angles at which, to first order, the branches carry no power into any bus.
+  void start_from_phase_shifts() {
+    const auto count = std::ssize(grid_.buses);
+    std::map<std::pair<size_t, size_t>, Complex> mutual;
+    for (const auto& [i, j, admittance] : terms_) mutual[{i, j}] += admittance;
+    std::vector<MatrixTerm<double>> terms;
+    Eigen::VectorXd pulls = Eigen::VectorXd::Zero(count);
+    for (const auto& [buses, admittance] : mutual) {
+      const auto [i, j] = buses;
+      if (i == j && is_slack(i)) terms.push_back({i, i, 1});
+      if (i == j || is_slack(i) || admittance == 0.0) continue;
+      terms.insert(terms.end(), {{i, i, std::abs(admittance)}, {i, j, -std::abs(admittance)}});
+      pulls[static_cast<Eigen::Index>(i)] +=
+          std::abs(admittance) * std::arg(admittance * std::conj(mutual[{j, i}])) / 2;
+    }
+    Eigen::SparseMatrix<double> matrix(count, count);
+    matrix.setFromTriplets(terms.begin(), terms.end());
+    const Eigen::SparseLU<Eigen::SparseMatrix<double>> factors(matrix);
+    if (factors.info() == Eigen::Success)
+      Eigen::VectorXd::Map(flow_.angles.data(), count) += factors.solve(pulls);
+  }
 
   void assign_roles() {
     struct Plant {

@@ -105,6 +105,13 @@ class Export(InScratchFolder):
             with self.assertRaisesRegex(torch.jit.Error, message):
                 model(*arguments)
 
+    def test_start_that_formulas_read_follows_y0(self):
+        model = self.exported(
+            "physics:\n  equations: {y: first}\n  states: {y: {fit: 1}}\n"
+            f"  parameters: {{first: {{expr: initial(y)}}}}\ntime: {{end: 1}}\n{UNTRAINED}"
+        )
+        self.assert_close(model(double([0, 2]), double([[3], [5]]))[:, 1], [9, 15], 1e-6)
+
     def test_ensemble_gives_the_mean_of_its_members(self):
         model = self.exported(
             "physics: {equations: {y: -k * y}, states: {y: 1}, parameters: {k: {fit: 2}}}\n"

@@ -1,4 +1,5 @@
 #include "odeon/core/files.h"
+#include "odeon/trainers/collocation_loss.h"
 #include "odeon/trainers/data_loss.h"
 #include "odeon/trainers/window_solver.h"
 #include "tests/support.h"
@@ -153,20 +154,18 @@ TEST(SinglePinn, MissedToleranceKeepsTheFilesAndFails) {
 }
 
 TEST(SinglePinn, ResamplingPutsPointsWhereTheResidualIs) {
-  const auto error = [](bool resample, int seed) {
-    return worst_relative_error(fmt::format(
-        "physics: {{equations: {{y: -60 * (y - cos(t))}}, states: {{y: 0}}}}\ntime: {{end: 3, "
-        "output: 0.005}}\n"
-        "train: {{method: pinn, network: {{hidden: [12, 12]}}, points: 40, resample: {}, seed: {}, "
-        "optimizers: [levenberg_marquardt, levenberg_marquardt, levenberg_marquardt]}}",
-        resample, seed));
-  };
-  // One run can go either way with the processor's rounding, so this is a geometric mean.
-  constexpr int kSeeds = 8;
-  double ratio = 1;
-  for (int seed = 0; seed < kSeeds; ++seed)
-    ratio *= std::pow(error(true, seed) / error(false, seed), 1.0 / kSeeds);
-  EXPECT_LT(ratio, 0.3);
+  const Study study(
+      "physics: {equations: {y: 1000 * (1 < t < 1.3)}, states: {y: 0}}\ntime: {end: 3}\n"
+      "train: {method: pinn, network: {hidden: [8]}, points: 200, resample: true}");
+  const TypicalPoints typical(study.problem, study.problem.observations, study.execution);
+  CollocationLoss loss(*study.model->as<Pinn>(), study.problem, typical, study.config.train,
+                       study.execution);
+  std::map<std::string, Tensor> memory;
+  loss.prepare(memory);
+  // The pulse holds all the residual of an untrained network, and a tenth of the even half.
+  const auto times = memory.at("collocation");
+  EXPECT_NEAR(((times > 1) & (times < 1.3)).sum().item<double>(), 100 + 10, 5);
+  EXPECT_GE((times < 1).sum().item<int>(), 30);
 }
 
 TEST(SinglePinn, ReluGetsAMessageAboutSmoothness) {
