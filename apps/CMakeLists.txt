@@ -1,4 +1,4 @@
-odeon_library(apps)
+odeon_library(apps main.cpp processes.cpp)
 target_link_libraries(odeon_apps
   PUBLIC odeon::trainers odeon::physics
   PRIVATE nlohmann_json::nlohmann_json)
@@ -10,8 +10,12 @@ foreach(file CMakeLists.txt cell.cpp cell.yaml check-module.cpp use.py)
   odeon_embed(odeon_apps ${symbol} ../examples/plugin/${file})
 endforeach()
 
-add_executable(odeon main.cpp)
+add_executable(odeon main.cpp processes.cpp)
 add_executable(odeon::odeon ALIAS odeon)
 odeon_configure(odeon)
 target_link_libraries(odeon PRIVATE odeon::apps CLI11::CLI11)
+if(MPI_CXX_FOUND)
+  target_compile_definitions(odeon PRIVATE ODEON_MPI)
+  target_link_libraries(odeon PRIVATE MPI::MPI_CXX)
+endif()
 install(TARGETS odeon EXPORT odeon)

@@ -61,6 +61,7 @@ void start_from(const TrainingOptions& training, const Models& models) {
 std::vector<Trained> train_members(const Models& models, Problem& problem, const Config& config,
                                    const Execution& execution, const RunFolder& folder,
                                    const TrainingOptions& training) {
+  const auto& team = execution.team;
   auto checkpoint = training.resume && fs::exists(folder.checkpoint())
                         ? Archive::read(folder.checkpoint())
                         : Archive{};
@@ -69,13 +70,19 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
     ProgressBar bar;
     const auto label =
         models.size() > 1 ? fmt::format(", member {} of {}", member + 1, models.size()) : "";
-    TrainingHooks hooks{.progress = [&](const std::string& stage, double share,
-                                        double loss) { bar.show(stage + label, share, loss); },
-                        .interrupted = training.interrupted};
+    TrainingHooks hooks{
+        .progress =
+            [&](const std::string& stage, double share, double loss) {
+              if (team.leads()) bar.show(stage + label, share, loss);
+            },
+        .interrupted =
+            [&] {
+              return team.sum(training.interrupted && training.interrupted() ? 1.0 : 0.0) > 0;
+            }};
     hooks.checkpoint = [&](const Archive& state) {
       checkpoint.insert(member_name(member, "model"), model->to_archive());
       checkpoint.insert(member_name(member, "training"), state);
-      checkpoint.write(folder.checkpoint());
+      if (team.leads()) checkpoint.write(folder.checkpoint());
     };
     if (const auto state = checkpoint.part(member_name(member, "training"));
         !state.tensors.empty()) {
@@ -85,6 +92,7 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
     trainings.push_back(odeon::train(
         *model, problem, config.train.member(static_cast<int64_t>(member)), execution, hooks));
     if (trainings.back().training.stop_reason == "interrupted") {
+      if (!team.leads()) break;
       throw std::runtime_error(
           fmt::format("stopped and saved; to go on, repeat the command with --resume --out {}",
                       folder.path().string()));
@@ -92,7 +100,7 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
     checkpoint.insert(member_name(member++, "model"), model->to_archive());
   }
   checkpoint.texts["finished"] = {};
-  checkpoint.write(folder.checkpoint());
+  if (team.leads()) checkpoint.write(folder.checkpoint());
   return trainings;
 }
 
@@ -122,16 +130,29 @@ void train(const Options& options, const TrainingOptions& training) {
   const auto execution = set_up(options);
   const auto config = Config::load(options.input, options.assignments);
   auto problem = config.make_problem(execution);
-  print_notes(problem);
+  if (options.team.leads()) print_notes(problem);
   const auto models = make_models(problem, config.train);
   start_from(training, models);
   require_trainable(*models[0], problem, config.train);
   require(training.from.empty() || !fs::exists(options.out) ||
               !fs::equivalent(training.from, options.out),
           "--out must differ from --from");
-  const auto folder = training.resume ? resume_run(options, config)
-                                      : start_run(options, stem_of(options.input), config.source);
-  auto trainings = train_members(models, problem, config, execution, folder, training);
+  const auto& team = options.team;
+  const auto leaders = [&](const std::function<std::string()>& text) {
+    return team.size == 1 ? text() : team.join(team.leads() ? text() : "");
+  };
+  require(leaders([&] { return config.source.yaml(); }) == config.source.yaml(),
+          "the processes of one job train one model, but were given different configurations");
+  const RunFolder folder(leaders([&] {
+    return (training.resume ? resume_run(options, config)
+                            : start_run(options, stem_of(options.input), config.source))
+        .path()
+        .string();
+  }));
+  auto together = execution;
+  together.team = team;
+  auto trainings = train_members(models, problem, config, together, folder, training);
+  if (!team.leads()) return;
   Assessment assessment(models, problem, config.train.pinn, execution, true);
   if (const auto target = config.train.target_rmse;
       target && trainings[0].training.stop_reason != "target_rmse") {

@@ -19,6 +19,9 @@ struct Options {
   std::string device = "auto";
   int threads = 0;  ///< 0 leaves LibTorch's choice.
   Backend backend = Backend::Auto;
+  Team team;             ///< Of `train`. Only its leader writes.
+  int machine_rank = 0;  ///< Among the processes on this machine, which each take a GPU.
+  int machine_size = 1;
 };
 
 struct TrainingOptions {

@@ -3,9 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "odeon/apps/commands.h"
 #include "odeon/apps/grid/commands.h"
+#include "odeon/apps/processes.h"
 #include "odeon/core/error.h"
 
 namespace {
@@ -40,7 +42,8 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   added->add_option("--set", options.assignments, "Change one setting; may be repeated")
       ->type_name("KEY.PATH=VALUE")
       ->allow_extra_args(false);
-  added->add_option("--device", options.device, "auto or cpu");
+  added->add_option("--device", options.device,
+                    "cpu, cuda, cuda:N, or auto for a GPU where it is faster");
   added->add_option("--threads", options.threads, "By default, one for each core");
   added
       ->add_option_function<std::string>(
@@ -55,11 +58,10 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   return added;
 }
 
-int run(int argc, char** argv) {
+int run(int argc, char** argv, command::Options& options) {
   CLI::App app("Odeon fits differential equations and neural networks to each other.", "odeon");
   app.set_version_flag("--version", ODEON_VERSION);
   app.require_subcommand(1);
-  command::Options options;
   add_command(app, "simulate", "Solve the physics as written", kConfig, options)->callback([&] {
     command::simulate(options);
   });
@@ -148,10 +150,19 @@ int run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  command::Options options;
+  int status = 0;
   try {
-    return run(argc, argv);
+    odeon::processes::join(options);
+    // Only training is shared.
+    if (options.team.leads() || (argc > 1 && std::string_view(argv[1]) == "train"))
+      status = run(argc, argv, options);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
-    return dynamic_cast<const odeon::InputError*>(&error) != nullptr ? kBadInput : 1;
+    // Where all fail alike, the leader has said so and ended the job by then.
+    if (!options.team.leads()) std::this_thread::sleep_for(std::chrono::seconds(3));
+    std::fprintf(stderr, "error: %s\n", odeon::message_of(error).c_str());
+    status = dynamic_cast<const odeon::InputError*>(&error) != nullptr ? kBadInput : 1;
   }
+  odeon::processes::leave(status);
+  return status;
 }

@@ -99,7 +99,7 @@ Json metrics_of(const RunSummary& run) {
     seconds += training.seconds;
   }
   Json metrics{{"backend", run.execution.is_fused() ? "fused" : "eager"},
-               {"device", "cpu"},
+               {"device", run.execution.record->device.str()},
                {"threads", at::get_num_threads()},
                {"iterations", iterations},
                {"stop_reason",

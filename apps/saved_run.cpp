@@ -33,12 +33,12 @@ Config for_new_data(const RunFolder& folder, const std::vector<std::string>& ass
 }  // namespace
 
 Models make_models(const Problem& problem, const TrainOptions& options,
-                   std::shared_ptr<const System> domain) {
+                   const std::shared_ptr<const System>& domain) {
   const auto& pinn = options.pinn;
   if (options.method == TrainingMethod::Pinn) {
     if (pinn.kind == PinnKind::Surrogate) {
-      return {std::make_shared<Surrogate>(problem, domain ? std::move(domain) : problem.system,
-                                          pinn.surrogate, options.seed)};
+      return {std::make_shared<Surrogate>(problem, domain ? domain : problem.system, pinn.surrogate,
+                                          options.seed)};
     }
     options.place.require(problem.system->bound<Range>().empty(),
                           "'range' bindings make a surrogate, which needs train.horizon, the time "

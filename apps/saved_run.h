@@ -11,7 +11,7 @@ namespace odeon {
 /// The untrained models that a configuration describes: one, or the members of an ensemble.
 /// `domain` is the system that a surrogate is trained on, if not the problem's own.
 Models make_models(const Problem& problem, const TrainOptions& options,
-                   std::shared_ptr<const System> domain = nullptr);
+                   const std::shared_ptr<const System>& domain = nullptr);
 
 /// Under this name a checkpoint holds one member's `model` and its `training` state.
 std::string member_name(size_t member, std::string_view part);

@@ -8,7 +8,7 @@
 
 #include "odeon/apps/commands.h"
 #include "odeon/apps/console.h"
-#include "odeon/core/compile/cpu/kernel_cache.h"
+#include "odeon/core/compile/kernel_cache.h"
 #include "odeon/core/files.h"
 #include "odeon/core/plugin.h"
 #include "odeon/physics/modules.h"
@@ -36,10 +36,10 @@ std::string plugin_presets() {
 }
 
 /// Compiles and runs a kernel.
-std::string try_kernel() {
+std::string try_kernel(const Execution& execution) {
   const auto one = at::ones({1, 1}, at::kDouble);
   const auto none = at::empty({1, 0}, at::kDouble);
-  const Execution execution{Backend::Fused};
+
   Scan({[](const StepInputs& in) { return in.carry.sin().tanh(); }, {.carry = 1}}, execution)
       .run(one, none, single_steps(none, none));
   return fmt::format("a test kernel agrees with LibTorch, after {:.2g} s",
@@ -113,13 +113,18 @@ void doctor() {
       std::ranges::count_if(std::filesystem::directory_iterator(cache, absent),
                             [](const auto& entry) { return entry.path().extension() == ".so"; });
   print_rows({{"build", ODEON_BUILD_STAMP},
-              {"devices", fmt::format("cpu ({}, {} threads); this build has no GPU support",
-                                      at::get_cpu_capability(), at::get_num_threads())},
+              {"devices", fmt::format("cpu ({}, {} threads)", at::get_cpu_capability(),
+                                      at::get_num_threads())},
+              {"gpus", cuda_device_count() > 0 ? std::to_string(cuda_device_count())
+                                               : "none: " + cuda_obstacle()},
               {"compiler", compile::host_compiler() + "; ODEON_CXX chooses another"},
               {"cache",
                fmt::format("{}, with {} kernel(s); it is safe to delete, and ODEON_CACHE moves it",
                            cache.string(), kernels)}});
-  print_rows({{"kernels ", try_kernel()}});
+  print_rows({{"kernels ", try_kernel({Backend::Fused})}});
+  for (int index = 0; index < cuda_device_count(); ++index)
+    print_rows({{fmt::format("cuda:{:<3}", index),
+                 try_kernel({.backend = Backend::Fused, .gpu = cuda_gpu(index)})}});
 }
 
 }  // namespace odeon::command

@@ -10,6 +10,11 @@ find_package(date REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(EXISTS ${LibTorch_LIBRARY_DIR}/libtorch_cuda.so)
+  find_package(OdeonCuda)
+endif()
 
 # Plotly's script comes with its Python package.
 set(plotly_patterns ${CMAKE_PREFIX_PATH})

@@ -16,9 +16,11 @@ function(odeon_configure target)
 endfunction()
 
 # Makes the current folder the library odeon::NAME, with its headers under odeon/NAME/.
+# Further arguments are sources to leave out.
 function(odeon_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  list(REMOVE_ITEM sources ${ARGN})
   add_library(odeon_${name} SHARED ${sources})
   add_library(odeon::${name} ALIAS odeon_${name})
   odeon_configure(odeon_${name})

@@ -15,7 +15,16 @@ install_with_conda() {
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true quietly "$tool" env "$action" --prefix "$environment" --file "$1"
 }
 
-# PyTorch's own wheel, and Debian's small libraries unpacked beside it, which needs no root.
+# Unpacks Debian's small libraries into a folder, which needs no root.
+unpack_small_libraries() (
+  mkdir -p "$1" && cd "$1"
+  yaml_library=$(apt-cache depends libyaml-cpp-dev | grep -o 'libyaml-cpp[0-9][0-9.a-z]*' | head -1)
+  date_library=$(apt-cache depends libhowardhinnant-date-dev | grep -o 'libdate-tz[0-9a-z]*' | head -1)
+  quietly apt-get download libyaml-cpp-dev "$yaml_library" libhowardhinnant-date-dev "$date_library" \
+    libfmt-dev libeigen3-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
+  for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
+)
+
 install_with_pip() {
   local tool
   for tool in python3 g++ apt-get; do
@@ -26,15 +35,13 @@ install_with_pip() {
   done
   quietly python3 -m venv "$environment"
   quietly "$environment/bin/pip" install --requirement "$1"
-  mkdir -p "$environment/debian"
-  (
-    cd "$environment/debian"
-    yaml_library=$(apt-cache depends libyaml-cpp-dev | grep -o 'libyaml-cpp[0-9][0-9.a-z]*' | head -1)
-    date_library=$(apt-cache depends libhowardhinnant-date-dev | grep -o 'libdate-tz[0-9a-z]*' | head -1)
-    quietly apt-get download libyaml-cpp-dev "$yaml_library" libhowardhinnant-date-dev "$date_library" \
-      libfmt-dev libeigen3-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
-    for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
-  )
+  unpack_small_libraries "$environment/debian"
+}
+
+# cuda_packages FILE: prints the conda FILE with the CUDA build of LibTorch in place of the CPU's.
+cuda_packages() {
+  sed -E 's/(torch)=.*=cpu\*/\1=2.10=cuda129*/; s/gxx=.*/gxx=14/'  "$1"
+  printf '  - %s\n' cuda-version=12.9 cuda-cudart-dev cuda-crt-dev_linux-64 cuda-nvrtc-dev
 }
 
 # use_environment FOLDER FILE: installs the packages of a conda or pip FILE in FOLDER unless they

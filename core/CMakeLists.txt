@@ -1,11 +1,17 @@
-odeon_library(core)
+if(OdeonCuda_FOUND)
+  odeon_library(core compile/gpu/no_cuda.cpp)
+  target_link_libraries(odeon_core PRIVATE odeon::cuda)
+else()
+  odeon_library(core compile/gpu/cuda.cpp)
+endif()
 target_link_libraries(odeon_core
   PUBLIC LibTorch::LibTorch odeon::fmt
   PRIVATE yaml-cpp::yaml-cpp date::date-tz OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(odeon_core
   PUBLIC ODEON_VERSION="${PROJECT_VERSION}"
   PRIVATE ODEON_BUILD_CXX="${CMAKE_CXX_COMPILER}")
-odeon_embed(odeon_core odeon_kernel_abi compile/cpu/abi.h)
-foreach(part vectors layers entries)
-  odeon_embed(odeon_core odeon_kernel_${part} compile/cpu/${part}.inc)
+odeon_embed(odeon_core odeon_kernel_arithmetic compile/arithmetic.inc)
+foreach(file cpu/abi.h cpu/vectors.inc cpu/layers.inc cpu/entries.inc gpu/abi.h gpu/values.inc gpu/entries.inc)
+  string(REGEX REPLACE "(.*)/(.*)\\..*" "odeon_\\1_\\2" symbol ${file})
+  odeon_embed(odeon_core ${symbol} compile/${file})
 endforeach()

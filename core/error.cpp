@@ -1,5 +1,6 @@
 #include "odeon/core/error.h"
 
+#include <c10/util/Exception.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -63,6 +64,19 @@ std::string lower_case(std::string_view text) {
 std::string excerpt(std::string_view text) {
   return std::string(text.substr(0, kLongestExcerpt)) +
          (text.size() > kLongestExcerpt ? "..." : "");
+}
+
+std::string message_of(const std::exception& error) {
+  constexpr std::string_view kAdvice =
+      "use fewer nodes or results, or train on batches, as with `adam: {batch: 4096}`";
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return fmt::format("out of memory; {}", kAdvice);
+  const auto* own = dynamic_cast<const c10::Error*>(&error);
+  if (own == nullptr) return error.what();
+  if (dynamic_cast<const c10::OutOfMemoryError*>(own) == nullptr)
+    return own->what_without_backtrace();
+  return fmt::format("the GPU is out of memory; take --device cpu, {}\n{}", kAdvice,
+                     own->what_without_backtrace());
 }
 
 }  // namespace odeon

@@ -58,4 +58,7 @@ std::string lower_case(std::string_view text);
 /// `text`, shortened if it would swamp a message.
 std::string excerpt(std::string_view text);
 
+/// For the user: without LibTorch's backtrace, and with advice where memory ran out.
+std::string message_of(const std::exception& error);
+
 }  // namespace odeon

@@ -15,10 +15,11 @@ namespace odeon {
 /// to float64. Linear layers and elementwise functions compile; others run eagerly.
 struct OwnLayers {
   template <class Contained>
-  OwnLayers(torch::nn::ModuleHolder<Contained> holder)  // NOLINT(google-explicit-constructor)
+  OwnLayers(
+      const torch::nn::ModuleHolder<Contained>& holder)  // NOLINT(google-explicit-constructor)
       : OwnLayers(holder.ptr()) {}
   template <class Contained>
-  OwnLayers(std::shared_ptr<Contained> own)  // NOLINT(google-explicit-constructor)
+  OwnLayers(const std::shared_ptr<Contained>& own)  // NOLINT(google-explicit-constructor)
       : module(own), forward([own](const Tensor& x) -> Tensor { return own->forward(x); }) {}
 
   std::shared_ptr<torch::nn::Module> module;

@@ -8,7 +8,8 @@ odeon_configure(odeon_tests)
 # The tests' own code is never the slow part, and it compiles three times as fast this way.
 target_compile_options(odeon_tests PRIVATE -O0)
 target_include_directories(odeon_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(odeon_tests PRIVATE ODEON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(odeon_tests PRIVATE ODEON_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  ODEON_HAS_CUDA=$<IF:$<BOOL:${OdeonCuda_FOUND}>,true,false>)
 target_link_libraries(odeon_tests
   PRIVATE odeon::apps nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
 
@@ -23,5 +24,5 @@ foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME outside.${name} COMMAND Python3::Interpreter -B ${script})
   set_tests_properties(outside.${name} PROPERTIES TIMEOUT 900 COST 100 ENVIRONMENT
-    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")
+    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};MPIEXEC=$<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>")
 endforeach()

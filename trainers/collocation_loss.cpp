@@ -43,7 +43,8 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
       rate_sizes_(typical.rate),
       state_sizes_(typical.spread),
       data_(Misfit::of(observations_, observation_sigmas(observations_))),
-      scan_(collocation_step(model, observations_), execution) {
+      scan_(collocation_step(model, observations_), execution),
+      whole_team_(execution.team) {
   const auto stops = find_stops(sampler_, SwitchFinder(*problem.system, model.networks()),
                                 sampler_.fitted_starts())[0];
   for (size_t i = 1; i < stops->times.size(); ++i) {
@@ -80,7 +81,7 @@ void CollocationLoss::prepare(std::map<std::string, Tensor>& memory) {
     use(candidates);
     value();
     const auto sizes =
-        (outputs_.slice(0, 0, std::ssize(candidates)).slice(1, 0, rate_sizes_.numel()) /
+        (team_.join(outputs_).slice(0, 0, std::ssize(candidates)).slice(1, 0, rate_sizes_.numel()) /
          rate_sizes_)
             .abs()
             .sum(1)
@@ -101,8 +102,10 @@ void CollocationLoss::use(std::vector<double> times) {
                observations_.timeline->times.end());
   const auto points = sampler_.points(std::vector<int64_t>(times.size()), times);
   const auto signals = at::cat({points.time, points.inputs}, 1);
-  schedule_ = single_steps(points.fixed, at::cat({signals, signals[size].expand_as(signals)}, 1));
-  no_carry_ = at::empty({std::ssize(times), 0}, at::kDouble);
+  team_ = whole_team_.for_items(std::ssize(times));
+  schedule_ = single_steps(team_.own_rows(points.fixed),
+                           team_.own_rows(at::cat({signals, signals[size].expand_as(signals)}, 1)));
+  no_carry_ = at::empty({schedule_->trajectories(), 0}, at::kDouble);
 
   const auto states = static_cast<double>(rate_sizes_.numel());
   const auto physics =
@@ -113,6 +116,7 @@ void CollocationLoss::use(std::vector<double> times) {
              at::block_diag({physics, initial, std::sqrt(options_.weights.data) * data_.weights})};
   if (data_.logged.defined())
     misfit_.logged = at::constant_pad_nd(data_.logged, {2 * rate_sizes_.numel(), 0});
+  misfit_ = misfit_.with([&](const Tensor& all) { return team_.own_rows(all); });
 }
 
 Tensor CollocationLoss::fitted() const {
@@ -126,8 +130,9 @@ Tensor CollocationLoss::value() {
 }
 
 double CollocationLoss::rmse() const {
-  return data_.rmse(outputs_.slice(0, outputs_.size(0) - data_.targets.size(0))
-                        .slice(1, 2 * rate_sizes_.numel()));
+  const auto outputs = team_.join(outputs_);
+  return data_.rmse(
+      outputs.slice(0, outputs.size(0) - data_.targets.size(0)).slice(1, 2 * rate_sizes_.numel()));
 }
 
 void CollocationLoss::linearise(NormalEquations& equations) {

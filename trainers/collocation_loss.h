@@ -18,6 +18,7 @@ class CollocationLoss final : public Loss {
                   const TrainOptions& options, const Execution& execution);
 
   Tensor value() override;
+  Team team() const override { return team_; }
   double rmse() const override;
   Tensor residuals() const override { return misfit_.residuals(outputs_); }
   void linearise(NormalEquations& equations) override;
@@ -39,6 +40,8 @@ class CollocationLoss final : public Loss {
   Tensor state_sizes_;
   Misfit data_;
   Scan scan_;
+  Team whole_team_;
+  Team team_;  ///< Of the present points.
   std::shared_ptr<const Schedule> schedule_;
   Tensor no_carry_;
   Misfit misfit_;

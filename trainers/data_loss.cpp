@@ -20,52 +20,77 @@ Tensor bootstrap_weights(const Timeline& timeline, int64_t seed) {
 }  // namespace
 
 DataLoss::DataLoss(Setup setup, Observations observations)
-    : setup_(std::move(setup)), observations_(std::move(observations)) {
-  use(observations_);
+    : setup_(std::move(setup)),
+      observations_(std::move(observations)),
+      misfit_(Misfit::of(observations_, setup_.sigmas)) {
+  if (setup_.bootstrap) misfit_.weights *= bootstrap_weights(*observations_.timeline, setup_.seed);
+  if (setup_.half_life) {
+    const auto times = to_tensor(observations_.timeline->times, {-1, 1});
+    const auto recency = ((times - times.max()) / *setup_.half_life).exp2();
+    misfit_.weights *= (recency / recency.mean()).sqrt();
+    unevenness_ = (recency / recency.mean()).square().mean().item<double>();
+  }
+  use(at::arange(observations_.timeline->size()));
 }
 
-void DataLoss::use(const Observations& observations) {
-  auto solver = setup_.solver->on(observations.timeline);
-  Readout readout(setup_.model->system(), solver->sampler(), setup_.model->networks(),
-                  observations.names(), setup_.execution);
-  auto misfit = Misfit::of(observations, setup_.sigmas);
-  if (setup_.bootstrap) misfit.weights *= bootstrap_weights(*observations.timeline, setup_.seed);
-  double unevenness = 1;
-  if (setup_.half_life) {
-    const auto times = to_tensor(observations.timeline->times, {-1, 1});
-    const auto recency = ((times - times.max()) / *setup_.half_life).exp2();
-    misfit.weights *= (recency / recency.mean()).sqrt();
-    unevenness = (recency / recency.mean()).square().mean().item<double>();
+void DataLoss::use(const Tensor& episodes) {
+  const auto team = setup_.execution.team.for_items(episodes.numel());
+  auto timeline = observations_.timeline;
+  auto misfit = misfit_;
+  if (const auto own = team.own_rows(episodes); own.numel() < timeline->size()) {
+    const auto chosen = std::make_shared<Timeline>(Timeline{.nodes = timeline->nodes});
+    std::vector<int64_t> samples;
+    for (const auto n : std::span(own.const_data_ptr<int64_t>(), own.numel())) {
+      chosen->add(timeline->episodes[n], timeline->times_of(n));
+      for (auto i = timeline->first_sample[n]; i < timeline->first_sample[n + 1]; ++i)
+        samples.push_back(i);
+    }
+    misfit = misfit.with(
+        [rows = to_indices(samples)](const Tensor& all) { return all.index_select(0, rows); });
+    // A batch stands for all episodes.
+    misfit.weights *=
+        std::sqrt(static_cast<double>(timeline->size()) / static_cast<double>(episodes.numel()));
+    timeline = chosen;
   }
-  part_ =
-      std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit), unevenness);
+  auto solver = setup_.solver->on(timeline);
+  Readout readout(setup_.model->system(), solver->sampler(), setup_.model->networks(),
+                  observations_.names(), setup_.execution);
+  misfit = misfit.with([&](const Tensor& all) { return all.to(solver->device()); });
+  part_ = std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit), team);
+}
+
+Tensor DataLoss::fitted() const {
+  return setup_.model->fitted(part_->solver->sampler().timeline()).to(part_->solver->device());
 }
 
 Tensor DataLoss::value() {
-  const auto fitted = setup_.model->fitted(part_->solver->sampler().timeline());
-  auto solution = part_->solver->solve(fitted);
+  const auto values = fitted();
+  auto solution = part_->solver->solve(values);
   failures_ = std::move(solution.failures);
   if (!failures_.empty()) return at::scalar_tensor(NAN, at::kDouble);
-  const auto predictions = part_->readout(solution.states, fitted);
+  const auto predictions = part_->readout(solution.states, values);
   predictions_ = predictions.detach();
   return part_->misfit.value(predictions);
 }
 
 std::string DataLoss::failure() const {
-  return failures_.empty() ? "the loss or its gradient is not a finite number"
-                           : describe(part_->solver->sampler().timeline(), failures_);
+  const auto causes = part_->team.join(
+      failures_.empty() ? "" : describe(part_->solver->sampler().timeline(), failures_) + "\n");
+  return causes.empty() ? "the loss or its gradient is not a finite number"
+                        : causes.substr(0, causes.size() - 1);
 }
 
 void DataLoss::linearise(NormalEquations& equations) {
   const auto& timeline = part_->solver->sampler().timeline();
-  const auto fitted = setup_.model->fitted(timeline);
-  equations.unevenness = part_->unevenness;
-  const auto links = setup_.model->fitted_links(timeline);
-  const auto owners = to_indices(timeline.episode_of_samples());
-  part_->solver->sensitivities(fitted, [&](const Sensitivities& states) {
+  const auto values = fitted();
+  equations.unevenness = unevenness_;
+  auto links = setup_.model->fitted_links(timeline);
+  links = {links.index.to(values.device()), links.slope.to(values.device())};
+  const auto owners = to_indices(timeline.episode_of_samples()).to(values.device());
+  part_->solver->sensitivities(values, [&](const Sensitivities& states) {
     const auto episodes = owners.index_select(0, states.results);
     part_->misfit.add(
-        part_->readout(states, fitted),
+        part_->readout(states, values),
         {links.index.index_select(0, episodes), links.slope.index_select(0, episodes)}, equations);
   });
 }
@@ -77,11 +102,7 @@ void DataLoss::draw_batch(int64_t size, int64_t round) {
   const auto batches = episodes / size;
   const auto order =
       at::randperm(episodes, make_generator(setup_.seed, 1000 + round / batches), at::kLong);
-  std::vector<Observations::Piece> pieces;
-  for (int64_t i = 0; i < size; ++i)
-    pieces.push_back(
-        observations_.piece(order.const_data_ptr<int64_t>()[round % batches * size + i]));
-  use(observations_.gather(pieces));
+  use(order.narrow(0, round % batches * size, size));
 }
 
 }  // namespace odeon

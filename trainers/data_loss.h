@@ -25,7 +25,8 @@ class DataLoss final : public Loss {
 
   Tensor value() override;
   std::string failure() const override;
-  double rmse() const override { return part_->misfit.rmse(predictions_); }
+  double rmse() const override { return part_->misfit.rmse(predictions_, part_->team); }
+  Team team() const override { return part_->team; }
   Tensor residuals() const override { return part_->misfit.residuals(predictions_); }
   void linearise(NormalEquations& equations) override;
   void draw_batch(int64_t size, int64_t round) override;
@@ -35,13 +36,17 @@ class DataLoss final : public Loss {
     std::shared_ptr<const Integrator> solver;
     Readout readout;
     Misfit misfit;
-    double unevenness;  ///< The mean square of the weights for age, whose mean is 1.
+    Team team;
   };
 
-  void use(const Observations& observations);
+  /// Takes this process's share of these episodes.
+  void use(const Tensor& episodes);
+  Tensor fitted() const;
 
   Setup setup_;
   Observations observations_;
+  Misfit misfit_;
+  double unevenness_ = 1;  ///< The mean square of the weights for age, whose mean is 1.
   std::unique_ptr<Part> part_;
   Tensor predictions_;
   std::vector<Failure> failures_;

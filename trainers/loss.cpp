@@ -24,8 +24,9 @@ Tensor join(const std::vector<Tensor>& parts, const std::vector<Tensor>& shapes)
 }  // namespace
 
 void NormalEquations::add(const Tensor& positions, const Tensor& jacobian, const Tensor& values) {
-  constexpr int64_t kMostKept = 16 << 20;
   constexpr int64_t kPanel = 96;
+  matrix = matrix.to(jacobian.device());
+  gradient = gradient.to(jacobian.device());
   // The matrix is symmetric, so only panels from the diagonal down are multiplied.
   for (int64_t first = 0; first < jacobian.size(1); first += kPanel) {
     const auto panel = jacobian.slice(1, first).t().mm(jacobian.slice(1, first, first + kPanel));
@@ -37,15 +38,30 @@ void NormalEquations::add(const Tensor& positions, const Tensor& jacobian, const
   loss += values.dot(values).item<double>();
   residuals += values.numel();
   kept_rows_.emplace_back(positions, jacobian);
+  drop_rows_if_large();
+}
+
+void NormalEquations::drop_rows_if_large() {
+  constexpr int64_t kMostKept = 16 << 20;
   if (residuals * gradient.numel() > kMostKept) kept_rows_.clear();
+}
+
+void NormalEquations::finish(const Team& team) {
+  team_ = team;
+  matrix = team.sum(matrix);
+  gradient = team.sum(gradient);
+  terms = team.join(terms);
+  loss = team.sum(loss);
+  residuals = std::llround(team.sum(static_cast<double>(residuals)));
+  drop_rows_if_large();
 }
 
 Tensor NormalEquations::project(const Tensor& other_residuals) const {
   if (kept_rows_.empty()) return {};
-  auto product = at::zeros_like(gradient);
+  auto product = other_residuals.new_zeros(gradient.sizes());
   for (const auto& [positions, rows] : kept_rows_)
     product.addmv_(rows.t(), other_residuals.index_select(0, positions));
-  return product;
+  return team_.sum(product);
 }
 
 Objective::Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables,
@@ -69,7 +85,8 @@ Evaluation Objective::evaluate(const Tensor& point, bool with_gradient, double d
   move_to(point);
   const at::AutoGradMode recording(with_gradient);
   const auto value = loss_->value();
-  Evaluation result{point, value.item<double>()};
+  const auto team = loss_->team();
+  Evaluation result{point, team.sum(value.item<double>())};
   if (!result.is_finite()) return result;
   if (needs_rmse_) result.rmse = loss_->rmse();
   if (with_gradient) {
@@ -77,6 +94,7 @@ Evaluation Objective::evaluate(const Tensor& point, bool with_gradient, double d
                                ? torch::autograd::grad({value}, variables_, {}, false, false, true)
                                : std::vector<Tensor>(variables_.size()),
                            variables_);
+    result.gradient = team.sum(result.gradient);
     const std::span gradient(result.gradient.const_data_ptr<double>(), point.numel());
     if (!std::ranges::all_of(gradient, [](double x) { return std::isfinite(x); })) return {point};
   }
@@ -94,6 +112,7 @@ NormalEquations Objective::linearise(const Tensor& point) {
   const at::NoGradGuard no_gradients;
   NormalEquations equations(point.numel());
   loss_->linearise(equations);
+  equations.finish(loss_->team());
   return equations;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "odeon/core/error.h"
-#include "odeon/core/tensor.h"
+#include "odeon/core/team.h"
 
 namespace odeon {
 
@@ -24,13 +24,18 @@ struct NormalEquations {
   double unevenness =
       1;  ///< How many times fewer the residuals effectively are, for unequal weights.
 
-  /// Adds rows of J and r. `positions` says where they lie in `Loss::residuals`.
+  /// Brings the sums of all processes to the CPU. Call it after the last `add`.
+  void finish(const Team& team);
+  /// Adds rows of J and r, on any one device. `positions` says where they lie in `Loss::residuals`.
   void add(const Tensor& positions, const Tensor& jacobian, const Tensor& values);
   /// J' times other residuals. Undefined if J was too large to keep.
   Tensor project(const Tensor& other_residuals) const;
 
  private:
+  void drop_rows_if_large();
+
   std::vector<std::pair<Tensor, Tensor>> kept_rows_;
+  Team team_;
 };
 
 /// What a method of training asks the optimisers to lower.
@@ -43,6 +48,8 @@ class Loss {
 
   /// A scalar for autograd, at the model's present weights. Not finite where the model fails.
   virtual Tensor value() = 0;
+  /// The processes whose values and equations add up to the loss.
+  virtual Team team() const { return {}; }
   /// Why the last `value` was not finite.
   virtual std::string failure() const { return "the loss is not a finite number"; }
   /// The error behind the last `value`, in the data's own units; NaN without data.

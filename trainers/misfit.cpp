@@ -58,12 +58,16 @@ Tensor Misfit::value(const Tensor& predictions) const {
   return terms.dot(terms);
 }
 
-double Misfit::rmse(const Tensor& predictions) const {
-  return at::where(weights == 0, NAN, transformed(predictions, logged) - targets)
-      .square()
-      .nanmean()
-      .sqrt()
-      .item<double>();
+double Misfit::rmse(const Tensor& predictions, const Team& team) const {
+  const auto counted = weights != 0;
+  const auto squares =
+      at::where(counted, transformed(predictions, logged) - targets, 0).square().sum();
+  return std::sqrt(team.sum(squares.item<double>()) / team.sum(counted.sum().item<double>()));
+}
+
+Misfit Misfit::with(const std::function<Tensor(const Tensor&)>& change) const {
+  const auto changed = change(targets);
+  return {changed, change(weights), logged.defined() ? logged.to(changed.device()) : logged};
 }
 
 void Misfit::add(const Sensitivities& block, const FittedLinks& links,
@@ -87,8 +91,9 @@ void Misfit::add(const Sensitivities& block, const FittedLinks& links,
         at::constant_pad_nd(jacobian.slice(1, 0, shared), {0, equations.gradient.numel() - shared})
             .scatter_add_(1, links.index.index_select(0, rows), local);
   }
-  const auto positions = block.results.unsqueeze(1) * weights.size(1) + at::arange(weights.size(1));
-  if (!equations.terms.defined()) equations.terms = at::zeros(weights.sizes(), at::kDouble);
+  const auto positions = block.results.unsqueeze(1) * weights.size(1) +
+                         at::arange(weights.size(1), block.results.options());
+  if (!equations.terms.defined()) equations.terms = weights.new_zeros(weights.sizes());
   equations.add(positions.view(-1).index_select(0, counted), jacobian, residuals);
 }
 

@@ -16,10 +16,13 @@ struct Misfit {
   /// The mean of ((prediction - observation) / sigma)^2 over the values that are not missing.
   static Misfit of(const Observations& observations, const Tensor& sigmas);
 
+  /// With `change` applied to the targets and the weights, and all on the device that it gives.
+  Misfit with(const std::function<Tensor(const Tensor&)>& change) const;
+
   Tensor residuals(const Tensor& predictions) const;
   Tensor value(const Tensor& predictions) const;
   /// The root mean square difference, after the transform and without the weights.
-  double rmse(const Tensor& predictions) const;
+  double rmse(const Tensor& predictions, const Team& team = {}) const;
   /// Adds a block of predictions, with derivatives along weights and then fitted columns.
   /// `links` has a row for each row of the block.
   void add(const Sensitivities& block, const FittedLinks& links, NormalEquations& equations) const;

@@ -33,7 +33,8 @@ class FlowLoss final : public Loss {
                {.signals = domain_points(flow_, 1, 0).size(1)},
                model.networks().parameters,
                model.networks().buffers},
-              execution) {
+              execution),
+        whole_team_(execution.team) {
     use(domain_points(flow_, points, 0));
   }
 
@@ -42,6 +43,7 @@ class FlowLoss final : public Loss {
     outputs_ = outputs.detach();
     return misfit_.value(outputs);
   }
+  Team team() const override { return team_; }
   Tensor residuals() const override { return misfit_.residuals(outputs_); }
   void linearise(NormalEquations& equations) override {
     scan_.sensitivities(none_, none_, *schedule_, [&](const Sensitivities& block) {
@@ -56,10 +58,11 @@ class FlowLoss final : public Loss {
 
  private:
   void use(const Tensor& points) {
-    none_ = points.narrow(1, 0, 0);
-    schedule_ = single_steps(none_, points);
+    team_ = whole_team_.for_items(points.size(0));
+    none_ = team_.own_rows(points).narrow(1, 0, 0);
+    schedule_ = single_steps(none_, team_.own_rows(points));
     const auto weights = (1 / (rate_sizes_ * std::sqrt(points.size(0) * rate_sizes_.numel())))
-                             .repeat({points.size(0), 1});
+                             .repeat({none_.size(0), 1});
     misfit_ = {at::zeros_like(weights), weights};
   }
 
@@ -74,6 +77,8 @@ class FlowLoss final : public Loss {
   const FlowNetwork& flow_;
   Tensor rate_sizes_;
   Scan scan_;
+  Team whole_team_;
+  Team team_;
   Tensor none_;
   std::shared_ptr<const Schedule> schedule_;
   Misfit misfit_;

@@ -23,7 +23,7 @@ constexpr int64_t kRechecked = 5;
 constexpr int64_t kFaultedBlock = 64;
 constexpr int64_t kDrawnPoints = 300;
 
-const ScreenOptions& checked(const ScreenOptions& options, const ClassicalModel& model) {
+ScreenOptions checked(const ScreenOptions& options, const ClassicalModel& model) {
   const auto& place = options.place;
   place.require(options.limit > 0 && options.resolution > 0 && options.step.value_or(1) > 0 &&
                     options.fault_start >= 0,

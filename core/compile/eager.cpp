@@ -20,7 +20,7 @@ Tensor flat_gradient(const Tensor& value, const std::vector<Tensor>& inputs) {
 
 class EagerExecutor final : public Executor {
  public:
-  explicit EagerExecutor(std::shared_ptr<const Step> step) : step_(std::move(step)) {}
+  explicit EagerExecutor(std::shared_ptr<const Step> step) : Executor(std::move(step)) {}
 
   Tensor run(const Tensor& initial, const Tensor& fitted,
              const std::shared_ptr<const Schedule>& schedule) override {
@@ -30,10 +30,11 @@ class EagerExecutor final : public Executor {
     std::vector<Tensor> kept;
     std::vector<int64_t> kept_at(wanted.size());
     auto carry = initial;
+    const auto fixed = schedule->fixed.to(initial.device());
     for (int64_t step = 0; step < std::ssize(wanted); ++step) {
       if (step > 0) {
         carry = step_->function(
-            {carry, fitted, schedule->fixed, signals(*schedule, 0, count, step - 1)});
+            {carry, fitted, fixed, signals(*schedule, 0, count, step - 1).to(initial.device())});
         if (!at::GradMode::is_enabled()) carry = carry.detach();
       }
       kept_at[step] = std::ssize(kept);
@@ -44,7 +45,7 @@ class EagerExecutor final : public Executor {
     for (int64_t n = 0; n < count; ++n) {
       for (const auto step : schedule->results_of(n)) rows.push_back(kept_at[step] * count + n);
     }
-    return at::cat(kept).index_select(0, to_indices(rows));
+    return at::cat(kept).index_select(0, to_indices(rows).to(initial.device()));
   }
 
   void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
@@ -64,32 +65,6 @@ class EagerExecutor final : public Executor {
           jacobian.narrow(1, 0, direct) += local.narrow(1, 0, direct);
         }
         consumer({to_indices({result++}), carry, jacobian.unsqueeze(0)});
-      }
-    }
-  }
-
-  void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) override {
-    const at::NoGradGuard no_gradients;
-    const auto& columns = step_->columns;
-    const auto count = fixed.size(0);
-    const auto carry = at::empty({count, columns.carry}, at::kDouble);
-    const auto signals = at::empty({count, columns.signals}, at::kDouble);
-    while (true) {
-      std::vector<int64_t> active;
-      for (int64_t n = 0; n < count; ++n) {
-        if (driver.propose(n, carry.data_ptr<double>() + n * columns.carry,
-                           signals.data_ptr<double>() + n * columns.signals)) {
-          active.push_back(n);
-        }
-      }
-      if (active.empty()) return;
-      const auto rows = [index = to_indices(active)](const Tensor& all) {
-        return all.index_select(0, index);
-      };
-      const auto outputs =
-          step_->function({rows(carry), rows(fitted), rows(fixed), rows(signals)}).contiguous();
-      for (int64_t row = 0; const auto n : active) {
-        driver.receive(n, outputs.const_data_ptr<double>() + outputs.size(1) * row++);
       }
     }
   }
@@ -117,8 +92,6 @@ class EagerExecutor final : public Executor {
     carry = outputs.detach();
     return at::stack(rows);
   }
-
-  std::shared_ptr<const Step> step_;
 };
 
 }  // namespace

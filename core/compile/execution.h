@@ -1,7 +1,13 @@
 #pragma once
 
+#include <c10/core/Device.h>
+
 #include <cstdint>
 #include <memory>
+#include <optional>
+
+#include "odeon/core/compile/gpu/gpu.h"
+#include "odeon/core/team.h"
 
 namespace odeon {
 
@@ -18,6 +24,7 @@ enum class Precision : uint8_t { Float64, Float32 };
 struct ExecutionRecord {
   double compile_seconds = 0;  ///< Tracing, compiling and checking kernels.
   bool fell_back = false;
+  at::Device device = at::kCPU;  ///< The GPU, if anything ran there.
 };
 
 struct Execution {
@@ -28,9 +35,24 @@ struct Execution {
   /// If set, small batches reuse the kernels for this many trajectories instead of compiling their
   /// own.
   int64_t usual_batch = 0;
+  std::optional<Gpu> gpu;
+  Team team;  ///< The processes that share the work of training.
 
   bool is_fused() const { return backend != Backend::Eager && !record->fell_back; }
-  Execution in(Precision other) const { return {backend, other, record, usual_batch}; }
+  Execution in(Precision other) const {
+    auto changed = *this;
+    changed.precision = other;
+    return changed;
+  }
+
+  /// Where this many trajectories run. A GPU gives each one thread, so it needs thousands of them,
+  /// or else wide layers, whose products it spreads by itself.
+  at::Device device_for(int64_t trajectories, int64_t weights) const {
+    const bool pays =
+        trajectories >= 8192 || (trajectories >= 256 && trajectories * weights >= 30'000'000);
+    return gpu && backend != Backend::Eager && (pays || !gpu->only_where_faster) ? gpu->device
+                                                                                 : at::kCPU;
+  }
 };
 
 }  // namespace odeon

@@ -10,7 +10,7 @@ namespace odeon::compile {
 /// One way of running a Step. Scan documents the methods.
 class Executor {
  public:
-  Executor() = default;
+  explicit Executor(std::shared_ptr<const Step> step) : step_(std::move(step)) {}
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   virtual ~Executor() = default;
@@ -19,8 +19,16 @@ class Executor {
                      const std::shared_ptr<const Schedule>& schedule) = 0;
   virtual void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                              const SensitivityConsumer& consumer) = 0;
-  virtual void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) = 0;
+  /// By default, one `run` takes the next step of all trajectories.
+  virtual void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver);
+
+ protected:
+  std::shared_ptr<const Step> step_;
 };
+
+/// Moves the arguments of `inner` to `device`, and its results back to where `initial` was.
+std::unique_ptr<Executor> on_device(std::shared_ptr<const Step> step,
+                                    std::unique_ptr<Executor> inner, at::Device device);
 
 /// LibTorch and autograd, operation by operation: the reference.
 std::unique_ptr<Executor> make_eager_executor(std::shared_ptr<const Step> step);

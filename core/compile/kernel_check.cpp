@@ -1,5 +1,7 @@
 #include "odeon/core/compile/kernel_check.h"
 
+#include "odeon/core/compile/gpu/abi.h"
+
 #include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
 
@@ -12,9 +14,9 @@ namespace {
 constexpr int64_t kCheckedTrajectories = 2;
 constexpr int64_t kCheckedSteps = 2;
 
-std::shared_ptr<const Schedule> beginning_of(const Schedule& schedule) {
+std::shared_ptr<const Schedule> beginning_of(const Schedule& schedule, int64_t trajectories) {
   auto slice = std::make_shared<Schedule>();
-  const auto count = std::min(schedule.trajectories(), kCheckedTrajectories);
+  const auto count = std::min(schedule.trajectories(), trajectories);
   slice->fixed = schedule.fixed.narrow(0, 0, count);
   slice->signals = std::cref(schedule.signals);
   for (int64_t n = 0; n < count; ++n) {
@@ -58,7 +60,10 @@ std::array<Tensor, 2> sample(Executor& executor, Variant variant, std::vector<Te
 
 void check_kernel(Executor& fused, Executor& eager, const KernelShape& shape, const Step& step,
                   const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
-  const auto slice = beginning_of(schedule);
+  // A GPU also sums over the threads of a block, and over blocks.
+  const auto slice = beginning_of(
+      schedule, kCheckedTrajectories +
+                    (shape.on_gpu && shape.variant != Variant::Jacobian ? 2 * kOdeonBlock : 0));
   std::vector<Tensor> inputs{
       initial.detach().narrow(0, 0, slice->trajectories()).clone().requires_grad_(),
       fitted.detach().narrow(0, 0, slice->trajectories()).clone().requires_grad_()};

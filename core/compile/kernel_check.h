@@ -1,7 +1,7 @@
 #pragma once
 
-#include "odeon/core/compile/cpu/layout.h"
 #include "odeon/core/compile/executor.h"
+#include "odeon/core/compile/layout.h"
 
 namespace odeon::compile {
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "odeon/core/compile/cpu/cpu_executor.h"
+#include "odeon/core/compile/gpu/gpu_executor.h"
 #include "odeon/core/compile/kernel_check.h"
 #include "odeon/core/error.h"
 #include "odeon/core/stopwatch.h"
@@ -19,41 +20,54 @@ class Scan::Executors {
   Executors(Step its_step, Execution execution)
       : step(std::make_shared<const Step>(std::move(its_step))),
         execution_(std::move(execution)),
-        eager_(compile::make_eager_executor(step)) {}
+        eager_(compile::on_device(step, compile::make_eager_executor(step), at::kCPU)) {}
 
   /// `schedule` gives the steps that a new kernel is checked on.
   compile::Executor& choose(Variant variant, bool allow_single, int64_t trajectories,
                             const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
     if (execution_.backend == Backend::Eager || gave_up_) return *eager_;
-    if (execution_.usual_batch > 0 && trajectories <= kSmallBatch)
-      trajectories = execution_.usual_batch;
-    const auto shape = compile::choose_shape(
-        variant, allow_single && execution_.precision == Precision::Float32, trajectories);
-    if (!fused_.contains(shape)) {
-      const Stopwatch stopwatch;
-      try {
-        if (!trace_) trace_.emplace(compile::trace(*step));
-        auto executor = compile::make_cpu_executor(step, *trace_, shape);
-        compile::check_kernel(*executor, *eager_, shape, *step, initial, fitted, schedule);
-        fused_[shape] = std::move(executor);
-      } catch (const compile::Unsupported& reason) {
-        give_up(reason.what());
-      }
-      execution_.record->compile_seconds += stopwatch.seconds();
+    const auto device =
+        left_gpu_ ? at::kCPU : execution_.device_for(trajectories, step->parameter_count());
+    const auto batch = execution_.usual_batch > 0 && trajectories <= kSmallBatch
+                           ? execution_.usual_batch
+                           : trajectories;
+    const bool single = allow_single && execution_.precision == Precision::Float32;
+    const auto shape = device.is_cpu() ? compile::choose_shape(variant, single, batch)
+                                       : compile::gpu_shape(variant, single);
+    if (fused_.contains(shape)) return *fused_.at(shape);
+
+    const Stopwatch stopwatch;
+    try {
+      if (!trace_) trace_.emplace(compile::trace(*step));
+      auto executor = compile::on_device(
+          step,
+          device.is_cpu() ? compile::make_cpu_executor(step, *trace_, shape)
+                          : compile::make_gpu_executor(step, *trace_, shape, *execution_.gpu),
+          device);
+      compile::check_kernel(*executor, *eager_, shape, *step, initial.cpu(), fitted.cpu(),
+                            schedule);
+      fused_[shape] = std::move(executor);
+      if (!device.is_cpu()) execution_.record->device = device;
+    } catch (const compile::Unsupported& reason) {
+      give_up(reason.what(), trace_ && !device.is_cpu());
     }
-    return gave_up_ ? *eager_ : *fused_.at(shape);
+    execution_.record->compile_seconds += stopwatch.seconds();
+    return choose(variant, allow_single, trajectories, initial, fitted, schedule);
   }
 
   std::shared_ptr<const Step> step;
 
  private:
-  void give_up(std::string_view reason) {
-    const auto message = fmt::format("the model cannot be compiled: {}", reason);
+  void give_up(std::string_view reason, bool on_gpu) {
+    const auto message =
+        fmt::format("the model cannot be compiled{}: {}", on_gpu ? " for the GPU" : "", reason);
     if (execution_.backend == Backend::Fused) throw compile::Unsupported(message);
-    if (!std::exchange(execution_.record->fell_back, true)) {
+    if (on_gpu) {
+      warn(message + "; running it on the CPU");
+    } else if (!std::exchange(execution_.record->fell_back, true)) {
       warn(message + "; running it eagerly, which is much slower");
     }
-    gave_up_ = true;
+    (on_gpu ? left_gpu_ : gave_up_) = true;
   }
 
   Execution execution_;
@@ -61,6 +75,7 @@ class Scan::Executors {
   std::optional<compile::Trace> trace_;
   std::map<compile::KernelShape, std::unique_ptr<compile::Executor>> fused_;
   bool gave_up_ = false;
+  bool left_gpu_ = false;
 };
 
 namespace {
@@ -69,8 +84,8 @@ void check_shapes(const StepColumns& columns, const Tensor& initial, const Tenso
                   const Schedule& schedule) {
   const auto check = [&](std::string_view name, const Tensor& tensor, int64_t width) {
     require(tensor.sizes().equals({schedule.trajectories(), width}) &&
-                tensor.scalar_type() == at::kDouble && tensor.is_cpu(),
-            "{} must be float64 [{}, {}] on the CPU", name, schedule.trajectories(), width);
+                tensor.scalar_type() == at::kDouble,
+            "{} must be float64 [{}, {}]", name, schedule.trajectories(), width);
   };
   require(schedule.trajectories() > 0, "there are no trajectories to run");
   check("the initial states", initial, columns.carry);

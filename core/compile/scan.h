@@ -12,7 +12,8 @@ namespace odeon {
 ///
 /// The step is traced on first use, and each kernel is checked against eager LibTorch before it is
 /// trusted. `initial` is float64 `[trajectories, carry columns]` and `fitted` is
-/// `[trajectories, fitted columns]`. One Scan serves one thread at a time.
+/// `[trajectories, fitted columns]`. Wherever it runs, results are on the device of `initial`. One
+/// Scan serves one thread at a time.
 class Scan {
  public:
   Scan(Step step, Execution execution);

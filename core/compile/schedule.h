@@ -17,6 +17,9 @@ struct Schedule {
   /// Writes `[count][signal columns]` for steps from `first` on. It may be called from several
   /// threads, and for steps past a trajectory's last, which are computed but never used.
   std::function<void(int64_t trajectory, int64_t first, int64_t count, double* out)> signals;
+  /// For each trajectory, the first whose signals are the same. Empty if they may all differ.
+  std::vector<int64_t> signal_twins;
+
   /// Trajectory n has the results from `first_result[n]` up to `first_result[n + 1]`.
   std::vector<int64_t> first_result{0};
   /// For each result, the steps taken before it: ascending within a trajectory, 0 for the start.
@@ -53,6 +56,10 @@ struct Sensitivities {
   /// `[count, outputs, columns]`, along the parameters laid end to end, then the result's own
   /// trajectory's fitted columns, then its initial carry.
   Tensor jacobian;
+
+  Sensitivities to(at::Device device) const {
+    return {results.to(device), values.to(device), jacobian.to(device)};
+  }
 };
 using SensitivityConsumer = std::function<void(const Sensitivities&)>;
 

@@ -6,6 +6,18 @@
 
 namespace odeon {
 
+std::vector<double> Step::shared_values() const {
+  std::vector<double> shared;
+  for (const auto* tensors : {&parameters, &buffers}) {
+    for (const auto& tensor : *tensors) {
+      const auto values = tensor.to(at::kDouble).contiguous();
+      shared.insert(shared.end(), values.const_data_ptr<double>(),
+                    values.const_data_ptr<double>() + values.numel());
+    }
+  }
+  return shared;
+}
+
 Variable::Variable(const Tensor& value) : recording_(compile::Tracer::active() == nullptr) {
   if (auto* tracer = compile::Tracer::active()) {
     value_ = tracer->variable(value);

@@ -38,6 +38,9 @@ struct Step {
     for (const auto& parameter : parameters) count += parameter.numel();
     return count;
   }
+
+  /// The parameters and then the buffers, laid end to end.
+  std::vector<double> shared_values() const;
 };
 
 /// Derivatives inside a step, which all executors provide, and which can be differentiated again:

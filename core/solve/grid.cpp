@@ -116,6 +116,9 @@ std::shared_ptr<const Schedule> schedule_steps(std::shared_ptr<const Sampler> sa
   }
   const auto inputs = sampler->system().columns(System::Home::Input);
   const auto moving = fitted.defined() ? fitted.size(1) : 0;
+  std::unordered_map<const Grid*, int64_t> first_on;
+  for (int64_t n = 0; n < std::ssize(grids) && moving == 0 && !sampler->has_columns(); ++n)
+    schedule->signal_twins.push_back(first_on.try_emplace(grids[n].get(), n).first->second);
   schedule->signals = [sampler = std::move(sampler), grids = std::move(grids), inputs, moving,
                        values = moving > 0 ? to_vector(fitted) : Numbers()](
                           int64_t n, int64_t first, int64_t count, double* out) {

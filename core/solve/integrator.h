@@ -38,6 +38,8 @@ class Integrator {
   /// The same on other episodes or times, sharing what was compiled.
   virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const = 0;
   virtual const Sampler& sampler() const = 0;
+  /// Where it runs. With `fitted` there, the results stay there too.
+  virtual at::Device device() const { return at::kCPU; }
 
   /// `fitted` is `[episodes, fitted columns]`. Autograd reaches it and the networks' parameters,
   /// unless an episode fails.

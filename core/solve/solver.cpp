@@ -56,6 +56,12 @@ std::shared_ptr<const Integrator> Solver::on(std::shared_ptr<const Timeline> tim
   return other;
 }
 
+at::Device Solver::device() const {
+  return shared_->execution.device_for(
+      sampler_->timeline().size(),
+      Step{.parameters = shared_->networks.parameters}.parameter_count());
+}
+
 Solver::Plan Solver::plan(const Tensor& initial, const Tensor& fitted, bool for_gradients) const {
   const auto& options = shared_->options;
   const bool automatic = options.method == "auto";
@@ -90,8 +96,10 @@ Solution Solver::solve(Tensor fitted, Tensor initial) const {
   const auto& system = *shared_->system;
   require(fitted.sizes().equals({episodes, system.columns(System::Home::Fitted)}),
           "the fitted values must be [{}, {}]", episodes, system.columns(System::Home::Fitted));
-  fitted = fitted.to(at::kDouble);
-  initial = initial.defined() ? initial.to(at::kDouble) : sampler_->initial_states(fitted);
+  const auto device = (initial.defined() ? initial : fitted).device();
+  fitted = fitted.to(at::kCPU, at::kDouble);
+  initial =
+      initial.defined() ? initial.to(at::kCPU, at::kDouble) : sampler_->initial_states(fitted);
   require(initial.sizes().equals({episodes, system.states()}),
           "the initial states must be [{}, {}]", episodes, system.states());
   const bool for_gradients =
@@ -99,10 +107,12 @@ Solution Solver::solve(Tensor fitted, Tensor initial) const {
       (initial.requires_grad() || fitted.requires_grad() || !shared_->networks.parameters.empty());
   auto [solution, schedule] = plan(initial, fitted, for_gradients);
   if (schedule) {
-    solution.states =
-        shared_->scan(*solution.method, Shared::Use::Advance).run(initial, fitted, schedule);
-    solution.failures = find_failures(solution.states);
+    solution.states = shared_->scan(*solution.method, Shared::Use::Advance)
+                          .run(initial.to(device), fitted, schedule);
+    if (!std::isfinite(solution.states.detach().sum().item<double>()))
+      solution.failures = find_failures(solution.states.cpu());
   }
+  solution.states = solution.states.to(device);
   return solution;
 }
 
@@ -127,23 +137,25 @@ std::vector<Failure> Solver::find_failures(const Tensor& states) const {
 
 void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
   const at::NoGradGuard no_gradients;
-  const auto initial = sampler_->initial_states(fitted);
-  const auto [solution, schedule] = plan(initial, fitted, true);
+  const auto initial = sampler_->initial_states(fitted.cpu());
+  const auto [solution, schedule] = plan(initial, fitted.cpu(), true);
   require_success(sampler_->timeline(), solution.failures);
-  const auto of_initial = sampler_->initial_jacobian(fitted);
-  const auto first_samples = to_indices(sampler_->timeline().first_sample);
+  auto of_initial = sampler_->initial_jacobian(fitted.cpu());
+  if (of_initial.defined()) of_initial = of_initial.to(fitted.device());
+  const auto first_samples = to_indices(sampler_->timeline().first_sample).to(fitted.device());
   shared_->scan(*solution.method, Shared::Use::Advance)
-      .sensitivities(initial, fitted, *schedule, [&](const Sensitivities& block) {
-        const auto direct = block.jacobian.size(2) - initial.size(1);
-        auto jacobian = block.jacobian.narrow(2, 0, direct);
-        if (of_initial.defined()) {
-          const auto episodes = at::searchsorted(first_samples, block.results, false, true) - 1;
-          jacobian = jacobian.clone();
-          jacobian.slice(2, direct - fitted.size(1)) +=
-              at::bmm(block.jacobian.slice(2, direct), of_initial.index_select(0, episodes));
-        }
-        consumer({block.results, block.values, jacobian});
-      });
+      .sensitivities(
+          initial.to(fitted.device()), fitted, *schedule, [&](const Sensitivities& block) {
+            const auto direct = block.jacobian.size(2) - initial.size(1);
+            auto jacobian = block.jacobian.narrow(2, 0, direct);
+            if (of_initial.defined()) {
+              const auto episodes = at::searchsorted(first_samples, block.results, false, true) - 1;
+              jacobian = jacobian.clone();
+              jacobian.slice(2, direct - fitted.size(1)) +=
+                  at::bmm(block.jacobian.slice(2, direct), of_initial.index_select(0, episodes));
+            }
+            consumer({block.results, block.values, jacobian});
+          });
 }
 
 }  // namespace odeon

@@ -15,7 +15,8 @@ namespace odeon {
 ///
 /// Steps land on every switch, and on every wanted time unless there is dense output. Adaptive
 /// steps are first chosen without gradients; where gradients are wanted, the same steps are then
-/// taken again as fixed ones. Copies share their kernels.
+/// taken again as fixed ones. Results are on the device of `initial`, or else of `fitted`. Copies
+/// share their kernels.
 class Solver final : public Integrator {
  public:
   Solver(std::shared_ptr<const System> system, Networks networks, SolverOptions options,
@@ -23,6 +24,7 @@ class Solver final : public Integrator {
 
   std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
   const Sampler& sampler() const override { return *sampler_; }
+  at::Device device() const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
   Solution solve(const Tensor& fitted) const override { return solve(fitted, {}); }

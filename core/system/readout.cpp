@@ -50,22 +50,30 @@ Readout::Readout(const std::shared_ptr<const System>& system, const Sampler& sam
 }
 
 Tensor Readout::operator()(const Tensor& states, const Tensor& fitted) const {
-  if (function_) return function_({states, fitted.index_select(0, episodes_), fixed_, signals_});
-  return is_every_state_ ? states : states.index_select(1, positions_);
+  if (!function_)
+    return is_every_state_ ? states : states.index_select(1, positions_.to(states.device()));
+  const auto of_times = fitted.index_select(0, episodes_.to(fitted.device()));
+  if (states.is_cpu() || !scan_) return function_({states, of_times, fixed_, signals_});
+  // The physics may hold tensors of its own on the CPU, so only its kernel can run on a GPU.
+  if (!schedule_) schedule_ = single_steps(fixed_, signals_);
+  return scan_->run(states, of_times, schedule_);
 }
 
 Sensitivities Readout::operator()(const Sensitivities& states, const Tensor& fitted) const {
   if (is_every_state_) return states;
+  const auto positions = positions_.to(states.values.device());
   if (!scan_)
-    return {states.results, states.values.index_select(1, positions_),
-            states.jacobian.index_select(1, positions_)};
-  const auto rows = [&](const Tensor& all) { return all.index_select(0, states.results); };
+    return {states.results, states.values.index_select(1, positions),
+            states.jacobian.index_select(1, positions)};
+  const auto rows = [results = states.results.cpu()](const Tensor& all) {
+    return all.index_select(0, results);
+  };
   const auto count = states.results.size(0);
   const auto direct = states.jacobian.size(2);
-  Sensitivities columns{states.results, at::empty({count, positions_.size(0)}, at::kDouble),
-                        at::empty({count, positions_.size(0), direct}, at::kDouble)};
+  Sensitivities columns{states.results, states.values.new_empty({count, positions.size(0)}),
+                        states.values.new_empty({count, positions.size(0), direct})};
   scan_->sensitivities(
-      states.values, fitted.index_select(0, rows(episodes_)),
+      states.values, fitted.index_select(0, rows(episodes_).to(fitted.device())),
       *single_steps(rows(fixed_), rows(signals_)), [&](const Sensitivities& own) {
         columns.values.index_copy_(0, own.results, own.values);
         columns.jacobian.index_copy_(

@@ -41,6 +41,7 @@ class Readout {
   Tensor episodes_;
   Tensor fixed_;
   Tensor signals_;
+  mutable std::shared_ptr<const Schedule> schedule_;
 };
 
 }  // namespace odeon

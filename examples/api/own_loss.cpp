@@ -4,7 +4,7 @@
 #include <odeon/physics/equations/equations.h>
 #include <torch/torch.h>
 
-int main() {
+int main() try {
   using namespace odeon;
   const std::vector<Equations::Equation> decay{{"y", Formula("-rate * y")}};
   const auto system =
@@ -29,4 +29,7 @@ int main() {
   // The slope is exp(-rate), so the rate should be -log(wanted).
   fmt::print("largest error: {:.1e}\n",
              (encoder(wanted.log()) + wanted.log()).abs().max().item<double>());
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -3,7 +3,7 @@
 #include <odeon/trainers/train.h>
 #include <torch/nn.h>
 
-int main() {
+int main() try {
   using namespace odeon;
   const std::vector<Equations::Equation> pendulum{{"angle", Formula("speed")},
                                                   {"speed", Formula("-sin(angle) - friction")}};
@@ -25,4 +25,7 @@ int main() {
 
   const auto error = model.forward(problem.outputs) - problem.true_states;
   fmt::print("largest error: {:.1e}\n", error.abs().max().item<double>());
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -6,6 +6,7 @@
 #include "odeon/core/files.h"
 #include "odeon/trainers/collocation_loss.h"
 #include "odeon/trainers/data_loss.h"
+#include "tests/pretend_gpu.h"
 #include "tests/support.h"
 
 namespace odeon::test {
@@ -92,18 +93,19 @@ Objective objective_of(const Study& study, const Execution& execution) {
   return {loss, study.model->trainable()};
 }
 
-void expect_agreement(const std::string& yaml, bool with_jacobian) {
+void expect_agreement(const std::string& yaml, bool with_jacobian,
+                      const std::optional<Gpu>& gpu = {}) {
   SCOPED_TRACE(yaml);
   const Study study(yaml, Backend::Eager);
   auto eager = objective_of(study, {Backend::Eager});
-  auto fused = objective_of(study, {Backend::Fused});
+  auto fused = objective_of(study, {.backend = Backend::Fused, .gpu = gpu});
   const auto point =
       eager.point() + 0.05 * at::randn(eager.point().sizes(), make_generator(1, 0), at::kDouble);
   const auto expected = eager.evaluate(point, true);
   const auto found = fused.evaluate(point, true);
   ASSERT_TRUE(expected.is_finite() && found.is_finite());
   EXPECT_NEAR(found.loss / expected.loss, 1, 1e-10);
-  EXPECT_LT(difference(fused.loss().residuals(), eager.loss().residuals()), 1e-10);
+  EXPECT_LT(difference(fused.loss().residuals().cpu(), eager.loss().residuals()), 1e-10);
   EXPECT_LT(((found.gradient - expected.gradient).abs().max() / expected.gradient.abs().max())
                 .item<double>(),
             1e-10);
@@ -120,6 +122,24 @@ INSTANTIATE_TEST_SUITE_P(, RandomModel, testing::Range(0, 20));
 
 TEST_P(RandomModel, FusedAgreesWithEager) {
   expect_agreement(RandomPhysics(GetParam()).yaml(GetParam() % 4 == 3), true);
+}
+
+TEST_P(RandomModel, GpuAgreesWithEager) {
+  expect_agreement(RandomPhysics(GetParam()).yaml(GetParam() % 4 == 3), true, test_gpu());
+}
+
+TEST(Agreement, GpuBlocksWithUnequalStepsAndWideLayers) {
+  for (const auto* hidden : {"[16, 16]", "[40, 50]", "[70, 66]"}) {
+    expect_agreement(
+        fmt::format(
+            "physics:\n  nodes: 150\n  equations: {{y: (t > node / 200) - k * y}}\n  states: {{y: "
+            "{{fit: 1, per_node: true}}}}\n"
+            "  parameters: {{k: {{fit: 0.3}}}}\n  residual: {{y: {{network: {{inputs: [t, y], "
+            "hidden: {}, output_gain: 1}}}}}}\n"
+            "time: {{end: 1, output: 0.5}}\nsolver: {{step: 0.2}}\ndata: {{simulate: {{}}}}",
+            hidden),
+        hidden[1] == '1', test_gpu());
+  }
 }
 
 TEST(Agreement, BatteryExample) {

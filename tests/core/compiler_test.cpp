@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "odeon/core/compile/cpu/kernel_cache.h"
+#include "odeon/core/compile/kernel_cache.h"
 #include "odeon/core/compile/trace.h"
 #include "odeon/core/files.h"
 #include "tests/support.h"

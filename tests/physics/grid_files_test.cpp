@@ -31,7 +31,7 @@ std::string error_in(const std::string& text, const std::string& name = "case.ra
   return error_of([&] { case_of(text, name); });
 }
 
-MATCHER_P(IsComplex, expected, "") { return std::abs(arg - Complex(expected)) < 1e-9; }
+MATCHER_P(is_complex, expected, "") { return std::abs(arg - Complex(expected)) < 1e-9; }
 
 constexpr auto kTwoBuses = R"(function mpc = two
 mpc.version = '2';
@@ -71,7 +71,7 @@ TEST(GridFiles, RawIsReadHoweverItIsTyped) {
 
 TEST(GridFiles, MistakesInRawNameTheirLine) {
   const auto raw = nine_bus("raw");
-  for (const auto& [old, by, message] : std::vector<std::array<std::string, 3>>{
+  for (const auto& [old, by, message] : std::vector<std::array<const char*, 3>>{
            {"Three machines and nine buses\n", "",
             "case.raw:3: this is a bus record where a title"},
            {"100.0, 33", "100.0, 30",
@@ -119,14 +119,14 @@ TEST(GridFiles, EachVersionHasItsOwnColumns) {
           replaced(text, "\n\n\n",
                    "\n\n\nGENERAL, THRSHZ=0.0001\nRATING, 1, \"A\", \"B\"\n0 / END\n@! I,'NAME'\n");
     }
-    EXPECT_THAT(solve_power_flow(case_of(text)).voltage(1), IsComplex(expected)) << version;
+    EXPECT_THAT(solve_power_flow(case_of(text)).voltage(1), is_complex(expected)) << version;
   }
 }
 
 TEST(GridFiles, ConstantCurrentLoadDrawsInProportionToTheVoltage) {
   EXPECT_THAT(
       voltage_at_2({{kLoads, "2, '1', 1, 1, 1, 0, 0, 0, 50\n"}, {kLines, "1, 2, '1', 0, 0.1\n"}}),
-      IsComplex(0.95));
+      is_complex(0.95));
 }
 
 TEST(GridFiles, EveryCodeGivesTheSameTransformer) {
@@ -144,10 +144,10 @@ TEST(GridFiles, EveryCodeGivesTheSameTransformer) {
                                          impedances.at(code / 3 % 3), windings.at(code % 3));
     const auto flow = solve_power_flow(
         case_of(raw_of({{kShunts, "2, '1', 1, 100\n"}, {kTransformers, transformer}})));
-    EXPECT_THAT(flow.voltage(1), IsComplex(expected)) << transformer;
+    EXPECT_THAT(flow.voltage(1), is_complex(expected)) << transformer;
     EXPECT_THAT(flow.generation[0],
-                IsComplex(std::norm(expected) * (1.0 + 0.95 * 0.95 * Complex(0.03, 0.04)) +
-                          Complex(0.006, 0.008)));
+                is_complex(std::norm(expected) * (1.0 + 0.95 * 0.95 * Complex(0.03, 0.04)) +
+                           Complex(0.006, 0.008)));
   }
 }
 
@@ -167,7 +167,7 @@ TEST(GridFiles, ThreeWindingsAreAStarOfTwoWindingTransformers) {
         "1, 2, 3, '2', 1, 1, 1, 0, 0, 2, '', {}\n0.01, 0.1, 100, 0.02, 0.07, 100, 0.03, 0.01, "
         "100\n1.02\n0.97, 0, -30\n1.04\n",
         status);
-    EXPECT_THAT(voltage_at_2(sections), IsComplex(voltage_at_2(star))) << status;
+    EXPECT_THAT(voltage_at_2(sections), is_complex(voltage_at_2(star))) << status;
   }
 }
 
@@ -198,7 +198,7 @@ TEST(GridFiles, IsolatedBusesAreLeftOutByName) {
 
 TEST(GridFiles, MatpowerKeepsTheShiftOfARatioOfZero) {
   EXPECT_THAT(solve_power_flow(case_of(kTwoBuses, "two.m")).voltage(1),
-              IsComplex(std::polar(1.0, -30 * grid::kDegree) / Complex(1, 0.1)));
+              is_complex(std::polar(1.0, -30 * grid::kDegree) / Complex(1, 0.1)));
 }
 
 TEST(GridFiles, MatpowerCodeIsRefused) {
@@ -233,7 +233,7 @@ TEST(GridFiles, DetailedMachinesAreReducedAndEveryModelIsNamed) {
 }
 
 TEST(GridFiles, MistakesInDyrNameTheirLine) {
-  for (const auto& [old, by, message] : std::vector<std::array<std::string, 3>>{
+  for (const auto& [old, by, message] : std::vector<std::array<const char*, 3>>{
            {"6.40 0.0 /", "6.40 0.0", "case.dyr:2: GENCLS takes an id and 2 parameters"},
            {"3.01 0.0 /", "3.01", "case.dyr:3: the file ends before"},
            {"3 'GENCLS'", "2 'GENCLS'", "case.dyr:3: this generator already has"},
@@ -266,8 +266,8 @@ TEST(GridFiles, MutatedFilesAreReadOrRefusedByName) {
     int read = 0;
     for (int round = 0; round < 600; ++round) {
       const auto file = folder.write(name, mutated(text, random));
-      const auto example = [&](const std::string& type) {
-        return name == "case." + type ? file : source_file("examples/grid_nine_bus." + type);
+      const auto example = [&](const std::string& kind) {
+        return name == "case." + kind ? file : source_file("examples/grid_nine_bus." + kind);
       };
       try {
         const auto numbers = name == "case.m"

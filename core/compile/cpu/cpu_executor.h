@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "odeon/core/compile/cpu/layout.h"
 #include "odeon/core/compile/executor.h"
+#include "odeon/core/compile/layout.h"
 
 namespace odeon::compile {
 

@@ -16,6 +16,7 @@ struct Block {
 };
 
 using Column = Block<1>;
+using WeightGradient = Real*;
 
 /// A column in float64, whatever the kernel's precision.
 struct RawColumn {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "odeon/core/compile/cpu/tile.h"
+#include "odeon/core/compile/reversible.h"
 
 namespace odeon::compile {
 
@@ -15,22 +16,14 @@ struct PassCache {
   Memory history;
 };
 
-struct PassGradients {
-  Tensor initial;
-  Tensor fitted;
-  Tensor parameters;  ///< Laid end to end.
-};
-
-/// One forward run of a kernel over a schedule, and the reverse run that belongs to it.
-///
 /// Time is cut into segments whose tape fits in the processor's cache. A small problem keeps every
 /// tape; a large one keeps only each segment's first state, and computes the segment again.
-class Pass {
+class Pass final : public ReversiblePass {
  public:
   Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache);
 
-  Tensor forward(const Tensor& initial);
-  PassGradients reverse(const Tensor& result_gradient) const;
+  Tensor forward(const Tensor& initial) override;
+  PassGradients reverse(const Tensor& result_gradient) const override;
 
  private:
   class Cursor;

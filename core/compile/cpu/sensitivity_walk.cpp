@@ -21,20 +21,10 @@ class Walk {
         tile_(batch, 1),
         number_(first_tile),
         end_(end_tile),
-        columns_(batch.parameter_count + kernel_.plan.columns.fitted + kernel_.plan.columns.carry) {
+        columns_(batch.parameter_count + kernel_.plan.columns.fitted + kernel_.plan.columns.carry),
+        links_(layout_.sensitivity_links(kernel_.plan, batch.parameter_count)) {
     for (auto& memory : memories_)
       memory = Memory(offset(layout_.shape.rows, 0) * kernel_.real_bytes());
-    const auto& own = kernel_.plan.columns;
-    for (const auto& link : layout_.gradient_links) {
-      if (link.shared < batch.parameter_count) links_.push_back(link);
-    }
-    for (int64_t i = 0; i < layout_.fitted_columns; ++i) {
-      links_.push_back({i < own.fitted ? batch.parameter_count + i
-                                       : kernel_.plan.parameter_elements[i - own.fitted],
-                        layout_.weight_gradients + i});
-    }
-    for (int64_t i = 0; i < own.carry; ++i)
-      links_.push_back({columns_ - own.carry + i, carry_column(i)});
   }
 
   bool finished() const { return number_ == end_; }
@@ -65,10 +55,6 @@ class Walk {
   int64_t offset(int64_t row, int64_t state) const {
     return (row * layout_.state_columns + state) * layout_.sensitivity_columns;
   }
-  int64_t carry_column(int64_t i) const {
-    return layout_.weight_gradients + layout_.fitted_columns + i;
-  }
-
   void start_tile() {
     tile_.select(number_);
     tile_.load_carry(initial_);
@@ -77,7 +63,7 @@ class Walk {
     const Reals sensitivities(kernel_, memories_[0].data());
     for (int64_t row = 0; row < layout_.shape.rows; ++row) {
       for (int64_t i = 0; i < kernel_.plan.columns.carry; ++i)
-        sensitivities.set(offset(row, i) + carry_column(i), 1);
+        sensitivities.set(offset(row, i) + layout_.first_carry_column() + i, 1);
     }
   }
 

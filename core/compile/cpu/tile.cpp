@@ -3,12 +3,16 @@
 #include <ATen/Parallel.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "odeon/core/compile/cpu/emit.h"
-#include "odeon/core/compile/cpu/kernel_cache.h"
+#include "odeon/core/compile/emit.h"
+#include "odeon/core/compile/kernel_cache.h"
+
+// Embedded by the build.
+extern "C" const char odeon_cpu_abi[], odeon_cpu_vectors[], odeon_cpu_layers[], odeon_cpu_entries[];
 
 namespace odeon::compile {
 namespace {
@@ -24,7 +28,10 @@ double* doubles(const Memory& memory) { return reinterpret_cast<double*>(memory.
 Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape)
     : plan(trace, columns, shape.variant != Variant::Values),
       layout(plan, shape),
-      library(load_kernel(emit_cpu_kernel(plan, layout))),
+      library(load_kernel(emit_kernel(
+          plan, layout,
+          fmt::format("{}{}{}", &odeon_cpu_abi[0], &odeon_cpu_vectors[0], &odeon_cpu_layers[0]),
+          &odeon_cpu_entries[0]))),
       prepare_fixed(find_entry(library, "odeon_prepare_fixed")),
       prepare_steps(find_entry(library, "odeon_prepare_steps")),
       forward(find_entry(library, "odeon_forward")),
@@ -42,14 +49,8 @@ Batch::Batch(std::shared_ptr<const Kernel> loaded, const Step& step, const Tenso
       fitted(fitted_rows.detach().contiguous()),
       fixed(fixed_rows.contiguous()),
       parameter_count(step.parameter_count()),
+      shared(step.shared_values()),
       weights(kernel->layout.weights * kernel->real_bytes()) {
-  for (const auto* tensors : {&step.parameters, &step.buffers}) {
-    for (const auto& tensor : *tensors) {
-      const auto values = tensor.to(at::kDouble).contiguous();
-      shared.insert(shared.end(), values.const_data_ptr<double>(),
-                    values.const_data_ptr<double>() + values.numel());
-    }
-  }
   const Reals packed(*kernel, weights.data());
   for (const auto& link : kernel->layout.weight_links) packed.set(link.packed, shared[link.shared]);
 }

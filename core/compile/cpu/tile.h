@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "odeon/core/compile/cpu/abi.h"
-#include "odeon/core/compile/cpu/layout.h"
+#include "odeon/core/compile/layout.h"
 #include "odeon/core/compile/schedule.h"
 
 namespace odeon::compile {

@@ -2,6 +2,9 @@
 // No standard header is included: they would triple the time a kernel takes to compile.
 
 #define ODEON_INLINE inline __attribute__((always_inline))
+#define ODEON_LOOP
+#define ODEON_NAN __builtin_nan("")
+#define ODEON_INFINITY __builtin_inf()
 
 typedef float Floats __attribute__((vector_size(ODEON_VECTOR_BYTES)));
 typedef double Doubles __attribute__((vector_size(ODEON_VECTOR_BYTES)));
@@ -21,21 +24,6 @@ ODEON_INLINE V splat(double value) {
 ODEON_INLINE Floats truth(decltype(Floats{} < 0) test) { return test ? 1.0F - Floats{} : Floats{}; }
 ODEON_INLINE Doubles truth(decltype(Doubles{} < 0) test) {
   return test ? 1.0 - Doubles{} : Doubles{};
-}
-
-template <class V>
-ODEON_INLINE V scale(V seed, V slope) {
-  return seed == 0 ? V{} : seed * slope;
-}
-
-template <class V>
-ODEON_INLINE V minimum(V a, V b) {
-  return (a < b) | (a != a) ? a : b;
-}
-
-template <class V>
-ODEON_INLINE V maximum(V a, V b) {
-  return (a > b) | (a != a) ? a : b;
 }
 
 #define ODEON_EACH_LANE(V, name, function)                                  \
@@ -86,12 +74,6 @@ ODEON_SCALAR_MATH(atan2)
 ODEON_SCALAR_MATH(sinh)
 ODEON_SCALAR_MATH(cosh)
 ODEON_SCALAR_MATH(erf)
-
-template <class V>
-ODEON_INLINE V modulo(V a, V b) {
-  const V rest = a - b * v_floor(a / b);
-  return rest * b < 0 ? rest + b : rest;  // The quotient may have been rounded up.
-}
 
 /// Written so that NaN passes through.
 template <class V>

@@ -1,4 +1,4 @@
-#include "odeon/core/compile/cpu/kernel_cache.h"
+#include "odeon/core/compile/kernel_cache.h"
 
 #include <c10/util/env.h>
 #include <c10/util/hash.h>
@@ -93,19 +93,6 @@ bool is_intact(const fs::path& library) {
   return bytes.size() > length && bytes.ends_with(digest(bytes.substr(0, bytes.size() - length)));
 }
 
-void build_kernel(std::vector<std::string> command, const std::string& source,
-                  const fs::path& library) {
-  fs::create_directories(library.parent_path());
-  const auto source_path = fs::path(library).replace_extension(".cpp");
-  const auto built = scratch_name(library);
-  write_file(source_path, source);
-  command.insert(command.end(), {source_path.string(), "-o", built.string(), "-lm"});
-  run_program(command);
-  const auto bytes = read_file(built);
-  fs::remove(built);
-  write_file(library, bytes + digest(bytes));
-}
-
 }  // namespace
 
 std::string host_compiler() {
@@ -120,34 +107,53 @@ fs::path kernel_cache_folder() {
   return fs::absolute(fs::path(c10::utils::get_env("HOME").value_or(".")) / ".cache" / "odeon");
 }
 
-std::shared_ptr<void> load_kernel(const std::string& source) {
-  const std::vector<std::string> command{host_compiler(),
-                                         "-std=c++20",
-                                         "-O2",
-                                         "-march=native",
-                                         "-ffp-contract=fast",
-                                         "-fno-math-errno",
-                                         "-fno-trapping-math",
-                                         "-fno-exceptions",
-                                         "-fno-semantic-interposition",
-                                         "-fvisibility-inlines-hidden",
-                                         "-Wl,-Bsymbolic",
-                                         "-fPIC",
-                                         "-shared",
-                                         "-pipe",
-                                         "-w"};
+fs::path cached_build(const std::string& recipe, const std::string& source, const CacheNames& names,
+                      const Builder& build) {
   try {
-    const auto key = digest(
-        fmt::format("{}{}{}", fmt::join(command, " "), compiler_identity(command[0]), source));
-    const auto library = kernel_cache_folder() / (key + ".so");
-    if (!is_intact(library)) build_kernel(command, source, library);
-    void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) throw Unsupported(dlerror());
-    return {handle, dlclose};
+    const auto stem = kernel_cache_folder() / digest(recipe + source);
+    auto product = fs::path(stem).replace_extension(names.product);
+    if (is_intact(product)) return product;
+    fs::create_directories(stem.parent_path());
+    const auto source_path = fs::path(stem).replace_extension(names.source);
+    write_file(source_path, source);
+    const auto bytes = build(source_path);
+    write_file(product, bytes + digest(bytes));
+    return product;
   } catch (const std::system_error& error) {
     throw Unsupported(
         fmt::format("{}; set ODEON_CACHE to a folder that can be written", error.what()));
   }
+}
+
+std::shared_ptr<void> load_kernel(const std::string& source) {
+  std::vector<std::string> command{host_compiler(),
+                                   "-std=c++20",
+                                   "-O2",
+                                   "-march=native",
+                                   "-ffp-contract=fast",
+                                   "-fno-math-errno",
+                                   "-fno-trapping-math",
+                                   "-fno-exceptions",
+                                   "-fno-semantic-interposition",
+                                   "-fvisibility-inlines-hidden",
+                                   "-Wl,-Bsymbolic",
+                                   "-fPIC",
+                                   "-shared",
+                                   "-pipe",
+                                   "-w"};
+  const auto recipe = fmt::format("{}{}", fmt::join(command, " "), compiler_identity(command[0]));
+  const auto library =
+      cached_build(recipe, source, {".cpp", ".so"}, [&](const fs::path& source_path) {
+        const auto built = scratch_name(source_path);
+        command.insert(command.end(), {source_path.string(), "-o", built.string(), "-lm"});
+        run_program(command);
+        auto bytes = read_file(built);
+        fs::remove(built);
+        return bytes;
+      });
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw Unsupported(dlerror());
+  return {handle, dlclose};
 }
 
 }  // namespace odeon::compile

@@ -1,4 +1,4 @@
-#include "odeon/core/compile/cpu/layout.h"
+#include "odeon/core/compile/layout.h"
 
 #include <ATen/Version.h>
 
@@ -32,6 +32,21 @@ KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_sha
     if (layer.bias >= 0) add_matrix(layer.bias, layer.rows, 1);
   }
   sensitivity_columns = weight_gradients + padded(fitted_columns + plan.columns.carry);
+}
+
+std::vector<KernelLayout::Link> KernelLayout::sensitivity_links(const KernelPlan& plan,
+                                                                int64_t parameter_count) const {
+  std::vector<Link> links;
+  std::ranges::copy_if(gradient_links, std::back_inserter(links),
+                       [&](const Link& link) { return link.shared < parameter_count; });
+  const auto& own = plan.columns;
+  for (int64_t i = 0; i < fitted_columns; ++i) {
+    links.push_back({i < own.fitted ? parameter_count + i : plan.parameter_elements[i - own.fitted],
+                     weight_gradients + i});
+  }
+  for (int64_t i = 0; i < own.carry; ++i)
+    links.push_back({parameter_count + own.fitted + i, first_carry_column() + i});
+  return links;
 }
 
 void KernelLayout::add_matrix(int64_t offset, int64_t rows, int64_t columns) {

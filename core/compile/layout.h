@@ -16,16 +16,23 @@ struct KernelShape {
   bool single_precision = false;
   int vector_bytes = 16;
   int rows = 1;  ///< Trajectories that advance together, as one tile.
+  bool on_gpu = false;
+
   auto operator<=>(const KernelShape&) const = default;
 };
 
 /// The shape that suits this processor and this many trajectories.
 KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories);
 
+/// One thread takes one trajectory, and reads weights 16 bytes at a time.
+inline KernelShape gpu_shape(Variant variant, bool single_precision) {
+  return {variant, single_precision, 16, 1, true};
+}
+
 /// Values of at least this width are vectorised across their units, narrower ones across rows.
 constexpr int kNarrowest = 5;
 
-/// Where everything lies in a CPU kernel's memory. The emitter and the host both read this.
+/// Where everything lies in a kernel's memory. The emitter and the host both read this.
 struct KernelLayout {
   KernelLayout(const KernelPlan& plan, const KernelShape& kernel_shape);
 
@@ -43,6 +50,10 @@ struct KernelLayout {
   };
 
   int64_t padded(int64_t count) const { return (count + width - 1) / width * width; }
+
+  /// From the sensitivity columns to those of `Sensitivities::jacobian`.
+  std::vector<Link> sensitivity_links(const KernelPlan& plan, int64_t parameter_count) const;
+  int64_t first_carry_column() const { return weight_gradients + fitted_columns; }
 
   KernelShape shape;
   int64_t width;  ///< Elements in a vector.

@@ -1,0 +1,37 @@
+// What the host passes to a GPU kernel. This text is part of every kernel, so it includes nothing.
+#ifndef ODEON_GPU_ABI
+#define ODEON_GPU_ABI
+
+constexpr int kOdeonBlock = 64;  ///< Threads in a block; each takes one trajectory.
+
+/// All pointers are to device memory. N is the number of trajectories.
+struct OdeonLaunch {
+  long trajectories;
+  long signal_sets;
+  long step;  ///< The one that a Jacobian kernel takes.
+  long table_is_filled;
+
+  const long* steps;        ///< [N]
+  const long* block_steps;  ///< [blocks]: the most of any of its threads.
+  const long* signal_set;   ///< [N]
+  const double* signals;    ///< [steps][signal columns][signal sets]
+  const long* first_result;
+  const int* result_steps;
+  const double* fixed;    ///< [N][own fixed columns]
+  const double* fitted;   ///< [N][own fitted columns]
+  const double* initial;  ///< [N][carry columns]
+  const double* scalars;  ///< The other fitted columns, then the other fixed ones.
+  const void* weights;
+
+  void* table;      ///< [steps][table columns][N]; null to compute it every time.
+  void* states;     ///< [steps][carry columns][N], before each step; null to keep none.
+  double* results;  ///< [results][outputs]
+
+  const double* seeds;       ///< Like `results`.
+  double* initial_gradient;  ///< Like `initial`.
+  double* fitted_gradient;   ///< [N][fitted columns]
+  double* weight_gradient;   ///< [blocks][weight gradients], zero at the start.
+  double* jacobian;          ///< [outputs][sensitivity columns][N], zero at the start.
+};
+
+#endif

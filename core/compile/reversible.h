@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "odeon/core/compile/schedule.h"
+#include "odeon/core/compile/step.h"
+
+namespace odeon::compile {
+
+struct PassGradients {
+  Tensor initial;
+  Tensor fitted;
+  Tensor parameters;  ///< Laid end to end, on the CPU.
+};
+
+/// One forward run of a kernel over a schedule, and the reverse run that belongs to it.
+class ReversiblePass {
+ public:
+  ReversiblePass() = default;
+  ReversiblePass(const ReversiblePass&) = delete;
+  ReversiblePass& operator=(const ReversiblePass&) = delete;
+  virtual ~ReversiblePass() = default;
+
+  virtual Tensor forward(const Tensor& initial) = 0;
+  virtual PassGradients reverse(const Tensor& result_gradient) const = 0;
+};
+
+/// Runs the pass as one autograd function. For second derivatives, the step runs again eagerly.
+Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
+                          const std::shared_ptr<const Step>& step, const Tensor& initial,
+                          const Tensor& fitted, const std::shared_ptr<const Schedule>& schedule);
+
+}  // namespace odeon::compile
