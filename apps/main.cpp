@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 #include <atomic>
@@ -150,6 +151,9 @@ int run(int argc, char** argv, command::Options& options) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Every iteration frees and takes the same large arrays, which should not go back to the system.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
   command::Options options;
   int status = 0;
   try {

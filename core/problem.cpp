@@ -226,7 +226,7 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
     }
     observations.timeline = timeline;
   }
-  const auto sampled = solver.on(observations.timeline);
+  const auto sampled = solver.on(observations.timeline, {});
   const Readout readout(problem.true_system, sampled->sampler(), {}, observations.names(),
                         execution);
   observations.values = readout(data.samples ? solve(*sampled) : problem.true_states,

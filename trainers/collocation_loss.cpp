@@ -103,10 +103,6 @@ void CollocationLoss::use(std::vector<double> times) {
   const auto points = sampler_.points(std::vector<int64_t>(times.size()), times);
   const auto signals = at::cat({points.time, points.inputs}, 1);
   team_ = whole_team_.for_items(std::ssize(times));
-  schedule_ = single_steps(team_.own_rows(points.fixed),
-                           team_.own_rows(at::cat({signals, signals[size].expand_as(signals)}, 1)));
-  no_carry_ = at::empty({schedule_->trajectories(), 0}, at::kDouble);
-
   const auto states = static_cast<double>(rate_sizes_.numel());
   const auto physics =
       (std::sqrt(options_.weights.physics / (states * static_cast<double>(size))) / rate_sizes_)
@@ -117,6 +113,10 @@ void CollocationLoss::use(std::vector<double> times) {
   if (data_.logged.defined())
     misfit_.logged = at::constant_pad_nd(data_.logged, {2 * rate_sizes_.numel(), 0});
   misfit_ = misfit_.with([&](const Tensor& all) { return team_.own_rows(all); });
+  schedule_ = single_steps(team_.own_rows(points.fixed),
+                           team_.own_rows(at::cat({signals, signals[size].expand_as(signals)}, 1)),
+                           misfit_.as_squares());
+  no_carry_ = at::empty({schedule_->trajectories(), 0}, at::kDouble);
 }
 
 Tensor CollocationLoss::fitted() const {

@@ -52,7 +52,10 @@ void DataLoss::use(const Tensor& episodes) {
         std::sqrt(static_cast<double>(timeline->size()) / static_cast<double>(episodes.numel()));
     timeline = chosen;
   }
-  auto solver = setup_.solver->on(timeline);
+  const auto& system = *setup_.model->system();
+  const bool observes_states =
+      ColumnSelection(system, observations_.names()).positions.equal(at::arange(system.states()));
+  auto solver = setup_.solver->on(timeline, observes_states ? misfit.as_squares() : SquaredLoss{});
   Readout readout(setup_.model->system(), solver->sampler(), setup_.model->networks(),
                   observations_.names(), setup_.execution);
   misfit = misfit.with([&](const Tensor& all) { return all.to(solver->device()); });

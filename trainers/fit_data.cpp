@@ -79,7 +79,7 @@ Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, 
     scale_terms(model, TypicalPoints(problem, training, execution));
 
   DataLoss::Setup setup{&model,
-                        solver->on(training.timeline),
+                        solver->on(training.timeline, {}),
                         observation_sigmas(training),
                         execution,
                         options.seed,

@@ -19,6 +19,11 @@ struct Misfit {
   /// With `change` applied to the targets and the weights, and all on the device that it gives.
   Misfit with(const std::function<Tensor(const Tensor&)>& change) const;
 
+  /// Undefined if there are logarithms.
+  SquaredLoss as_squares() const {
+    return logged.defined() ? SquaredLoss{}
+                            : SquaredLoss{targets.contiguous(), weights.contiguous()};
+  }
   Tensor residuals(const Tensor& predictions) const;
   Tensor value(const Tensor& predictions) const;
   /// The root mean square difference, after the transform and without the weights.

@@ -60,10 +60,11 @@ class FlowLoss final : public Loss {
   void use(const Tensor& points) {
     team_ = whole_team_.for_items(points.size(0));
     none_ = team_.own_rows(points).narrow(1, 0, 0);
-    schedule_ = single_steps(none_, team_.own_rows(points));
+
     const auto weights = (1 / (rate_sizes_ * std::sqrt(points.size(0) * rate_sizes_.numel())))
                              .repeat({none_.size(0), 1});
     misfit_ = {at::zeros_like(weights), weights};
+    schedule_ = single_steps(none_, team_.own_rows(points), misfit_.as_squares());
   }
 
   Tensor residual(const Tensor& points) const {

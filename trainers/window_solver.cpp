@@ -235,7 +235,8 @@ WindowSolver::WindowSolver(const WindowedPinn& model, double tolerance, const Ex
     : shared_(std::make_shared<const Shared>(model, tolerance, execution)),
       sampler_(std::make_shared<const Sampler>(model.system(), std::move(timeline))) {}
 
-std::shared_ptr<const Integrator> WindowSolver::on(std::shared_ptr<const Timeline> timeline) const {
+std::shared_ptr<const Integrator> WindowSolver::on(std::shared_ptr<const Timeline> timeline,
+                                                   const SquaredLoss& /*expected*/) const {
   const auto other = std::make_shared<WindowSolver>(*this);
   other->sampler_ = std::make_shared<const Sampler>(shared_->system, std::move(timeline));
   return other;

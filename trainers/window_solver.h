@@ -21,7 +21,8 @@ class WindowSolver final : public Integrator {
   WindowSolver(const WindowedPinn& model, double tolerance, const Execution& execution,
                std::shared_ptr<const Timeline> timeline);
 
-  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
+  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline,
+                                       const SquaredLoss& expected) const override;
   const Sampler& sampler() const override { return *sampler_; }
   Solution solve(const Tensor& fitted) const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;

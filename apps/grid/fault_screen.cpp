@@ -65,16 +65,6 @@ double first_step(const ClassicalModel& model, const ScreenOptions& options) {
   return step;
 }
 
-/// The largest separation in a step: the top of the parabola through its start, middle and end.
-Tensor peak_within(const HermiteCubic<Tensor>& angles, const Tensor& h) {
-  const auto begin = separation(angles.begin);
-  const auto middle = separation(angles(at::full_like(h, 0.5)));
-  const auto end = separation(angles.end);
-  const auto bend = 2 * middle - begin - end;
-  return at::where((end - begin).abs() < 2 * bend, middle + (end - begin).square() / (8 * bend),
-                   at::maximum(begin, end));
-}
-
 /// The carry is the angles, the speeds in rad/s and the peak so far. The fixed value is the step.
 Step swing_step(const ClassicalModel& model, const Tensor& network) {
   const auto count = std::ssize(model.names);

@@ -12,6 +12,7 @@ void read_options(const Setting& block, StabilityOptions& options) {
   block["cells"].read(options.cells);
   block["limit"].read(options.limit);
   if (block["portraits"].given()) block["portraits"].get(options.portraits);
+  block["precision"].read(options.precision, {"float64", "float32"});
   block["angle"].read(options.angle);
   block["speed"].read(options.speed);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "odeon/core/compile/execution.h"
 #include "odeon/core/options/setting.h"
 
 namespace odeon {
@@ -18,6 +19,7 @@ struct StabilityOptions {
   std::vector<double> portraits;  ///< Durations to draw: by default some around the critical one.
   std::string angle = "delta";    ///< The states.
   std::string speed = "omega";
+  Precision precision = Precision::Float64;  ///< Of the solver's runs.
   Place place;
 };
 

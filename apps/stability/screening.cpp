@@ -4,15 +4,15 @@
 #include <numbers>
 
 #include "odeon/apps/stability/separation.h"
-#include "odeon/core/solve/stepper.h"
+#include "odeon/core/solve/sweep_schedule.h"
 #include "odeon/core/stopwatch.h"
 #include "odeon/core/system/sweep.h"
 
 namespace odeon {
 namespace {
 
-/// A peak between two steps is looked for at this many points of a cubic through them.
-constexpr int kPointsPerStep = 8;
+/// A surrogate's steps are long, so its peaks are looked for in this many parts of each.
+constexpr int kPartsOfLongSteps = 4;
 constexpr int64_t kFirstScan = 1024;
 constexpr int64_t kFinerScan = 64;
 constexpr int kRefinements = 2;
@@ -64,11 +64,9 @@ Step Screening::peak_step(const SystemStep& step) const {
     };
     const HermiteCubic<Tensor> cubic{angles(before), angles(after), slope(before), slope(after)};
     auto peak = in.carry.narrow(1, states, 1);
-    for (int i = 0; i <= kPointsPerStep; ++i) {
-      const auto reached = separation(
-          i == 0 ? cubic.begin : cubic(at::full_like(h, static_cast<double>(i) / kPointsPerStep)));
-      peak = raised(peak, reached);
-    }
+    const int parts = step.flow.advance ? kPartsOfLongSteps : 1;
+    for (int i = 0; i < parts; ++i)
+      peak = raised(peak, peak_within(cubic, h, 1.0 * i / parts, (i + 1.0) / parts));
     return at::cat({after, peak}, 1);
   };
   return advance;
@@ -78,24 +76,21 @@ Peaks Screening::peaks(const std::vector<const Definition*>& axes, const Tensor&
   const at::NoGradGuard no_gradients;
   const Stopwatch clock;
   const double compiled_before = execution_.record->compile_seconds;
-  const auto system = sweep(*problem_.system, axes, values);
-  const auto& episode = problem_.outputs->episodes[0];
-  const auto sampler = std::make_shared<const Sampler>(
-      system, std::make_shared<Timeline>(
-                  Timeline::uniform(values.size(0), episode.start, Numbers{episode.end})));
+  const auto& system = problem_.system;
   const auto options = solver_for(system);
-  const SystemStep step{
-      system,      networks(), &find_method(options.method == "auto" ? "rk4" : options.method),
-      false,       false,      GradientMethod::Backprop,
-      options.flow};
-  const auto fitted = sampler->fitted_starts();
-  const auto schedule = schedule_steps(
-      sampler, fixed_grids(find_stops(*sampler, SwitchFinder(*system, {}), fitted), options), {});
-  const auto ends =
-      Scan(peak_step(step), execution_)
-          .run(at::constant_pad_nd(sampler->initial_states(fitted), {0, 1}), fitted, schedule);
+  const auto swept = schedule_sweep(*system, axes, values, problem_.outputs->episodes[0], options);
+  if (!scan_) {
+    const SystemStep step{
+        system,      networks(), &find_method(options.method == "auto" ? "rk4" : options.method),
+        false,       false,      GradientMethod::Backprop,
+        options.flow};
+    scan_.emplace(peak_step(step),
+                  execution_.in(surrogate_ == nullptr ? options_.precision : Precision::Float64));
+  }
+  const auto ends = scan_->run(at::constant_pad_nd(swept.initial, {0, 1}),
+                               swept.initial.narrow(1, 0, 0), swept.schedule);
   Peaks found{to_vector(ends.select(1, -1))};
-  for (size_t n = 0; const double finite : to_vector(ends.isfinite().all(1))) {
+  for (size_t n = 0; const double finite : to_vector(ends.sum(1).isfinite())) {
     found.verdicts.push_back(found.angles[n++] > limit_
                                  ? Verdict::Unstable
                                  : (finite != 0 ? Verdict::Stable : Verdict::Unknown));

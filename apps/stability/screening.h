@@ -56,6 +56,7 @@ class Screening {
   const Surrogate* surrogate_;
   Execution execution_;
   double limit_;
+  mutable std::optional<Scan> scan_;
 };
 
 }  // namespace odeon

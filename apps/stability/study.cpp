@@ -53,7 +53,9 @@ SolverOptions settled_solver(const Problem& problem, const StabilityOptions& opt
   const auto values = to_tensor(evenly_spaced(range.low, range.high, 32), {-1, 1});
   const auto peaks_at = [&](double step) {
     solver.step = step;
-    const Screening screening(problem, options, solver, nullptr, execution);
+    auto exact = options;
+    exact.precision = Precision::Float64;
+    const Screening screening(problem, exact, solver, nullptr, execution);
     const auto peaks = screening.peaks({&axis}, values);
     const bool failed = std::ranges::count(peaks.verdicts, Verdict::Unknown) > 0;
     return to_tensor(peaks.angles).clamp_max(screening.limit()) * (failed ? NAN : 1);

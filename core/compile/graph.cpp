@@ -44,6 +44,12 @@ std::optional<double> Graph::constant_value(Id id) const {
   return std::bit_cast<double>((*this)[id].bits);
 }
 
+bool Graph::is_truth(Id id) const {
+  const auto& [op, arguments] = std::tie((*this)[id].op, (*this)[id].arguments);
+  return op == Op::Less || op == Op::LessEqual || op == Op::Equal ||
+         (op == Op::Sub && constant_value(arguments[0]) == 1.0 && is_truth(arguments[1]));
+}
+
 std::optional<Id> Graph::simplify(Op op, const std::vector<Id>& arguments) {
   std::array<std::optional<double>, 3> known;
   std::ranges::transform(arguments, known.begin(), [&](Id id) { return constant_value(id); });
@@ -56,6 +62,10 @@ std::optional<Id> Graph::simplify(Op op, const std::vector<Id>& arguments) {
   if ((op == Op::Mul || op == Op::Div || op == Op::Pow) && b == 1.0) return arguments[0];
   if (op == Op::Scale && a == 0.0) return arguments[0];
   if (op == Op::Scale && (a || (b && std::isfinite(*b)))) return apply(Op::Mul, arguments);
+  if (op == Op::Equal && b == 0.0 && is_truth(arguments[0]))
+    return apply(Op::Sub, {constant(1), arguments[0]});
+  if (op == Op::Sub && a == 1.0 && (*this)[arguments[1]].op == Op::Sub && is_truth(arguments[1]))
+    return (*this)[arguments[1]].arguments[1];
   if (op == Op::Select && a) return arguments[*a != 0 ? 1 : 2];
   if (op == Op::Pow && b == 0.5) return apply(Op::Sqrt, {arguments[0]});
   if (op == Op::Pow && b && *b == std::floor(*b) && *b != 0 && std::abs(*b) <= 16) {

@@ -74,6 +74,8 @@ class Graph {
   const Instruction& operator[](Id id) const { return instructions_[id]->first; }
   Id size() const { return static_cast<Id>(instructions_.size()); }
   std::optional<double> constant_value(Id id) const;
+  /// Whether the value is known to be 0 or 1.
+  bool is_truth(Id id) const;
   /// The vector whose elements these are, in order.
   std::optional<Id> whole_vector(std::span<const Id> scalars) const;
   /// The kinds of input a value depends on. All of a network counts as reading a Parameter.

@@ -36,6 +36,10 @@ KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool
   }
   std::ranges::sort(parameter_elements);
   std::ranges::sort(buffer_elements);
+  for (const Id id : graph.needed_by(per_step)) {
+    if (graph[id].op == Op::Input && graph[id].source == Source::Fixed)
+      per_step_columns.push_back(graph[id].index);
+  }
 }
 
 bool KernelPlan::is_hoisted(Id id) const {

@@ -32,6 +32,7 @@ struct KernelPlan {
   std::vector<Id> per_step;        ///< Hoisted values that the steps read.
   std::vector<Id> per_trajectory;  ///< The same, for those that no signal enters.
 
+  std::vector<int64_t> per_step_columns;  ///< The fixed columns that `per_step` reads.
   /// Elements of the shared tensors that are used as scalars.
   std::vector<int64_t> parameter_elements;
   std::vector<int64_t> buffer_elements;

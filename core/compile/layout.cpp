@@ -1,20 +1,30 @@
 #include "odeon/core/compile/layout.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/Version.h>
 
 #include <algorithm>
 
 namespace odeon::compile {
 
-KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories) {
+KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories,
+                         const Trace& trace) {
   static const auto capability = at::get_cpu_capability();
   const int bytes = capability == "AVX512" ? 64 : (capability == "AVX2" ? 32 : 16);
-  // Eight rows hide the latency of a layer's sums; a small batch wants tiles for several threads.
-  int rows = std::max(8, bytes / (single_precision ? 4 : 8));
-  if (trajectories < 2 * static_cast<int64_t>(rows)) {
-    rows = static_cast<int>(std::clamp<int64_t>(trajectories, 1, 4));
-  }
-  return {variant, single_precision, bytes, rows};
+  const int width = bytes / (single_precision ? 4 : 8);
+  const auto needed = trace.graph.needed_by(trace.outputs);
+  // Eight rows hide the latency of a layer's sums. A little plain physics needs several vectors for
+  // that.
+  const bool is_plain =
+      variant != Variant::Jacobian && trajectories >= 1024 && needed.size() <= 400 &&
+      std::ranges::none_of(needed, [&](Id id) { return trace.graph[id].op == Op::Linear; });
+  int rows = is_plain ? 4 * width : std::max(8, width);
+  // A small batch wants a tile for each thread, and few idle rows.
+  const int64_t share =
+      std::max((trajectories - 1) / at::get_num_threads() + 1, std::min<int64_t>(trajectories, 4));
+  while (rows > 4 && 4 * share < 3 * rows) rows /= 2;
+  return {variant, single_precision, bytes,
+          static_cast<int>(trajectories < 4 ? trajectories : rows)};
 }
 
 KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_shape)

@@ -22,7 +22,8 @@ struct KernelShape {
 };
 
 /// The shape that suits this processor and this many trajectories.
-KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories);
+KernelShape choose_shape(Variant variant, bool single_precision, int64_t trajectories,
+                         const Trace& trace);
 
 /// One thread takes one trajectory, and reads weights 16 bytes at a time.
 inline KernelShape gpu_shape(Variant variant, bool single_precision) {

@@ -56,10 +56,7 @@ Tensor map_elements(Graph& graph, const Rule& rule, const std::vector<Tensor>& o
   return result;
 }
 
-Expr is_true(Expr x) {
-  const auto op = (*x.graph)[x.id].op;
-  return op == Op::Less || op == Op::LessEqual || op == Op::Equal ? x : 1 - equal(x, x.like(0));
-}
+Expr is_true(Expr x) { return 1 - equal(x, x.like(0)); }
 
 Lowering each(Rule rule) {
   return [rule = std::move(rule)](const Call& call) {

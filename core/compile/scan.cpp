@@ -1,5 +1,7 @@
 #include "odeon/core/compile/scan.h"
 
+#include <ATen/Parallel.h>
+
 #include <utility>
 
 #include "odeon/core/compile/cpu/cpu_executor.h"
@@ -32,21 +34,25 @@ class Scan::Executors {
                            ? execution_.usual_batch
                            : trajectories;
     const bool single = allow_single && execution_.precision == Precision::Float32;
-    const auto shape = device.is_cpu() ? compile::choose_shape(variant, single, batch)
-                                       : compile::gpu_shape(variant, single);
-    if (fused_.contains(shape)) return *fused_.at(shape);
+    auto& chosen = chosen_[{variant, single, device.is_cpu(), batch, at::get_num_threads()}];
+    if (chosen != nullptr) return *chosen;
 
     const Stopwatch stopwatch;
     try {
       if (!trace_) trace_.emplace(compile::trace(*step));
-      auto executor = compile::on_device(
-          step,
-          device.is_cpu() ? compile::make_cpu_executor(step, *trace_, shape)
-                          : compile::make_gpu_executor(step, *trace_, shape, *execution_.gpu),
-          device);
-      compile::check_kernel(*executor, *eager_, shape, *step, initial.cpu(), fitted.cpu(),
-                            schedule);
-      fused_[shape] = std::move(executor);
+      const auto shape = device.is_cpu() ? compile::choose_shape(variant, single, batch, *trace_)
+                                         : compile::gpu_shape(variant, single);
+      if (!fused_.contains(shape)) {
+        auto executor = compile::on_device(
+            step,
+            device.is_cpu() ? compile::make_cpu_executor(step, *trace_, shape)
+                            : compile::make_gpu_executor(step, *trace_, shape, *execution_.gpu),
+            device);
+        compile::check_kernel(*executor, *eager_, shape, *step, initial.cpu(), fitted.cpu(),
+                              schedule);
+        fused_[shape] = std::move(executor);
+      }
+      chosen = fused_.at(shape).get();
       if (!device.is_cpu()) execution_.record->device = device;
     } catch (const compile::Unsupported& reason) {
       give_up(reason.what(), trace_ && !device.is_cpu());
@@ -74,6 +80,7 @@ class Scan::Executors {
   std::unique_ptr<compile::Executor> eager_;
   std::optional<compile::Trace> trace_;
   std::map<compile::KernelShape, std::unique_ptr<compile::Executor>> fused_;
+  std::map<std::tuple<Variant, bool, bool, int64_t, int>, compile::Executor*> chosen_;
   bool gave_up_ = false;
   bool left_gpu_ = false;
 };

@@ -9,6 +9,12 @@
 
 namespace odeon {
 
+/// The sum of `((results - targets) * weights)^2`, with both like the results and contiguous.
+struct SquaredLoss {
+  Tensor targets;
+  Tensor weights;
+};
+
 /// All that a scan needs which training does not change: how many steps each trajectory takes,
 /// what each step sees, and after which steps results are wanted.
 struct Schedule {
@@ -25,6 +31,10 @@ struct Schedule {
   /// For each result, the steps taken before it: ascending within a trajectory, 0 for the start.
   std::vector<int32_t> result_steps;
 
+  /// The loss that will probably be differentiated, if it is known. Its gradient can then be found
+  /// while each trajectory is still in the processor's cache. Any other loss is merely slower.
+  SquaredLoss expected;
+
   int64_t trajectories() const { return std::ssize(steps); }
   std::span<const int32_t> results_of(int64_t trajectory) const {
     return std::span(result_steps)
@@ -33,7 +43,8 @@ struct Schedule {
 };
 
 /// One step and one result for each row of `fixed` and `signals`.
-std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals);
+std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals,
+                                             SquaredLoss expected = {});
 
 /// Chooses steps one at a time, from what the last one gave. Calls for different trajectories may
 /// come from different threads.

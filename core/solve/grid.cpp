@@ -47,8 +47,9 @@ Grid divide(const std::shared_ptr<const Stops>& stops, const SolverOptions& opti
                               static_cast<double>(options.max_steps) + 1,
                           "a step of {} needs more than solver.max_steps = {} steps", step,
                           options.max_steps);
-    for (int64_t k = 1; k <= static_cast<int64_t>(count); ++k)
-      grid.times.push_back(std::lerp(from, to, static_cast<double>(k) / count));
+    for (int64_t k = 1; k < static_cast<int64_t>(count); ++k)
+      grid.times.push_back(from + (to - from) * (static_cast<double>(k) / count));
+    grid.times.push_back(to);
     grid.of_stops.push_back(static_cast<int32_t>(grid.times.size() - 1));
   }
   return grid;
@@ -73,7 +74,8 @@ std::vector<std::shared_ptr<const Stops>> find_stops(const Sampler& sampler,
     const auto wanted = timeline.times_of(n);
     const double start = timeline.episodes[n].start;
     const double end = wanted.empty() ? start : wanted.back();
-    auto key = finder.relevant(fixed_row, fitted_row);
+    std::vector<double> key;
+    finder.relevant(fixed_row, fitted_row, key);
     key.insert(key.end(), {start, end});
     const auto [entry, is_new] = by_key.try_emplace(std::move(key), Found{{}, n});
     auto& [from_formulas, first] = entry->second;
@@ -102,9 +104,9 @@ std::vector<std::shared_ptr<const Grid>> fixed_grids(
   return grids;
 }
 
-std::shared_ptr<const Schedule> schedule_steps(std::shared_ptr<const Sampler> sampler,
-                                               std::vector<std::shared_ptr<const Grid>> grids,
-                                               const Tensor& fitted) {
+std::shared_ptr<Schedule> schedule_steps(std::shared_ptr<const Sampler> sampler,
+                                         std::vector<std::shared_ptr<const Grid>> grids,
+                                         const Tensor& fitted) {
   auto schedule = std::make_shared<Schedule>();
   schedule->fixed = sampler->fixed();
   schedule->first_result = sampler->timeline().first_sample;

@@ -37,8 +37,8 @@ std::vector<std::shared_ptr<const Grid>> fixed_grids(
     const std::vector<std::shared_ptr<const Stops>>& stops, const SolverOptions& options);
 
 /// The schedule for SystemStep::advance. `fitted` is defined only if switches move.
-std::shared_ptr<const Schedule> schedule_steps(std::shared_ptr<const Sampler> sampler,
-                                               std::vector<std::shared_ptr<const Grid>> grids,
-                                               const Tensor& fitted);
+std::shared_ptr<Schedule> schedule_steps(std::shared_ptr<const Sampler> sampler,
+                                         std::vector<std::shared_ptr<const Grid>> grids,
+                                         const Tensor& fitted);
 
 }  // namespace odeon

@@ -35,8 +35,9 @@ class Integrator {
  public:
   virtual ~Integrator() = default;
 
-  /// The same on other episodes or times, sharing what was compiled.
-  virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const = 0;
+  /// The same on other episodes or times, sharing what was compiled. See Schedule for `expected`.
+  virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline,
+                                               const SquaredLoss& expected) const = 0;
   virtual const Sampler& sampler() const = 0;
   /// Where it runs. With `fitted` there, the results stay there too.
   virtual at::Device device() const { return at::kCPU; }

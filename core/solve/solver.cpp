@@ -48,9 +48,11 @@ Solver::Solver(std::shared_ptr<const System> system, Networks networks, SolverOp
                                      std::move(execution), std::move(finder));
 }
 
-std::shared_ptr<const Integrator> Solver::on(std::shared_ptr<const Timeline> timeline) const {
+std::shared_ptr<const Integrator> Solver::on(std::shared_ptr<const Timeline> timeline,
+                                             const SquaredLoss& expected) const {
   const auto other = std::make_shared<Solver>(*this);
   other->sampler_ = std::make_shared<const Sampler>(shared_->system, std::move(timeline));
+  other->expected_ = expected;
   other->stops_.clear();
   other->fixed_schedule_.reset();
   return other;
@@ -67,10 +69,14 @@ Solver::Plan Solver::plan(const Tensor& initial, const Tensor& fitted, bool for_
   const bool automatic = options.method == "auto";
   const auto* method = &find_method(!automatic ? options.method : (options.step ? "rk4" : "tsit5"));
   const auto moving = shared_->finder.depends_on_fitted() ? fitted : Tensor();
+  const auto schedule_for = [&](std::vector<std::shared_ptr<const Grid>> grids) {
+    auto schedule = schedule_steps(sampler_, std::move(grids), moving);
+    schedule->expected = expected_;
+    return schedule;
+  };
   if (stops_.empty() || moving.defined()) {
     stops_ = find_stops(*sampler_, shared_->finder, fitted);
-    if (options.step)
-      fixed_schedule_ = schedule_steps(sampler_, fixed_grids(stops_, options), moving);
+    if (options.step) fixed_schedule_ = schedule_for(fixed_grids(stops_, options));
   }
   if (options.step)
     return {{.method = method, .steps = std::ranges::max(fixed_schedule_->steps)}, fixed_schedule_};
@@ -86,7 +92,7 @@ Solver::Plan Solver::plan(const Tensor& initial, const Tensor& fitted, bool for_
     }
     Plan chosen{{control.states(), control.failures(), method, control.accepted_steps()}};
     if (for_gradients && chosen.solution.failures.empty())
-      chosen.schedule = schedule_steps(sampler_, control.take_grids(), moving);
+      chosen.schedule = schedule_for(control.take_grids());
     return chosen;
   }
 }

@@ -22,7 +22,8 @@ class Solver final : public Integrator {
   Solver(std::shared_ptr<const System> system, Networks networks, SolverOptions options,
          Execution execution, std::shared_ptr<const Timeline> timeline);
 
-  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
+  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline,
+                                       const SquaredLoss& expected) const override;
   const Sampler& sampler() const override { return *sampler_; }
   at::Device device() const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
@@ -46,6 +47,7 @@ class Solver final : public Integrator {
 
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<const Sampler> sampler_;
+  SquaredLoss expected_;
   mutable std::vector<std::shared_ptr<const Stops>> stops_;
   mutable std::shared_ptr<const Schedule> fixed_schedule_;
 };

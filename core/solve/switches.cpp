@@ -88,6 +88,18 @@ void find_changes(TimeFunction& level, const std::vector<double>& samples,
   }
 }
 
+/// Whether a value is a straight line in time, and so passes any level at most once.
+bool is_straight(const compile::Graph& graph, Id value) {
+  const auto moves = [&](Id id) {
+    return (graph.sources(id) & compile::mask(Source::Signal)) != 0;
+  };
+  return std::ranges::all_of(graph.needed_by({&value, 1}), [&](Id id) {
+    const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
+    return !moves(id) || op == Op::Input || op == Op::Add || op == Op::Sub || op == Op::Neg ||
+           (op == Op::Mul && !(moves(x[0]) && moves(x[1]))) || (op == Op::Div && !moves(x[1]));
+  });
+}
+
 compile::Trace trace_in_time(const System& system, const Networks& networks) {
   const auto states = system.states();
   auto limits = system.with_role_for_states("min");
@@ -141,7 +153,7 @@ void SwitchFinder::add_indicator(Id id, int64_t fitted_columns) {
   } else {
     return;
   }
-  auto& indicator = indicators_.emplace_back(level.id);
+  auto& indicator = indicators_.emplace_back(level.id, is_straight(graph_, marker.id));
   if ((graph_.sources(id) & compile::mask(Source::Fitted)) == 0) return;
   moving_ = true;
   for (int64_t i = -1; i < fitted_columns; ++i) {
@@ -157,11 +169,11 @@ std::vector<Id> SwitchFinder::levels() const {
   return ids;
 }
 
-std::vector<double> SwitchFinder::relevant(const double* fixed, const double* fitted) const {
-  std::vector<double> values;
+void SwitchFinder::relevant(const double* fixed, const double* fitted,
+                            std::vector<double>& values) const {
+  values.clear();
   for (const Id id : inputs_)
     values.push_back((graph_[id].source == Source::Fixed ? fixed : fitted)[graph_[id].index]);
-  return values;
 }
 
 std::vector<Switch> SwitchFinder::find(double from, double to, const double* fixed,
@@ -173,12 +185,16 @@ std::vector<Switch> SwitchFinder::find(double from, double to, const double* fix
   for (const auto& indicator : indicators_) {
     TimeFunction level(graph_, indicator.level, fixed, fitted);
     std::vector<double> brackets;
-    for (size_t count = kFirstSamples; count == kFirstSamples || brackets.size() > count / 32;
+    if (indicator.is_monotonic) find_changes(level, {from, to}, brackets);
+    for (size_t count = kFirstSamples;
+         !indicator.is_monotonic && (count == kFirstSamples || brackets.size() > count / 32);
          count *= 8) {
       auto samples = earlier;
-      for (size_t i = 0; i <= count; ++i)
-        samples.push_back(std::lerp(from, to, static_cast<double>(i) / static_cast<double>(count)));
-      std::ranges::sort(samples);
+      const double spacing = (to - from) / static_cast<double>(count);
+      samples.resize(earlier.size() + count + 1, to);
+      for (size_t i = 0; i < count; ++i)
+        samples[earlier.size() + i] = from + spacing * static_cast<double>(i);
+      if (!earlier.empty()) std::ranges::sort(samples);
       brackets.clear();
       find_changes(level, samples, brackets);
     }

@@ -23,8 +23,8 @@ class SwitchFinder {
   /// The switches in (from, to), unsorted, given one episode's fixed and fitted columns.
   std::vector<Switch> find(double from, double to, const double* fixed, const double* fitted) const;
 
-  /// The fixed and fitted values that `find` would read.
-  std::vector<double> relevant(const double* fixed, const double* fitted) const;
+  /// Sets `values` to the fixed and fitted values that `find` would read.
+  void relevant(const double* fixed, const double* fitted, std::vector<double>& values) const;
   bool depends_on_node() const { return !inputs_.empty(); }
   bool depends_on_fitted() const { return moving_; }
 
@@ -35,6 +35,7 @@ class SwitchFinder {
  private:
   struct Indicator {
     compile::Id level;
+    bool is_monotonic;
     /// Derivatives of a smooth function that marks the switch: along time, then the fitted columns.
     std::vector<compile::Id> slopes;
   };

@@ -1,5 +1,6 @@
 #include <ATen/Parallel.h>
 #include <fmt/ranges.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include <random>
 
@@ -163,6 +164,38 @@ data: {simulate: {}})";
 
 TEST(Agreement, ProblemTooLargeToKeepItsTapeIsRecomputedExactly) {
   expect_agreement(kLongUde, false);
+}
+
+TEST(Agreement, LossOtherThanTheExpectedOneGetsItsOwnGradient) {
+  const Study study(kLongUde);
+  const auto& data = study.problem.observations;
+  const auto gradient = [&](const SquaredLoss& expected) {
+    const auto fitted = study.model->fitted(*data.timeline);
+    const auto states = study.model->as<Ude>()
+                            ->solver(data.timeline, study.execution)
+                            ->on(data.timeline, expected)
+                            ->solve(fitted)
+                            .states;
+    return torch::autograd::grad({states.sin().sum()}, {fitted})[0];
+  };
+  EXPECT_TRUE(gradient({data.values, at::ones_like(data.values)}).equal(gradient({})));
+}
+
+TEST(Agreement, Float32FunctionsAreGoodToTheirLastPlaces) {
+  const auto x = at::cat({at::linspace(-10, 10, 20'001), at::logspace(-30, 6, 2000)})
+                     .to(at::kDouble)
+                     .view({-1, 1});
+  const auto all = [](const Tensor& y) { return at::cat({y.sin(), y.cos(), y.tanh()}, 1); };
+  const auto none = x.narrow(1, 0, 0);
+  const Scan scan({[&](const StepInputs& in) { return all(in.carry); }, {.carry = 1}},
+                  {Backend::Fused, Precision::Float32});
+  const auto errors = (scan.run(x, none, single_steps(none, none)) - all(x)).abs();
+  EXPECT_LT((errors / at::where(x.abs() < 1, all(x).abs() + 1e-300, 1))
+                .slice(0, 0, -100)
+                .max()
+                .item<double>(),
+            5e-7);
+  EXPECT_LT(errors.max().item<double>(), 1e-5);
 }
 
 TEST(Agreement, Float32IsCloseAndRepeatsBitForBit) {

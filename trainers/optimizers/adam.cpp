@@ -74,6 +74,7 @@ class Adam final : public Optimizer {
     const double mean_gain = 1 / (1 - std::pow(kMeanDecay, iteration + 1));
     const double square_gain = 1 / (1 - std::pow(kSquareDecay, iteration + 1));
     const double epsilon = memory.number("epsilon");
+#pragma omp simd
     for (int64_t i = 0; i < count; ++i) {
       mean[i] = kMeanDecay * mean[i] + (1 - kMeanDecay) * slope[i];
       square[i] = kSquareDecay * square[i] + (1 - kSquareDecay) * slope[i] * slope[i];

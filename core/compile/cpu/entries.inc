@@ -24,11 +24,25 @@ void odeon_prepare_fixed(const OdeonTile* tile) {
                 static_cast<Column*>(tile->fixed));
 }
 
-void odeon_prepare_steps(const OdeonTile* tile) {
+__attribute__((noinline)) void odeon_prepare_steps(const OdeonTile* tile) {
   for (long step = 0; step < tile->steps; ++step) {
     prepare_step(reinterpret_cast<const RawColumn*>(tile->raw_fixed),
                  reinterpret_cast<const RawColumn*>(tile->raw_signals) + step * kSignalColumns,
                  static_cast<Column*>(tile->table) + step * kTableColumns);
+  }
+}
+
+/// For rows that are alike: each lane has the signals of one step, whose values all lanes get.
+void odeon_prepare_alike(const OdeonTile* tile) {
+  Column by_step[kTableColumns + 1];
+  OdeonTile across = *tile;
+  across.steps = 1;
+  across.table = by_step;
+  odeon_prepare_steps(&across);
+  auto* out = static_cast<Vector*>(tile->table);
+  for (long step = 0; step < tile->steps; ++step) {
+    for (int i = 0; i < kTableColumns * Column::kVectors; ++i)
+      *out++ = by_step[i / Column::kVectors].data()[step] - Vector{};
   }
 }
 

@@ -65,23 +65,34 @@ struct Strides {
 /// c = start + a b, for a part of c that fits in registers.
 template <int Rows, int Vectors, int Inner, Strides S>
 ODEON_INLINE void multiply_part(Real* c, const Real* start, const Real* a, const Real* b) {
-  Vector sum[Rows][Vectors];
+  constexpr int kSums = Rows * Vectors;
+  // Few sums would each wait for their own last addition, so the terms are dealt among several.
+  constexpr int kChains = Inner < 8 || kSums > 4 ? 1 : (kSums > 2 ? 2 : 4);
+  Vector sum[kChains][kSums];
+  const auto term = [&](int k, int i) __attribute__((always_inline)) {
+    return a[i / Vectors * S.a_row + k * S.a_inner] *
+           reinterpret_cast<const Vector*>(b + k * S.row)[i % Vectors];
+  };
 #pragma GCC unroll 64
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    sum[i / Vectors][i % Vectors] =
-        reinterpret_cast<const Vector*>(start + i / Vectors * S.start_row)[i % Vectors];
+  for (int j = 0; j < kChains * kSums; ++j) {
+    const int i = j % kSums;
+    sum[j / kSums][i] = term(j / kSums, i);
+    if (j < kSums)
+      sum[0][i] += reinterpret_cast<const Vector*>(start + i / Vectors * S.start_row)[i % Vectors];
   }
-#pragma GCC unroll 2
-  for (int k = 0; k < Inner; ++k) {
+#pragma GCC unroll 3
+  for (int k = kChains; k < Inner; k += kChains) {
 #pragma GCC unroll 64
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      sum[i / Vectors][i % Vectors] += a[i / Vectors * S.a_row + k * S.a_inner] *
-                                       reinterpret_cast<const Vector*>(b + k * S.row)[i % Vectors];
+    for (int j = 0; j < kChains * kSums; ++j) {
+      if (Inner % kChains == 0 || k + j / kSums < Inner)
+        sum[j / kSums][j % kSums] += term(k + j / kSums, j % kSums);
     }
   }
 #pragma GCC unroll 64
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    reinterpret_cast<Vector*>(c + i / Vectors * S.row)[i % Vectors] = sum[i / Vectors][i % Vectors];
+  for (int i = 0; i < kSums; ++i) {
+    if constexpr (kChains == 4) sum[1][i] += sum[2][i] + sum[3][i];
+    if constexpr (kChains > 1) sum[0][i] += sum[1][i];
+    reinterpret_cast<Vector*>(c + i / Vectors * S.row)[i % Vectors] = sum[0][i];
   }
 }
 
@@ -89,7 +100,7 @@ template <int Rows, int Vectors, int Inner, Strides S>
 ODEON_INLINE void multiply(Real* c, const Real* start, const Real* a, const Real* b) {
   constexpr int kMostVectors = ODEON_VECTOR_BYTES == 64 || Rows < 3 ? 4 : (Vectors == 4 ? 2 : 3);
   constexpr int kPartVectors = Vectors < kMostVectors ? Vectors : kMostVectors;
-  constexpr int kMostRows = kPartVectors == 1 ? 8 : 4;
+  constexpr int kMostRows = kPartVectors > 1 ? 4 : (ODEON_VECTOR_BYTES == 64 ? 16 : 8);
   constexpr int kPartRows = Rows < kMostRows ? Rows : kMostRows;
   constexpr int kDone = Vectors / kPartVectors * kPartVectors * kWidth;
 #pragma GCC unroll 1
@@ -167,14 +178,14 @@ ODEON_INLINE void dot_rows(Vector* y, Real bias, const Real* weights, const Bloc
   }
 }
 
-/// y = M x + bias, with M stored both as [In][padded Out] and as [Out][padded In].
 template <int Out, int In>
-__attribute__((noinline)) void linear(Block<Out>& __restrict y, const Real* by_input,
-                                      const Real* by_output, const Real* bias, const Block<In>& x) {
+ODEON_INLINE void apply_layer(Block<Out>& __restrict y, const Real* by_input, const Real* by_output,
+                              const Real* bias, const Block<In>& x) {
   if constexpr (Block<Out>::kWide) {
     constexpr Strides kStrides{Block<In>::kRowStride, Block<In>::kUnitStride, padded(Out), 0};
     multiply<kRows, padded(Out) / kWidth, In, kStrides>(y.data(), bias, x.data(), by_input);
   } else if constexpr (Block<In>::kWide) {
+#pragma GCC unroll 2
     for (int unit = 0; unit < Out; ++unit) {
       dot_rows(y.v + unit * Column::kVectors, bias[unit], by_output + unit * padded(In), x);
     }
@@ -190,6 +201,25 @@ __attribute__((noinline)) void linear(Block<Out>& __restrict y, const Real* by_i
   }
 }
 
+template <int Out, int In>
+__attribute__((noinline)) void call_layer(Block<Out>& __restrict y, const Real* by_input,
+                                          const Real* by_output, const Real* bias,
+                                          const Block<In>& x) {
+  apply_layer(y, by_input, by_output, bias, x);
+}
+
+/// y = M x + bias, with M stored both as [In][padded Out] and as [Out][padded In]. A thin layer is
+/// inlined, so that outputs which nothing reads, such as a gradient along time, are not computed.
+template <int Out, int In>
+ODEON_INLINE void linear(Block<Out>& __restrict y, const Real* by_input, const Real* by_output,
+                         const Real* bias, const Block<In>& x) {
+  if constexpr (Out <= 2 && In <= 2 * kWidth) {
+    apply_layer(y, by_input, by_output, bias, x);
+  } else {
+    call_layer(y, by_input, by_output, bias, x);
+  }
+}
+
 /// sum[M][padded N] += a^T b over the tile's rows. With kRowGradients each row has a sum of its
 /// own.
 template <int M, int N>
@@ -197,7 +227,15 @@ __attribute__((noinline)) void add_outer(Real* __restrict sum, const Block<M>& a
                                          const Block<N>& b) {
   using A = Block<M>;
   constexpr Strides kStrides{A::kUnitStride, A::kRowStride, padded(N), padded(N)};
-  if constexpr (!Block<N>::kWide) {
+  if constexpr (!Block<N>::kWide && kRowGradients == 0 && kRows == kLanes && N <= kWidth) {
+    for (int i = 0; i < M; ++i) {
+      Vector products[N] = {};
+#pragma GCC unroll 16
+      for (int k = 0; k < N * Column::kVectors; ++k)
+        products[k / Column::kVectors] += a.v[i * Column::kVectors + k % Column::kVectors] * b.v[k];
+      reinterpret_cast<Vector*>(sum)[i] += row_sums<N>(products);
+    }
+  } else if constexpr (!Block<N>::kWide) {
     for (int row = 0; row < kRows; ++row) {
       for (int i = 0; i < M * N; ++i) {
         sum[row * kRowGradients + i / N * padded(N) + i % N] +=

@@ -1,24 +1,34 @@
 #include "odeon/core/compile/cpu/pass.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 namespace odeon::compile {
 namespace {
 
 constexpr int64_t kSegmentBytes = 192 << 10;
 constexpr int64_t kLongestSegment = 256;
-constexpr int64_t kMostTapeBytes = 24 << 20;
+
 constexpr int64_t kMostTableBytes = 512 << 20;
 /// Sums in float32 move to float64 this often, before rounding adds up.
 constexpr int64_t kStepsPerSum = 256;
+
+/// Tapes that fall out of the last level of cache are slower to read than to compute again.
+int64_t most_tape_bytes() {
+  static const auto bytes = std::max<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 16 << 20) * 6 / 10;
+  return bytes;
+}
 
 }  // namespace
 
 /// Points a tile at the memory of one segment after another.
 class Pass::Cursor {
  public:
-  explicit Cursor(const Pass& pass) : tile(pass.batch_, pass.segment_steps_), pass_(pass) {}
+  Cursor(const Pass& pass, int64_t chunk)
+      : tile(pass.batch_, pass.segment_steps_), pass_(pass), chunk_(chunk) {}
 
   void select(int64_t number) {
     tile.select(number);
@@ -67,43 +77,110 @@ class Pass::Cursor {
   int64_t first = 0;
 
  private:
-  std::byte* history() const { return pass_.history_.data() + pass_.history_offsets_[number_]; }
+  std::byte* history() const {
+    return pass_.history_.data() + pass_.history_offsets_[pass_.anticipates_ ? chunk_ : number_];
+  }
 
   const Pass& pass_;
+  int64_t chunk_;
   int64_t number_ = 0;
   int64_t steps_ = 0;
 };
 
-Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache)
+/// One thread's reverse runs, which add to its own sums of the parameters' gradients.
+class Pass::Reverser {
+ public:
+  Reverser(const Pass& pass, Cursor& cursor, const PassGradients& gradients, double* sums)
+      : pass_(pass),
+        kernel_(pass.kernel_),
+        cursor_(cursor),
+        tile_(cursor.tile),
+        gradients_(gradients),
+        sums_(sums),
+        tape_(pass.keeps_tapes_ ? 0 : pass.segment_steps_ * kernel_.tape_bytes, false),
+        states_((pass.segment_steps_ + 1) * kernel_.state_bytes()),
+        fitted_(kernel_.layout.fitted_columns * kernel_.column_bytes()),
+        weights_(kernel_.layout.weight_gradients * kernel_.real_bytes()) {
+    tile_.abi.state_gradients = states_.data();
+    tile_.abi.fitted_gradient = fitted_.data();
+    tile_.abi.weight_gradient = weights_.data();
+  }
+
+  /// Reverses the cursor's tile.
+  void run(const double* seeds) {
+    const auto state_bytes = kernel_.state_bytes();
+    const Reals of_states(kernel_, states_.data());
+    std::memset(states_.data(), 0, state_bytes);
+    for (auto segment = cursor_.segments() - 1; segment >= 0; --segment) {
+      cursor_.enter(segment, pass_.tables_.data() == nullptr);
+      if (!pass_.keeps_tapes_) {
+        tile_.abi.tape = tape_.data();
+        std::memcpy(tile_.abi.states, cursor_.checkpoint(segment), state_bytes);
+        kernel_.forward(&tile_.abi);
+      }
+      std::memmove(states_.data() + tile_.abi.steps * state_bytes, states_.data(), state_bytes);
+      std::memset(states_.data(), 0, tile_.abi.steps * state_bytes);
+      cursor_.for_results([&](int64_t state, int64_t result) {
+        of_states.set(state, of_states[state] + seeds[result]);
+      });
+      kernel_.reverse(&tile_.abi);
+      sum_fitted();
+      unsummed_steps_ += tile_.abi.steps;
+      if (unsummed_steps_ >= kStepsPerSum) sum_weights();
+    }
+    const auto carried = kernel_.plan.columns.carry;
+    auto* initial = gradients_.initial.data_ptr<double>() + tile_.first_trajectory() * carried;
+    for (int64_t i = 0; i < tile_.rows() * carried; ++i)
+      initial[i] = of_states[tile_.at(0, i % carried, i / carried)];
+  }
+
+  void sum_weights() {
+    const Reals of_weights(kernel_, weights_.data());
+    for (const auto& link : kernel_.layout.gradient_links)
+      sums_[link.shared] += of_weights[link.packed];
+    std::memset(weights_.data(), 0, weights_.size());
+    unsummed_steps_ = 0;
+  }
+
+ private:
+  void sum_fitted() {
+    const Reals of_fitted(kernel_, fitted_.data());
+    const auto own_columns = kernel_.plan.columns.fitted;
+    auto* own = gradients_.fitted.data_ptr<double>() + tile_.first_trajectory() * own_columns;
+    for (int64_t row = 0; row < tile_.rows(); ++row, own += own_columns) {
+      for (int64_t i = 0; i < kernel_.layout.fitted_columns; ++i)
+        (i < own_columns ? own[i] : sums_[kernel_.plan.parameter_elements[i - own_columns]]) +=
+            of_fitted[i * kernel_.layout.lanes + row];
+    }
+    std::memset(fitted_.data(), 0, fitted_.size());
+  }
+
+  const Pass& pass_;
+  const Kernel& kernel_;
+  Cursor& cursor_;
+  Tile& tile_;
+  const PassGradients& gradients_;
+  double* sums_;
+  Memory tape_, states_, fitted_, weights_;
+  int64_t unsummed_steps_ = 0;
+};
+
+Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache,
+           bool may_anticipate)
     : batch_(std::move(batch)),
       kernel_(*batch_.kernel),
       schedule_(std::move(schedule)),
       segment_steps_(
-          std::max<int64_t>(1, std::min({kSegmentBytes / kernel_.tape_bytes, kLongestSegment,
+          std::max<int64_t>(1, std::min({kSegmentBytes / kernel_.step_bytes(), kLongestSegment,
                                          std::ranges::max(schedule_->steps)}))) {
   const bool reversible = kernel_.layout.shape.variant == Variant::Gradient;
   std::vector<int64_t> steps;
-  int64_t total_steps = 0;
-  for (int64_t tile = 0; tile < batch_.tiles(); ++tile) {
-    total_steps += steps.emplace_back(batch_.steps(*schedule_, tile));
-    table_offsets_.push_back(total_steps * kernel_.table_bytes());
-  }
-  keeps_tapes_ =
-      reversible && total_steps * (kernel_.tape_bytes + kernel_.state_bytes()) <= kMostTapeBytes;
-  for (const auto count : steps) {
-    const auto vector = kernel_.layout.shape.vector_bytes;
-    const auto tapes = (count * kernel_.tape_bytes + vector - 1) / vector * vector;
-    history_offsets_.push_back(history_offsets_.back() +
-                               (keeps_tapes_
-                                    ? Cursor::tape_offset(kernel_, count) + tapes
-                                    : (count / segment_steps_ + 1) * kernel_.state_bytes()));
-  }
-  if (reversible) {
-    if (cache.history.is_shared() || cache.history.size() < history_offsets_.back()) {
-      cache.history = Memory(history_offsets_.back(), false);
-    }
-    history_ = cache.history;
-  }
+  for (int64_t tile = 0; tile < batch_.tiles(); ++tile)
+    table_offsets_.push_back(table_offsets_.back() +
+                             steps.emplace_back(batch_.steps(*schedule_, tile)) *
+                                 kernel_.table_bytes());
+  if (reversible)
+    reserve_history(steps, may_anticipate && schedule_->expected.targets.defined(), cache);
 
   const std::vector buffers(batch_.shared.begin() + batch_.parameter_count, batch_.shared.end());
   const bool repeated = cache.schedule.lock() == schedule_ && cache.buffers == buffers;
@@ -115,6 +192,29 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
   cache.schedule = schedule_;
   cache.buffers = buffers;
   tables_ = cache.tables;
+}
+
+void Pass::reserve_history(const std::vector<int64_t>& steps, bool may_anticipate,
+                           PassCache& cache) {
+  const auto fit = [&](const std::vector<int64_t>& counts) {
+    return std::reduce(counts.begin(), counts.end()) *
+               (kernel_.tape_bytes + kernel_.state_bytes()) <=
+           most_tape_bytes();
+  };
+  const std::vector by_thread(batch_.chunks(), std::ranges::max(steps));
+  anticipates_ = may_anticipate && batch_.tiles() > batch_.chunks() && fit(by_thread);
+  keeps_tapes_ = anticipates_ || fit(steps);
+  for (const auto count : anticipates_ ? by_thread : steps) {
+    const auto vector = kernel_.layout.shape.vector_bytes;
+    const auto tapes = (count * kernel_.tape_bytes + vector - 1) / vector * vector;
+    history_offsets_.push_back(history_offsets_.back() +
+                               (keeps_tapes_
+                                    ? Cursor::tape_offset(kernel_, count) + tapes
+                                    : (count / segment_steps_ + 1) * kernel_.state_bytes()));
+  }
+  if (cache.history.is_shared() || cache.history.size() < history_offsets_.back())
+    cache.history = Memory(history_offsets_.back(), false);
+  history_ = cache.history;
 }
 
 void Pass::forward_tile(Cursor& cursor, const Tensor& initial, double* results) const {
@@ -138,98 +238,65 @@ void Pass::forward_tile(Cursor& cursor, const Tensor& initial, double* results) 
 Tensor Pass::forward(const Tensor& initial) {
   auto results =
       at::empty({std::ssize(schedule_->result_steps), kernel_.layout.outputs}, at::kDouble);
-  batch_.in_parallel(
-      [&, start = initial.contiguous()](int64_t /*chunk*/, int64_t first, int64_t end) {
-        Cursor cursor(*this);
-        for (auto tile = first; tile < end; ++tile) {
-          cursor.select(tile);
-          forward_tile(cursor, start, results.data_ptr<double>());
-        }
-      });
+  auto* values = results.data_ptr<double>();
+  const auto start = initial.contiguous();
+  if (!anticipates_) {
+    batch_.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
+      Cursor cursor(*this, chunk);
+      for (auto tile = first; tile < end; ++tile) {
+        cursor.select(tile);
+        forward_tile(cursor, start, values);
+      }
+    });
+    return results;
+  }
+  initial_ = start.detach().clone();
+  expected_seeds_ = at::empty_like(results);
+  auto* seeds = expected_seeds_.data_ptr<double>();
+  const auto* targets = schedule_->expected.targets.const_data_ptr<double>();
+  const auto* weights = schedule_->expected.weights.const_data_ptr<double>();
+  expected_gradients_ = reverse_tiles(seeds, [&](Cursor& cursor) {
+    forward_tile(cursor, start, values);
+    const auto* first_result = schedule_->first_result.data() + cursor.tile.first_trajectory();
+    // Rounded as autograd rounds it, so that the real seeds can be recognised exactly.
+    for (auto i = first_result[0] * kernel_.layout.outputs;
+         i < first_result[cursor.tile.rows()] * kernel_.layout.outputs; ++i)
+      seeds[i] = 2 * ((values[i] - targets[i]) * weights[i]) * weights[i];
+  });
   return results;
 }
 
-void Pass::reverse_tiles(int64_t first_tile, int64_t end_tile, const double* seeds,
-                         const PassGradients& gradients, double* parameter_gradient) const {
-  const auto& layout = kernel_.layout;
-  const auto& columns = kernel_.plan.columns;
-  const auto state_bytes = kernel_.state_bytes();
-  const Memory tape(keeps_tapes_ ? 0 : segment_steps_ * kernel_.tape_bytes, false);
-  const Memory state_memory((segment_steps_ + 1) * state_bytes);
-  const Memory fitted_memory(layout.fitted_columns * kernel_.column_bytes());
-  const Memory weight_memory(layout.weight_gradients * kernel_.real_bytes());
-  const Reals of_states(kernel_, state_memory.data());
-  const Reals of_fitted(kernel_, fitted_memory.data());
-  const Reals of_weights(kernel_, weight_memory.data());
-  Cursor cursor(*this);
-  auto& tile = cursor.tile;
-  tile.abi.tape = tape.data();
-  tile.abi.state_gradients = state_memory.data();
-  tile.abi.fitted_gradient = fitted_memory.data();
-  tile.abi.weight_gradient = weight_memory.data();
-
-  int64_t unsummed_steps = 0;
-  const auto sum_weights = [&] {
-    for (const auto& link : layout.gradient_links)
-      parameter_gradient[link.shared] += of_weights[link.packed];
-    std::memset(weight_memory.data(), 0, weight_memory.size());
-    unsummed_steps = 0;
-  };
-  const auto sum_fitted = [&] {
-    for (int64_t row = 0; row < tile.rows(); ++row) {
-      auto* own =
-          gradients.fitted.data_ptr<double>() + (tile.first_trajectory() + row) * columns.fitted;
-      for (int64_t i = 0; i < layout.fitted_columns; ++i) {
-        (i < columns.fitted
-             ? own[i]
-             : parameter_gradient[kernel_.plan.parameter_elements[i - columns.fitted]]) +=
-            of_fitted[i * layout.lanes + row];
-      }
-    }
-    std::memset(fitted_memory.data(), 0, fitted_memory.size());
-  };
-
-  for (auto number = first_tile; number < end_tile; ++number) {
-    cursor.select(number);
-    std::memset(state_memory.data(), 0, state_bytes);
-    for (auto segment = cursor.segments() - 1; segment >= 0; --segment) {
-      cursor.enter(segment, tables_.data() == nullptr);
-      if (!keeps_tapes_) {
-        std::memcpy(tile.abi.states, cursor.checkpoint(segment), state_bytes);
-        kernel_.forward(&tile.abi);
-      }
-      std::memmove(state_memory.data() + tile.abi.steps * state_bytes, state_memory.data(),
-                   state_bytes);
-      std::memset(state_memory.data(), 0, tile.abi.steps * state_bytes);
-      cursor.for_results([&](int64_t state, int64_t result) {
-        of_states.set(state, of_states[state] + seeds[result]);
-      });
-      kernel_.reverse(&tile.abi);
-      sum_fitted();
-      unsummed_steps += tile.abi.steps;
-      if (unsummed_steps >= kStepsPerSum) sum_weights();
-    }
-    auto* initial = gradients.initial.data_ptr<double>() + tile.first_trajectory() * columns.carry;
-    for (int64_t i = 0; i < tile.rows() * columns.carry; ++i) {
-      initial[i] = of_states[tile.at(0, i % columns.carry, i / columns.carry)];
-    }
-  }
-  sum_weights();
-}
-
-PassGradients Pass::reverse(const Tensor& result_gradient) const {
-  const auto seeds = result_gradient.contiguous();
+PassGradients Pass::reverse_tiles(const double* seeds,
+                                  const std::function<void(Cursor&)>& prepare) const {
   const auto shared = std::ssize(batch_.shared);
   PassGradients gradients{
       at::empty({schedule_->trajectories(), kernel_.plan.columns.carry}, at::kDouble),
       at::zeros_like(batch_.fitted), at::zeros({batch_.chunks() * shared}, at::kDouble)};
   auto* sums = gradients.parameters.data_ptr<double>();
   batch_.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
-    reverse_tiles(first, end, seeds.const_data_ptr<double>(), gradients, sums + chunk * shared);
+    Cursor cursor(*this, chunk);
+    Reverser reverser(*this, cursor, gradients, sums + chunk * shared);
+    for (auto tile = first; tile < end; ++tile) {
+      cursor.select(tile);
+      prepare(cursor);
+      reverser.run(seeds);
+    }
+    reverser.sum_weights();
   });
   // In a fixed order, so that the bits do not depend on which thread finishes first.
-  for (int64_t i = shared; i < batch_.chunks() * shared; ++i) sums[i % shared] += sums[i];
+  for (int64_t chunk = 1; chunk < batch_.chunks(); ++chunk)
+    std::transform(sums, sums + shared, sums + chunk * shared, sums, std::plus());
   return gradients;
+}
+
+PassGradients Pass::reverse(const Tensor& result_gradient) const {
+  const auto seeds = result_gradient.contiguous();
+  if (!anticipates_) return reverse_tiles(seeds.const_data_ptr<double>(), [](Cursor&) {});
+  if (seeds.equal(expected_seeds_)) return expected_gradients_;
+  PassCache cache;
+  Pass again(batch_, schedule_, cache, false);
+  again.forward(initial_);
+  return again.reverse(seeds);
 }
 
 }  // namespace odeon::compile

@@ -18,30 +18,41 @@ struct PassCache {
 
 /// Time is cut into segments whose tape fits in the processor's cache. A small problem keeps every
 /// tape; a large one keeps only each segment's first state, and computes the segment again.
+///
+/// Where the schedule expects a loss, each tile is instead reversed as soon as it has run, so only
+/// one tile's tape is alive in each thread, and nothing is computed twice.
 class Pass final : public ReversiblePass {
  public:
-  Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache);
+  Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache,
+       bool may_anticipate = true);
 
   Tensor forward(const Tensor& initial) override;
   PassGradients reverse(const Tensor& result_gradient) const override;
 
  private:
   class Cursor;
+  class Reverser;
 
+  void reserve_history(const std::vector<int64_t>& steps, bool may_anticipate, PassCache& cache);
   void forward_tile(Cursor& cursor, const Tensor& initial, double* results) const;
-  void reverse_tiles(int64_t first_tile, int64_t end_tile, const double* seeds,
-                     const PassGradients& gradients, double* parameter_gradient) const;
+  /// Calls `prepare` with each tile in turn, and then reverses that tile.
+  PassGradients reverse_tiles(const double* seeds,
+                              const std::function<void(Cursor&)>& prepare) const;
 
   Batch batch_;
   const Kernel& kernel_;
   std::shared_ptr<const Schedule> schedule_;
   int64_t segment_steps_;
   bool keeps_tapes_ = false;
+  bool anticipates_ = false;
   bool tables_are_filled_ = false;
   std::vector<int64_t> table_offsets_{0};
-  std::vector<int64_t> history_offsets_{0};
+  std::vector<int64_t> history_offsets_{0};  ///< By tile or, when anticipating, by thread.
   Memory tables_;
   Memory history_;
+  Tensor initial_;  ///< These three are kept when anticipating.
+  Tensor expected_seeds_;
+  PassGradients expected_gradients_;
 };
 
 }  // namespace odeon::compile

@@ -4,9 +4,11 @@
 #include <c10/core/impl/alloc_cpu.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "odeon/core/compile/emit.h"
 #include "odeon/core/compile/kernel_cache.h"
@@ -34,12 +36,18 @@ Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape
           &odeon_cpu_entries[0]))),
       prepare_fixed(find_entry(library, "odeon_prepare_fixed")),
       prepare_steps(find_entry(library, "odeon_prepare_steps")),
+      prepare_alike(find_entry(library, "odeon_prepare_alike")),
       forward(find_entry(library, "odeon_forward")),
       reverse(find_entry(library, "odeon_reverse")),
       tape_bytes(*static_cast<const long*>(dlsym(library.get(), "odeon_tape_bytes"))) {}
 
 Memory::Memory(int64_t bytes, bool zeroed)
     : data_(static_cast<std::byte*>(c10::alloc_cpu(bytes + 1)), c10::free_cpu), size_(bytes) {
+  // Tapes are streamed through, and would miss the table of small pages every few vectors.
+  constexpr size_t kHugePage = 2 << 20;
+  void* aligned = data();
+  if (size_t left = bytes; std::align(kHugePage, kHugePage, aligned, left) != nullptr)
+    madvise(aligned, left, MADV_HUGEPAGE);
   if (zeroed) std::memset(data(), 0, bytes);
 }
 
@@ -80,6 +88,7 @@ Tile::Tile(const Batch& batch, int64_t capacity)
       raw_signals_(std::ssize(signals_) * kernel_.layout.lanes * 8, false),
       fixed_(std::ssize(kernel_.plan.per_trajectory) * kernel_.column_bytes()),
       table_(capacity * kernel_.table_bytes(), false),
+
       fitted_(kernel_.layout.fitted_columns * kernel_.column_bytes()),
       states_((capacity + 1) * kernel_.state_bytes()) {
   abi = {.raw_fixed = doubles(raw_fixed_),
@@ -118,6 +127,10 @@ void Tile::select(int64_t number) {
     }
   }
   kernel_.prepare_fixed(&abi);
+  is_alike_ = std::ranges::all_of(kernel_.plan.per_step_columns, [&](int64_t column) {
+    const auto* values = doubles(raw_fixed_) + column * lanes;
+    return std::count(values, values + lanes, values[0]) == lanes;
+  });
 }
 
 void Tile::load_carry(const Tensor& initial) const {
@@ -138,11 +151,38 @@ void Tile::set_signals(int64_t lane, const double* signals, int64_t steps) const
 
 void Tile::tabulate(const Schedule& schedule, int64_t first) {
   if (abi.steps == 0) return;
-  for (int64_t lane = 0; lane < kernel_.layout.lanes; ++lane) {
-    if (lane < rows_) schedule.signals(first_ + lane, first, abi.steps, signals_.data());
+  const auto lanes = kernel_.layout.lanes;
+  const auto twin = [&](int64_t lane) {
+    return schedule.signal_twins.empty() ? trajectory(lane)
+                                         : schedule.signal_twins[trajectory(lane)];
+  };
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    if (lane == 0 || twin(lane) != twin(lane - 1))
+      schedule.signals(trajectory(lane), first, abi.steps, signals_.data());
+    if (lane == 0 && abi.steps > 1 && is_alike_ &&
+        std::ranges::all_of(std::views::iota(int64_t{1}, rows_),
+                            [&](int64_t row) { return twin(row) == twin(0); })) {
+      tabulate_once();
+      return;
+    }
     set_signals(lane, signals_.data(), abi.steps);
   }
   kernel_.prepare_steps(&abi);
+}
+
+void Tile::tabulate_once() {
+  const auto lanes = kernel_.layout.lanes;
+  auto part = abi;
+  for (int64_t first = 0; first < abi.steps; first += lanes) {
+    part.steps = std::min(lanes, abi.steps - first);
+    part.table = static_cast<std::byte*>(abi.table) + first * kernel_.table_bytes();
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      set_signals(
+          lane,
+          signals_.data() + (first + std::min(lane, part.steps - 1)) * kernel_.plan.columns.signals,
+          1);
+    kernel_.prepare_alike(&part);
+  }
 }
 
 }  // namespace odeon::compile

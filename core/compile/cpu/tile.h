@@ -20,12 +20,18 @@ struct Kernel {
   int64_t state_bytes() const { return layout.state_columns * column_bytes(); }
   int64_t table_bytes() const { return std::ssize(plan.per_step) * column_bytes(); }
 
+  /// All that a tile holds for one step.
+  int64_t step_bytes() const {
+    return tape_bytes + state_bytes() + table_bytes() + 8 * plan.columns.signals * layout.lanes;
+  }
+
   using Entry = void (*)(const OdeonTile*);
   KernelPlan plan;
   KernelLayout layout;
   std::shared_ptr<void> library;
   Entry prepare_fixed;
   Entry prepare_steps;
+  Entry prepare_alike;
   Entry forward;
   Entry reverse;
   int64_t tape_bytes;
@@ -127,10 +133,15 @@ class Tile {
  private:
   int64_t trajectory(int64_t lane) const { return first_ + std::min(lane, rows_ - 1); }
 
+  /// For rows with one and the same table: the lanes compute different steps of it, from
+  /// `signals_`.
+  void tabulate_once();
+
   const Batch& batch_;
   const Kernel& kernel_;
   int64_t first_ = 0;
   int64_t rows_ = 0;
+  bool is_alike_ = false;  ///< All rows have the same fixed values, as far as the table goes.
   std::vector<double> signals_;
   Memory raw_fixed_, raw_signals_, fixed_, table_, fitted_, states_;
 };

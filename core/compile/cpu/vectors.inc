@@ -2,7 +2,14 @@
 // No standard header is included: they would triple the time a kernel takes to compile.
 
 #define ODEON_INLINE inline __attribute__((always_inline))
+// Plain physics is one long chain of results. Four vectors of it, interleaved, keep a core busy.
+#if ODEON_WIDEST == 0 && ODEON_ROW_VECTORS == 4
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#define ODEON_LOOP _Pragma("GCC unroll 4")
+#else
 #define ODEON_LOOP
+#endif
+#define ODEON_PREFETCH(value) __builtin_prefetch(&value, 0, 2)
 #define ODEON_NAN __builtin_nan("")
 #define ODEON_INFINITY __builtin_inf()
 
@@ -58,8 +65,10 @@ __attribute__((const)) Doubles v_pow(Doubles, Doubles) asm(ODEON_DOUBLES "vv_pow
 ODEON_SCALAR_MATH(pow)
 #endif
 
+namespace library {
 ODEON_VECTOR_MATH(sin)
 ODEON_VECTOR_MATH(cos)
+}  // namespace library
 ODEON_VECTOR_MATH(exp)
 ODEON_VECTOR_MATH(log)
 ODEON_SCALAR_MATH(floor)
@@ -82,19 +91,47 @@ ODEON_INLINE V limited(V x, double bound) {
   return splat<V>(-bound) > x ? splat<V>(-bound) : x;
 }
 
+// A call makes the kernel save all its registers, so float32 sines are inlined.
+
+#ifdef __FMA__
+/// sin(x - turns pi), negated for an odd whole number in the low bits of `rounded`. The reduction
+/// holds up to 1e6, where float32 has few digits of phase left, and the polynomial is minimax to
+/// 1e-8.
+ODEON_INLINE Floats reduced_sine(Floats x, Floats turns, Floats rounded) {
+  typedef unsigned Bits __attribute__((vector_size(ODEON_VECTOR_BYTES)));
+  const Floats r =
+      limited(x - turns * 0x1.921fb6p+1F + turns * 0x1.777a5cp-24F + turns * 0x1.ee59dap-49F, 2);
+  const Floats z = r * r;
+  const Floats p = (2.604977710e-06F * z - 1.980925882e-04F) * (z * z) +
+                   (8.333061843e-03F * z - 1.666665939e-01F);
+  return (Floats)((Bits)(r + r * z * p) ^ ((Bits)rounded << 31));
+}
+
+ODEON_INLINE Floats v_sin(Floats x) {
+  const Floats rounded = x * 0.318309886F + 0x1.8p23F;
+  return reduced_sine(x, rounded - 0x1.8p23F, rounded);
+}
+
+ODEON_INLINE Floats v_cos(Floats x) {
+  const Floats rounded = (x * 0.318309886F + 0.5F) + 0x1.8p23F;
+  return reduced_sine(x, (rounded - 0x1.8p23F) - 0.5F, rounded);
+}
+#else
+ODEON_INLINE Floats v_sin(Floats x) { return library::v_sin(x); }
+ODEON_INLINE Floats v_cos(Floats x) { return library::v_cos(x); }
+#endif
+ODEON_INLINE Doubles v_sin(Doubles x) { return library::v_sin(x); }
+ODEON_INLINE Doubles v_cos(Doubles x) { return library::v_cos(x); }
+
 // tanh is most of a small network's cost, so it is inlined instead of called.
 
 /// A minimax rational on [-8, 8], good to a few units in the last place.
 ODEON_INLINE Floats v_tanh(Floats x) {
   x = limited(x, 8);
   const Floats z = x * x;
-  const Floats zz = z * z;
-  const Floats p =
-      (1.529232207531095e-08F * zz + (2.193903310399037e-05F * z + 0.003574308007955551F)) * zz +
-      (0.13446791470050812F * z + 1);
+  const Floats p = (((z + 1434.64367F) * z + 233732.195F) * z + 8793165.23F) * z + 65392292.6F;
   const Floats q =
-      (8.547640959477576e-07F * zz + (0.0003415709943510592F * z + 0.02617478370666504F)) * zz +
-      (0.46780121326446533F * z + 1);
+      (((55.8949839F * z + 22336.1104F) * z + 1711629.12F) * z + 30590593.8F) * z + 65392292.6F;
   return x * p / q;
 }
 

@@ -1,6 +1,7 @@
 // One thread's numbers, and dense layers on them. Expects abi.h and the generated sizes.
 
 #define ODEON_INLINE __device__ __forceinline__
+#define ODEON_PREFETCH(value)
 #define ODEON_NAN __longlong_as_double(0x7ff8000000000000)
 #define ODEON_INFINITY __longlong_as_double(0x7ff0000000000000)
 

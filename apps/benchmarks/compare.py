@@ -1,0 +1,203 @@
+"""Times Odeon beside its peers, and prints the tables of docs/benchmarks.md.
+
+It needs jax, diffrax and scipy; deepxde and torch for `pinn_swing`; andes for `screening`;
+and mpirun for `scaling`.
+"""
+
+import argparse
+import math
+import shutil
+import statistics
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import HERE, Bench
+
+ROUNDS = 3
+
+
+def shown(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+
+
+def row(workload: str, peer: str, theirs: float, ours: float, target: float | None = None) -> None:
+    aim = "" if target is None else f"{target:g}x" + (", missed" if theirs / ours < target else "")
+    print(
+        f"| {workload} | {peer}, {shown(theirs)} | {shown(ours)} | {theirs / ours:,.1f}x | {aim} |",
+        flush=True,
+    )
+
+
+def race(
+    workload: str,
+    jax: list[object],
+    bench: Bench,
+    ours: Callable[[], float],
+    target: float | None = None,
+) -> None:
+    """The best of some rounds on each side, taken in turn, since a machine's speed drifts."""
+    rounds = [(bench.peer("jax_peers.py", *jax), ours()) for _ in range(ROUNDS if target else 1)]
+    best = min((figures for figures, _ in rounds), key=lambda figures: float(figures["seconds"]))
+    peer = "Diffrax" if best.get("diffrax") == best["seconds"] else "JAX"
+    row(workload, peer, best["seconds"], min(seconds for _, seconds in rounds), target)
+
+
+def race_gradient(
+    bench: Bench,
+    nodes: int,
+    precision: str = "float32",
+    width: int = 16,
+    target: float | None = None,
+) -> None:
+    settings = [
+        f"train.precision={precision}",
+        f"physics.residual.energy.network.hidden=[{width}, {width}]",
+    ]
+    race(
+        f"UDE gradient, {nodes:,} node{'s' * (nodes > 1)}, {precision}"
+        + f", width {width}" * (width != 16),
+        ["ude_gradient", f"--nodes={nodes}", f"--precision={precision}", f"--width={width}"],
+        bench,
+        lambda: bench.gradient(nodes, *settings).iteration_seconds,
+        target,
+    )
+
+
+def race_map(bench: Bench, cells: int, target: float) -> None:
+    setting = f"stability.cells=[{cells}, {cells}]"
+    race(
+        f"Stability map, {cells:,} x {cells:,}, float32",
+        ["stability_map", "--precision=float32", f"--cells={cells}"],
+        bench,
+        lambda: float(bench.workload("stability_map", setting).metrics["solver"]["map_seconds"]),
+        target,
+    )
+
+
+def gradients(bench: Bench, _: Path) -> None:
+    race_gradient(bench, 3, target=15)
+    race_gradient(bench, 3, "float64", target=10)
+    race_gradient(bench, 1024, target=3)
+    race(
+        "PINN gradient, 4 x 64, 2,000 points, float32",
+        ["pinn_gradient", "--precision=float32"],
+        bench,
+        lambda: bench.workload("pinn_gradient").iteration_seconds,
+        1.5,
+    )
+    race_map(bench, 256, 6)
+
+
+def ude_planted(bench: Bench, _: Path) -> None:
+    seeds = range(10)
+    theirs = [
+        bench.peer("jax_peers.py", "ude_planted", f"--seed={seed}")["seconds"] for seed in seeds
+    ]
+    runs = [bench.workload("ude_planted", f"train.seed={seed}").metrics for seed in seeds]
+    worst = max(run["test_rmse"] for run in runs)
+    row(
+        f"UDE to an RMSE of 0.001, median of ten seeds; worst forecast {worst:.2g}",
+        "JAX with Levenberg-Marquardt",
+        statistics.median(theirs),
+        statistics.median(run["train_seconds"] for run in runs),
+        30,
+    )
+
+
+def pinn_swing(bench: Bench, _: Path) -> None:
+    theirs = bench.peer("deepxde_peer.py")
+    runs = [bench.workload("pinn_swing", f"train.seed={seed}") for seed in range(10)]
+    worst = math.degrees(max(run.metrics["rmse"]["solver"]["delta"] for run in runs))
+    row(
+        f"PINN of a swing, whole process; worst of ten seeds {worst:.0e} degrees",
+        f"DeepXDE to {theirs['delta_rmse_deg']:.2g} degrees",
+        theirs["seconds"],
+        statistics.median(run.seconds for run in runs),
+        100,
+    )
+
+
+def screening(bench: Bench, case: Path) -> None:
+    files = [case.resolve(), case.resolve().with_suffix(".dyr")]
+    ours = bench.run("screen", *files).metrics["seconds_per_fault"]
+    row(
+        f"One critical clearing time, {case.stem}",
+        "ANDES",
+        bench.peer("andes_peer.py", *files)["seconds"],
+        ours,
+        200,
+    )
+
+
+def untuned(bench: Bench, _: Path) -> None:
+    for nodes in (1, 7, 40, 10_000):
+        race_gradient(bench, nodes)
+    for width in (5, 24, 50, 128):
+        race_gradient(bench, 40, width=width)
+    race_gradient(bench, 1024, "float64")
+
+
+def scaling(bench: Bench, _: Path) -> None:
+    def line(*cells: str) -> None:
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+    def map_seconds(cores: int) -> float:
+        run = bench.workload("stability_map", "stability.cells=[1024, 1024]", cores=cores)
+        return float(run.metrics["solver"]["map_seconds"])
+
+    print("\n| Scaling | Measured | Target |\n| --- | --- | --- |")
+    one = bench.gradient(2048).iteration_seconds
+    for name, ranks in [("threads", 1), ("MPI processes", 2)]:
+        two = bench.gradient(2048, cores=2, ranks=ranks).iteration_seconds
+        line(f"Two {name}, gradient at 2,048 nodes", f"{one / two:.2f}x", "1.7x")
+    line("Two threads, map of 1,024 x 1,024", f"{map_seconds(1) / map_seconds(2):.2f}x", "1.7x")
+    base = bench.gradient(1024)
+    for name, large in [
+        ("nodes", bench.gradient(10_240)),
+        ("horizon", bench.gradient(1024, "time.end=2400")),
+    ]:
+        time = large.iteration_seconds / base.iteration_seconds
+        cost = f"{time:.1f}x the time, {large.megabytes / base.megabytes:.1f}x the memory"
+        line(f"Ten times the {name}, from 1,024 nodes and ten days", cost, "11x")
+    memory = bench.gradient(100_000, cores=2).megabytes / 1024
+    report = (bench.scratch / "run/report.html").stat().st_size / 2**20
+    line("100,000 nodes for ten days", f"{memory:.1f} GB; report {report:.1f} MB", "4 GB; 10 MB")
+    shutil.rmtree(bench.scratch / "kernels")
+    cold = bench.gradient(3).metrics["compile_seconds"]
+    first = bench.peer("jax_peers.py", "ude_gradient", "--precision=float32")["first_call"]
+    line(
+        "Compiling all kernels of the 3-node run", shown(cold), f"JAX's first call, {shown(first)}"
+    )
+
+
+def main() -> None:
+    parts = {
+        f.__name__: f for f in (gradients, ude_planted, pinn_swing, screening, untuned, scaling)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
+    parser.add_argument("--odeon", type=Path, default=HERE / "../../build/bin/odeon")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument(
+        "--case",
+        type=Path,
+        default=HERE / "../../examples/grid_nine_bus.raw",
+        help="a RAW file beside its DYR",
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}")
+    print("| Workload | Fastest peer | Odeon | Ratio | Target |\n| --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.odeon.resolve(), Path(scratch), arguments.device)
+        if arguments.device == "cuda":
+            race_gradient(bench, 65_536, target=10)
+            race_map(bench, 2048, 10)
+            return
+        for name in arguments.parts or parts:
+            parts[name](bench, arguments.case)
+
+
+if __name__ == "__main__":
+    main()
