@@ -20,6 +20,9 @@ gtest_discover_tests(odeon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO
 
 # These use the command, the installed package and PyTorch from outside, as a user does.
 file(GLOB scripts CONFIGURE_DEPENDS outside/test_*.py)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize)
+  list(FILTER scripts EXCLUDE REGEX test_package)  # Its programs are built without sanitizers.
+endif()
 foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME outside.${name} COMMAND Python3::Interpreter -B ${script})

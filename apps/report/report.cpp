@@ -33,7 +33,7 @@ std::map<int64_t, std::vector<int64_t>> choose_episodes(const Problem& problem) 
         held_out.push_back(n);
     }
     if (all.size() > kShownEpisodes && !held_out.empty()) all = held_out;
-    all.resize(std::min(all.size(), kShownEpisodes));
+    if (all.size() > kShownEpisodes) all.erase(all.begin() + kShownEpisodes, all.end());
     if (!all.empty()) shown[node] = all;
   }
   return shown;

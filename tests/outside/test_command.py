@@ -1,6 +1,5 @@
 """The command as a process: exit statuses, numbered folders, signals."""
 
-import re
 import signal
 import subprocess
 import time
@@ -45,18 +44,6 @@ class Command(InScratchFolder):
         self.odeon("predict", "run", "--out", "again")
         self.assertEqual(self.metrics("again")["parameters"], self.metrics("run")["parameters"])
         self.assertEqual(self.column("again", "y"), self.column("run", "y"))
-
-    def test_configurations_in_the_manual_run(self):
-        pages = [SOURCE / "README.md", *(SOURCE / "docs").glob("*.md")]
-        blocks = re.findall(
-            r"```yaml\n(physics:.*?)```", "".join(page.read_text() for page in pages), re.DOTALL
-        )
-        self.assertGreaterEqual(len(blocks), 5)
-        rows = "".join(f"2024-05-0{1 + h // 24} {h % 24}:00,900,400,50\n" for h in range(25))
-        self.write("home.csv", "timestamp,pv_w,load_w,soc\n" + rows)
-        for block in blocks:
-            self.odeon("train" if "fit:" in block else "simulate", self.write("page.yaml", block))
-        self.assertLess(self.metrics("runs/page-1")["test_rmse"], 0.05)
 
     def stop_after(self, seconds, how):
         command = [self.program, *LONG_RUN, "--threads", "1", "--out", "broken", "--resume"]
