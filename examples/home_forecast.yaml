@@ -17,7 +17,7 @@ physics:
     share: {expr: "2 * sigmoid(control[0]) * where(solar > load, 1, 1 - below)"}
     power: {expr: "0.3 * control[1] + below * softplus(2 * schedule[1])"}
 time: {unit: hours}
-solver: {method: heun, step: 0.25}
+solver: {method: heun, step: 0.1}
 train:
   precision: float32
   ensemble: 4

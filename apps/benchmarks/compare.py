@@ -1,7 +1,7 @@
 """Times Odeon beside its peers, and prints the tables of docs/benchmarks.md.
 
 It needs jax, diffrax and scipy; deepxde and torch for `pinn_swing`; andes for `screening`;
-and mpirun for `scaling`.
+torchdiffeq and torch 2.14 for `export`; and mpirun for `scaling`.
 """
 
 import argparse
@@ -138,6 +138,44 @@ def untuned(bench: Bench, _: Path) -> None:
     race_gradient(bench, 1024, "float64")
 
 
+def solvers(bench: Bench, _: Path) -> None:
+    def race_states(count: int, nodes: int, adaptive: bool) -> None:
+        settings = [
+            f"physics.states.y={[1] * count}",
+            f"physics.nodes={nodes}",
+            *["solver="] * adaptive,
+        ]
+        race(
+            f"{'Adaptive g' if adaptive else 'G'}radient, {nodes:,} x {count} states, float64",
+            ["states", f"--width={count}", f"--nodes={nodes}", *["--adaptive"] * adaptive],
+            bench,
+            lambda: bench.workload("states", *settings).iteration_seconds,
+        )
+
+    for count in (1, 10, 100):
+        race_states(count, 16, False)
+    for nodes in (1, 1000):
+        race_states(2, nodes, True)
+    race(
+        "Stiff gradient, Robertson, float64",
+        ["stiff"],
+        bench,
+        lambda: bench.workload("stiff").iteration_seconds,
+    )
+
+
+def export(bench: Bench, _: Path) -> None:
+    bench.workload("ude_planted")
+    bench.call([str(bench.odeon), "export", "run"], 1)
+    figures = bench.peer("export_peer.py", "run/model.pt")
+    row(
+        "Exported UDE in Python, 3 nodes, ten days",
+        "torchdiffeq",
+        figures["seconds"],
+        figures["exported"],
+    )
+
+
 def scaling(bench: Bench, _: Path) -> None:
     def line(*cells: str) -> None:
         print("| " + " | ".join(cells) + " |", flush=True)
@@ -172,9 +210,8 @@ def scaling(bench: Bench, _: Path) -> None:
 
 
 def main() -> None:
-    parts = {
-        f.__name__: f for f in (gradients, ude_planted, pinn_swing, screening, untuned, scaling)
-    }
+    targets = (gradients, ude_planted, pinn_swing, screening)
+    parts = {f.__name__: f for f in (*targets, untuned, solvers, export, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--odeon", type=Path, default=HERE / "../../build/bin/odeon")

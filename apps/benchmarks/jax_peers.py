@@ -174,6 +174,59 @@ def ude_planted(options: argparse.Namespace) -> Figures:
     return {"seconds": seconds, "train_rmse": rmse(error[:240]), "forecast_rmse": rmse(error[240:])}
 
 
+def adaptive(f: Any, y0: Array, times: Array, args: Any, method: Any) -> Any:
+    """At Odeon's default tolerances."""
+    control = diffrax.PIDController(rtol=1e-8, atol=1e-12)
+    return diffrax.diffeqsolve(
+        diffrax.ODETerm(f),
+        method,
+        0.0,
+        times[-1],
+        None,
+        y0,
+        args=args,
+        saveat=diffrax.SaveAt(ts=times),
+        stepsize_controller=control,
+    ).ys
+
+
+def states(options: argparse.Namespace) -> Figures:
+    layers = init_layers([options.width, 16, 16, options.width], last_gain=0.01)
+    y0, phases = jnp.ones((options.nodes, options.width)), jnp.arange(options.nodes)[:, None]
+
+    def f(t: Array, y: Array, p: Layers) -> Array:
+        x = y
+        for w, b in p[:-1]:
+            x = jnp.tanh(x @ w.T + b)
+        return jnp.sin(t + phases) - y + x @ p[-1][0].T + p[-1][1]
+
+    def loss(p: Layers) -> Array:
+        def step(y: Array, t: Array) -> tuple[Array, Array]:
+            y = rk4(lambda s, x: f(s, x, p), t, y, 0.1)
+            return y, y
+
+        if options.adaptive:
+            return (adaptive(f, y0, jnp.arange(1, 21) / 2, p, diffrax.Tsit5()) ** 2).mean()
+        return (jax.lax.scan(step, y0, jnp.arange(100) * 0.1)[1][4::5] ** 2).mean()
+
+    seconds = median_seconds(jax.value_and_grad(loss), layers)
+    return {"seconds": seconds, "diffrax": seconds if options.adaptive else 0}
+
+
+def stiff(_: argparse.Namespace) -> Figures:
+    def f(_: Array, y: Array, k: Array) -> Array:
+        flows = k * jnp.stack([y[0], y[1] * y[2], y[1] ** 2])
+        return jnp.stack([flows[1] - flows[0], flows[0] - flows[1] - flows[2], flows[2]])
+
+    def loss(k: Array) -> Array:
+        return (
+            adaptive(f, jnp.array([1.0, 0, 0]), jnp.arange(1.0, 21) * 2, k, diffrax.Kvaerno5()) ** 2
+        ).mean()
+
+    seconds = median_seconds(jax.value_and_grad(loss), jnp.array([0.04, 1e4, 3e7]))
+    return {"seconds": seconds, "diffrax": seconds}
+
+
 def swing(y: Array, p_max: Array) -> Array:
     return jnp.stack([y[1], (0.8 - p_max * jnp.sin(y[0]) - 0.05 * y[1]) / SWING_MASS])
 
@@ -206,13 +259,17 @@ def stability_map(options: argparse.Namespace) -> Figures:
 
 
 if __name__ == "__main__":
-    workloads = {f.__name__: f for f in (ude_gradient, ude_planted, pinn_gradient, stability_map)}
+    workloads = {
+        f.__name__: f
+        for f in (ude_gradient, ude_planted, states, stiff, pinn_gradient, stability_map)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=workloads)
     parser.add_argument("--nodes", type=int, default=3)
     parser.add_argument("--precision", choices=["float32", "float64"], default="float64")
     parser.add_argument("--width", type=int, default=16)
     parser.add_argument("--cells", type=int, default=256)
+    parser.add_argument("--adaptive", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     np.random.seed(options.seed)

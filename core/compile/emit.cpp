@@ -284,6 +284,8 @@ std::string emit_kernel(const KernelPlan& plan, const KernelLayout& layout,
   int layer_values = 0;
   for (const Id id : plan.forward)
     layer_values += plan.graph[id].op == Op::Linear ? plan.graph[id].width : 0;
+  int tape_values = 0;
+  for (const Id id : plan.tape) tape_values += plan.graph[id].width;
   int widest = 0;
   for (const auto& layer : plan.layers) widest = std::max({widest, layer.rows, layer.columns});
   return fmt::format(
@@ -295,9 +297,9 @@ std::string emit_kernel(const KernelPlan& plan, const KernelLayout& layout,
       arg("table", plan.per_step.size()), arg("state", layout.state_columns),
       arg("outputs", layout.outputs), arg("gradients", layout.weight_gradients),
       arg("sensitivities", layout.sensitivity_columns),
-      arg("layer_bytes", layer_values * (shape.single_precision ? 4 : 8)), arg("widest", widest),
-      arg("row_vectors", layout.lanes / layout.width), arg("own_fitted", plan.columns.fitted),
-      arg("own_fixed", plan.columns.fixed),
+      arg("layer_bytes", std::max(layer_values, tape_values) * (shape.single_precision ? 4 : 8)),
+      arg("widest", widest), arg("row_vectors", layout.lanes / layout.width),
+      arg("own_fitted", plan.columns.fitted), arg("own_fixed", plan.columns.fixed),
       arg("fixed", plan.columns.fixed + std::ssize(plan.buffer_elements)),
       arg("prepared", plan.per_trajectory.size()), arg("weights", layout.weights),
       arg("support", support), arg("arithmetic", &odeon_kernel_arithmetic[0]),

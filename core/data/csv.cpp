@@ -192,10 +192,12 @@ DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) c
     mark = decisive(other->first);
   if (mark != DecimalMark::Auto) return mark;
   for (size_t row = 0; const auto cell : cells(column)) {
-    if (cell.find(',') != std::string_view::npos && marked_number(cell, DecimalMark::Comma)) {
+    // Those who write 1.200 for twelve hundred do not part their cells by commas.
+    const auto sign = cell.find_first_of(separator_ == ',' ? "," : ",.");
+    if (sign != std::string_view::npos && marked_number(cell, DecimalMark::Comma)) {
       place(row).fail(
-          "the comma in '{}' may mark decimals or thousands; set data.decimal to comma or point",
-          excerpt(cell));
+          "the {} in '{}' may mark decimals or thousands; set data.decimal to comma or point",
+          cell[sign] == ',' ? "comma" : "point", excerpt(cell));
     }
     ++row;
   }

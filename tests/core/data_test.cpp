@@ -66,6 +66,8 @@ TEST(Csv, WhatCannotBeReadForCertainNamesLineAndCause) {
               AllOf(HasSubstr("data.csv:3"), HasSubstr("clock change")));
   EXPECT_THAT(error("45363.5,1,1\n45363.6,1,1\n"), HasSubstr("time.unit does not convert"));
   EXPECT_THAT(error(""), HasSubstr("no rows"));
+  EXPECT_THAT(error_of(home(), "time;power;energy\n0;950;1\n1;1.200;2\n"),
+              HasSubstr("data.csv:3: the point in '1.200' may mark decimals or thousands"));
   EXPECT_THAT(error_of(home(), "time,pwoer,energy\n0,1,1\n"),
               HasSubstr("data.csv:1: no column is called 'power'; did you mean 'pwoer'?"));
   EXPECT_THAT(error_of(home(), "time,power,power,energy\n0,1,1,1\n"),

@@ -35,10 +35,23 @@ ODEON_INLINE Column constant_column(double value) {
   return column;
 }
 
+/// Copies one value of each row. For a long vector, calls compile much faster than the loops would.
+ODEON_INLINE void copy_rows(Real* to, int to_stride, const Real* from, int from_stride) {
+  for (int row = 0; row < kRows; ++row) to[row * to_stride] = from[row * from_stride];
+}
+
+template <int ToStride, int FromStride>
+__attribute__((noinline)) void call_copy_rows(Real* to, const Real* from) {
+#pragma GCC unroll 16
+  for (int row = 0; row < kRows; ++row) to[row * ToStride] = from[row * FromStride];
+}
+
 template <int N>
 ODEON_INLINE void pack(Block<N>& block, int unit, const Column& column) {
-  if constexpr (Block<N>::kWide) {
-    for (int row = 0; row < kRows; ++row) block.data()[row * padded(N) + unit] = column.data()[row];
+  if constexpr (N > 32) {
+    call_copy_rows<padded(N), 1>(block.data() + unit, column.data());
+  } else if constexpr (Block<N>::kWide) {
+    copy_rows(block.data() + unit, padded(N), column.data(), 1);
   } else {
     for (int i = 0; i < Column::kVectors; ++i) block.v[unit * Column::kVectors + i] = column.v[i];
   }
@@ -47,8 +60,10 @@ ODEON_INLINE void pack(Block<N>& block, int unit, const Column& column) {
 template <int N>
 ODEON_INLINE Column pick(const Block<N>& block, int unit) {
   Column column{};
-  if constexpr (Block<N>::kWide) {
-    for (int row = 0; row < kRows; ++row) column.data()[row] = block.data()[row * padded(N) + unit];
+  if constexpr (N > 32) {
+    call_copy_rows<1, padded(N)>(column.data(), block.data() + unit);
+  } else if constexpr (Block<N>::kWide) {
+    copy_rows(column.data(), 1, block.data() + unit, padded(N));
   } else {
     for (int i = 0; i < Column::kVectors; ++i) column.v[i] = block.v[unit * Column::kVectors + i];
   }
