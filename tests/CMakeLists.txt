@@ -22,6 +22,7 @@ gtest_discover_tests(odeon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO
 file(GLOB scripts CONFIGURE_DEPENDS outside/test_*.py)
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize)
   list(FILTER scripts EXCLUDE REGEX test_package)  # Its programs are built without sanitizers.
+  list(APPEND cache MPIR_CVAR_CH4_NETMOD=ofi)  # MPICH's UCX transport reads past a buffer of its own.
 endif()
 foreach(script ${scripts})
   cmake_path(GET script STEM name)

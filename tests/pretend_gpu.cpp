@@ -26,7 +26,7 @@ const at::Device kPretended(at::kPrivateUse1, 0);
 constexpr auto kHostCuda = R"(
 #pragma GCC optimize("O1")
 #include <math.h>
-#include <stdlib.h>
+
 #include <ucontext.h>
 #define __device__
 #define __global__
@@ -37,19 +37,19 @@ constexpr auto kHostCuda = R"(
 #define __syncwarp(mask)
 #define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
 static struct { int x; } threadIdx, blockIdx;
-static ucontext_t scheduler, threads[1024];
+static ucontext_t scheduler, threads[128];
 static void __syncthreads() { swapcontext(&threads[threadIdx.x], &scheduler); }
 static void (*body)();
 static int running;
 static void run_thread() { body(); --running; }
 extern "C" bool pretend_launch(void (*call)(), int blocks, int size) {
   constexpr long kStack = 1 << 20;
-  static char* stacks = static_cast<char*>(malloc(size * kStack));
+  static char stacks[128][kStack];
   body = call;
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
     for (int i = 0; i < size; ++i) {
       getcontext(&threads[i]);
-      threads[i].uc_stack = {stacks + i * kStack, 0, kStack};
+      threads[i].uc_stack = {stacks[i], 0, kStack};
       threads[i].uc_link = &scheduler;
       makecontext(&threads[i], run_thread, 0);
     }

@@ -25,7 +25,8 @@ Screening::Screening(const Problem& problem, StabilityOptions options, SolverOpt
       options_(std::move(options)),
       solver_(std::move(solver)),
       surrogate_(surrogate),
-      execution_(std::move(execution)) {
+      execution_(std::move(execution)),
+      finder_(*problem.system, {}) {
   const auto& system = *problem.system;
   const auto states = system.state_names();
   for (const auto& name : {options_.angle, options_.speed}) {
@@ -78,7 +79,8 @@ Peaks Screening::peaks(const std::vector<const Definition*>& axes, const Tensor&
   const double compiled_before = execution_.record->compile_seconds;
   const auto& system = problem_.system;
   const auto options = solver_for(system);
-  const auto swept = schedule_sweep(*system, axes, values, problem_.outputs->episodes[0], options);
+  const auto swept =
+      schedule_sweep(*system, finder_, axes, values, problem_.outputs->episodes[0], options);
   if (!scan_) {
     const SystemStep step{
         system,      networks(), &find_method(options.method == "auto" ? "rk4" : options.method),

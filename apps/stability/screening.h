@@ -55,6 +55,7 @@ class Screening {
   SolverOptions solver_;
   const Surrogate* surrogate_;
   Execution execution_;
+  SwitchFinder finder_;
   double limit_;
   mutable std::optional<Scan> scan_;
 };

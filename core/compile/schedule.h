@@ -35,6 +35,9 @@ struct Schedule {
   /// while each trajectory is still in the processor's cache. Any other loss is merely slower.
   SquaredLoss expected;
 
+  int64_t twin_of(int64_t trajectory) const {
+    return signal_twins.empty() ? trajectory : signal_twins[trajectory];
+  }
   int64_t trajectories() const { return std::ssize(steps); }
   std::span<const int32_t> results_of(int64_t trajectory) const {
     return std::span(result_steps)

@@ -6,9 +6,9 @@
 
 namespace odeon {
 
-SweepSchedule schedule_sweep(const System& system, const std::vector<const Definition*>& axes,
-                             const Tensor& values, const Episode& episode,
-                             const SolverOptions& options) {
+SweepSchedule schedule_sweep(const System& system, const SwitchFinder& finder,
+                             const std::vector<const Definition*>& axes, const Tensor& values,
+                             const Episode& episode, const SolverOptions& options) {
   const auto count = values.size(0);
   const auto sampler_of = [&](const Tensor& rows) {
     return std::make_shared<const Sampler>(sweep(system, axes, rows),
@@ -25,7 +25,6 @@ SweepSchedule schedule_sweep(const System& system, const std::vector<const Defin
     start.fixed.narrow(1, axis->offset, axis->size)
         .copy_(values.narrow(1, std::exchange(column, column + axis->size), axis->size));
 
-  const SwitchFinder finder(system, {});
   auto schedule = std::make_shared<Schedule>();
   std::map<std::vector<double>, int64_t> groups;
   std::vector<int64_t> first_rows;

@@ -181,6 +181,20 @@ TEST(Agreement, LossOtherThanTheExpectedOneGetsItsOwnGradient) {
   EXPECT_TRUE(gradient({data.values, at::ones_like(data.values)}).equal(gradient({})));
 }
 
+TEST(Agreement, NodesThatShareTheirInputsInPartShareOnlyThatPartOfTheirTables) {
+  for (const int alike : {1100, 100, 1}) {
+    std::vector<int> phases;
+    for (int node = 0; node < 1100; ++node) phases.push_back(node / alike);
+    const auto yaml = fmt::format(
+        "physics: {{nodes: 1100, equations: {{y: sin(t + p) - y + u}}, states: {{y: {{expr: node / "
+        "1000}}}}, parameters: {{p: {{nodes: [{}]}}, u: {{steps: [[0, 0], [0.31, 1]]}}}}}}\n"
+        "time: {{end: 1, output: 0.5}}\nsolver: {{step: 0.02}}",
+        fmt::join(phases, ", "));
+    EXPECT_THAT(Study(yaml).solve(),
+                Pointwise(DoubleNear(1e-12), Study(yaml, Backend::Eager).solve()));
+  }
+}
+
 TEST(Agreement, Float32FunctionsAreGoodToTheirLastPlaces) {
   const auto x = at::cat({at::linspace(-10, 10, 20'001), at::logspace(-30, 6, 2000)})
                      .to(at::kDouble)

@@ -13,6 +13,8 @@ constexpr int64_t kSegmentBytes = 192 << 10;
 constexpr int64_t kLongestSegment = 256;
 
 constexpr int64_t kMostTableBytes = 512 << 20;
+/// Where tables are not kept, a thread still holds one this small, for the next tile to use again.
+constexpr int64_t kMostOwnTableBytes = 1 << 20;
 /// Sums in float32 move to float64 this often, before rounding adds up.
 constexpr int64_t kStepsPerSum = 256;
 
@@ -28,12 +30,16 @@ int64_t most_tape_bytes() {
 class Pass::Cursor {
  public:
   Cursor(const Pass& pass, int64_t chunk)
-      : tile(pass.batch_, pass.segment_steps_), pass_(pass), chunk_(chunk) {}
+      : tile(pass.batch_, pass.segment_steps_),
+        pass_(pass),
+        chunk_(chunk),
+        own_table_(pass.own_table_bytes_, false) {}
 
   void select(int64_t number) {
     tile.select(number);
     number_ = number;
     steps_ = pass_.batch_.steps(*pass_.schedule_, number);
+    repeats_ = own_table_.size() > 0 && tile.repeats_table(*pass_.schedule_);
   }
 
   int64_t segments() const {
@@ -52,7 +58,8 @@ class Pass::Cursor {
       tile.abi.table =
           pass_.tables_.data() + pass_.table_offsets_[number_] + first * kernel.table_bytes();
     }
-    if (needs_table) tile.tabulate(*pass_.schedule_, first);
+    if (own_table_.size() > 0) tile.abi.table = own_table_.data() + first * kernel.table_bytes();
+    if (needs_table && !repeats_) tile.tabulate(*pass_.schedule_, first);
   }
 
   /// Calls `visit(position in a state array, position among the results)` for this segment.
@@ -83,6 +90,8 @@ class Pass::Cursor {
 
   const Pass& pass_;
   int64_t chunk_;
+  Memory own_table_;
+  bool repeats_ = false;
   int64_t number_ = 0;
   int64_t steps_ = 0;
 };
@@ -192,6 +201,10 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
   cache.schedule = schedule_;
   cache.buffers = buffers;
   tables_ = cache.tables;
+  const auto longest_table = std::ranges::max(steps) * kernel_.table_bytes();
+  if (tables_.data() == nullptr && !schedule_->signal_twins.empty() &&
+      longest_table <= kMostOwnTableBytes)
+    own_table_bytes_ = longest_table;
 }
 
 void Pass::reserve_history(const std::vector<int64_t>& steps, bool may_anticipate,

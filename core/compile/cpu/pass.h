@@ -43,6 +43,7 @@ class Pass final : public ReversiblePass {
   const Kernel& kernel_;
   std::shared_ptr<const Schedule> schedule_;
   int64_t segment_steps_;
+  int64_t own_table_bytes_ = 0;
   bool keeps_tapes_ = false;
   bool anticipates_ = false;
   bool tables_are_filled_ = false;

@@ -149,13 +149,21 @@ void Tile::set_signals(int64_t lane, const double* signals, int64_t steps) const
   }
 }
 
+bool Tile::repeats_table(const Schedule& schedule) {
+  const auto lanes = kernel_.layout.lanes;
+  std::vector<double> key{
+      static_cast<double>(batch_.steps(schedule, first_ / kernel_.layout.shape.rows))};
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    key.push_back(static_cast<double>(schedule.twin_of(trajectory(lane))));
+  for (const auto column : kernel_.plan.per_step_columns)
+    std::copy_n(doubles(raw_fixed_) + column * lanes, lanes, std::back_inserter(key));
+  return std::exchange(table_key_, key) == key;
+}
+
 void Tile::tabulate(const Schedule& schedule, int64_t first) {
   if (abi.steps == 0) return;
   const auto lanes = kernel_.layout.lanes;
-  const auto twin = [&](int64_t lane) {
-    return schedule.signal_twins.empty() ? trajectory(lane)
-                                         : schedule.signal_twins[trajectory(lane)];
-  };
+  const auto twin = [&](int64_t lane) { return schedule.twin_of(trajectory(lane)); };
   for (int64_t lane = 0; lane < lanes; ++lane) {
     if (lane == 0 || twin(lane) != twin(lane - 1))
       schedule.signals(trajectory(lane), first, abi.steps, signals_.data());

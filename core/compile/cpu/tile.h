@@ -108,6 +108,8 @@ class Tile {
 
   /// Fills the first row of `abi.states` from `[trajectories, carry columns]`.
   void load_carry(const Tensor& initial) const;
+  /// Whether the table of the selected tile is that of the tile for which this was last asked.
+  bool repeats_table(const Schedule& schedule);
   /// Fills `abi.table` for `abi.steps` steps from `first` on.
   void tabulate(const Schedule& schedule, int64_t first);
   void set_signals(int64_t lane, const double* signals, int64_t steps) const;
@@ -143,6 +145,7 @@ class Tile {
   int64_t rows_ = 0;
   bool is_alike_ = false;  ///< All rows have the same fixed values, as far as the table goes.
   std::vector<double> signals_;
+  std::vector<double> table_key_;
   Memory raw_fixed_, raw_signals_, fixed_, table_, fitted_, states_;
 };
 

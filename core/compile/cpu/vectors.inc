@@ -99,8 +99,7 @@ ODEON_INLINE V limited(V x, double bound) {
 /// 1e-8.
 ODEON_INLINE Floats reduced_sine(Floats x, Floats turns, Floats rounded) {
   typedef unsigned Bits __attribute__((vector_size(ODEON_VECTOR_BYTES)));
-  const Floats r =
-      limited(x - turns * 0x1.921fb6p+1F + turns * 0x1.777a5cp-24F + turns * 0x1.ee59dap-49F, 2);
+  const Floats r = limited(x - turns * 0x1.921fb6p+1F + turns * 0x1.777a5cp-24F, 2);
   const Floats z = r * r;
   const Floats p = (2.604977710e-06F * z - 1.980925882e-04F) * (z * z) +
                    (8.333061843e-03F * z - 1.666665939e-01F);

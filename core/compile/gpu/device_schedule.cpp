@@ -19,7 +19,7 @@ DeviceSchedule::DeviceSchedule(const Schedule& schedule, int64_t signal_columns,
   std::vector<int64_t> distinct;
   std::vector<int64_t> sets;
   for (int64_t n = 0; n < schedule.trajectories(); ++n) {
-    const auto twin = schedule.signal_twins.empty() ? n : schedule.signal_twins[n];
+    const auto twin = schedule.twin_of(n);
     sets.push_back(twin == n ? std::ssize(distinct) : sets[twin]);
     if (twin == n) distinct.push_back(n);
   }
