@@ -2,6 +2,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# That leaves out folders inside the project, which is where ./run installs libraries.
+list(APPEND CMAKE_INSTALL_RPATH ${LibTorch_LIBRARY_DIR} $<TARGET_FILE_DIR:yaml-cpp::yaml-cpp>)
+if(OdeonCuda_FOUND)
+  cmake_path(GET ODEON_CUDART PARENT_PATH cuda_libraries)
+  list(APPEND CMAKE_INSTALL_RPATH ${cuda_libraries})
+endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/odeon)
 
