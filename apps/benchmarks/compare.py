@@ -94,7 +94,10 @@ def ude_planted(bench: Bench, _: Path) -> None:
     theirs = [
         bench.peer("jax_peers.py", "ude_planted", f"--seed={seed}")["seconds"] for seed in seeds
     ]
-    runs = [bench.workload("ude_planted", f"train.seed={seed}").metrics for seed in seeds]
+    runs = [
+        bench.workload("ude_planted", f"train.seed={seed}", "time.forecast=720").metrics
+        for seed in seeds
+    ]
     worst = max(run["test_rmse"] for run in runs)
     row(
         f"UDE to an RMSE of 0.001, median of ten seeds; worst forecast {worst:.2g}",
