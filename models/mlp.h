@@ -15,9 +15,8 @@ namespace odeon {
 /// to float64. Linear layers and elementwise functions compile; others run eagerly.
 struct OwnLayers {
   template <class Contained>
-  OwnLayers(
-      const torch::nn::ModuleHolder<Contained>& holder)  // NOLINT(google-explicit-constructor)
-      : OwnLayers(holder.ptr()) {}
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  OwnLayers(const torch::nn::ModuleHolder<Contained>& holder) : OwnLayers(holder.ptr()) {}
   template <class Contained>
   OwnLayers(const std::shared_ptr<Contained>& own)  // NOLINT(google-explicit-constructor)
       : module(own), forward([own](const Tensor& x) -> Tensor { return own->forward(x); }) {}

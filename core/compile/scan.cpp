@@ -45,8 +45,9 @@ class Scan::Executors {
       if (!fused_.contains(shape)) {
         auto executor = compile::on_device(
             step,
-            device.is_cpu() ? compile::make_cpu_executor(step, *trace_, shape)
-                            : compile::make_gpu_executor(step, *trace_, shape, *execution_.gpu),
+            device.is_cpu() || !execution_.gpu
+                ? compile::make_cpu_executor(step, *trace_, shape)
+                : compile::make_gpu_executor(step, *trace_, shape, *execution_.gpu),
             device);
         compile::check_kernel(*executor, *eager_, shape, *step, initial.cpu(), fitted.cpu(),
                               schedule);

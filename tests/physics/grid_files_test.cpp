@@ -239,8 +239,8 @@ TEST(GridFiles, MistakesInDyrNameTheirLine) {
            {"3 'GENCLS'", "2 'GENCLS'", "case.dyr:3: this generator already has"},
            {"6.40", "-6.40", "case.dyr:2: H cannot be negative"},
            {"3 'GENCLS'", "3 'GENTPJ'", "case.dyr, only GENTPJ"}}) {
-    EXPECT_THAT(error_of([&] { model_of(nine_bus("raw"), replaced(nine_bus("dyr"), old, by)); }),
-                HasSubstr(message));
+    const auto machines = replaced(nine_bus("dyr"), old, by);
+    EXPECT_THAT(error_of([&] { model_of(nine_bus("raw"), machines); }), HasSubstr(message));
   }
 }
 
@@ -267,7 +267,8 @@ TEST(GridFiles, MutatedFilesAreReadOrRefusedByName) {
     for (int round = 0; round < 600; ++round) {
       const auto file = folder.write(name, mutated(text, random));
       const auto example = [&](const std::string& kind) {
-        return name == "case." + kind ? file : source_file("examples/grid_nine_bus." + kind);
+        return file.extension() == "." + kind ? file
+                                              : source_file("examples/grid_nine_bus." + kind);
       };
       try {
         const auto numbers = name == "case.m"
