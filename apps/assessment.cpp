@@ -23,34 +23,6 @@ Errors errors_of(std::string against, std::vector<std::string> variables, const 
           column_rms(misses.reshape({-1, 1}))[0]};
 }
 
-/// The worst error of any state, as a share of that state's spread.
-double relative_error(const Tensor& states, const Tensor& reference) {
-  return (to_tensor(column_rms(states - reference)) / column_spreads(reference))
-      .nan_to_num()
-      .max()
-      .item<double>();
-}
-
-double error_of_fixed_step(const Ude& model, const Problem& problem, const Execution& execution) {
-  auto sample = std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes});
-  for (const auto n : spread_out(problem.outputs->size(), 16))
-    sample->add(problem.outputs->episodes[n], problem.outputs->times_of(n));
-  const auto fitted = model.fitted(*sample);
-  const auto coarse = model.solver(sample, execution)->solve(fitted);
-  if (coarse.steps == 0) return 0;
-  // Steps may already be shorter than asked, to land on results and inputs.
-  double longest = 0;
-  for (const auto& episode : sample->episodes)
-    longest = std::max(longest, episode.end - episode.start);
-  auto options = problem.solver;
-  options.step =
-      std::min(options.step.value_or(longest), longest / static_cast<double>(coarse.steps)) / 2;
-  options.max_steps = 1'000'000'000;
-  return relative_error(
-      coarse.states,
-      Solver(model.system(), model.networks(), options, execution, sample).solve(fitted).states);
-}
-
 /// Far tighter than any PINN, even where errors grow a thousandfold.
 SolverOptions reference_options(const Problem& problem) {
   return {.rtol = std::min(problem.solver.rtol, 1e-11), .place = problem.solver.place};
@@ -126,7 +98,7 @@ void Assessment::use_band(ErrorBand measured, const Model& model,
     const auto& name = band.variables[k];
     const auto column = std::ranges::find(columns, name) - columns.begin();
     if (column == std::ssize(columns)) continue;
-    const auto limit = [&](std::string_view role, double otherwise) {
+    const auto limit = [&](System::Role role, double otherwise) {
       if (!model.system()->definitions().contains(with_role(role, name.substr(0, name.find('[')))))
         return at::scalar_tensor(otherwise, at::kDouble);
       return evaluate_columns(model, outputs, values.narrow(1, 0, model.system()->states()),
@@ -134,10 +106,18 @@ void Assessment::use_band(ErrorBand measured, const Model& model,
           .squeeze(1);
     };
     low.select(1, column).copy_(
-        at::maximum(values.select(1, column) - widths.select(1, k), limit("min", -INFINITY)));
+        at::maximum(values.select(1, column) - widths.select(1, k), limit(System::Role::Min, -INFINITY)));
     high.select(1, column).copy_(
-        at::minimum(values.select(1, column) + widths.select(1, k), limit("max", INFINITY)));
+        at::minimum(values.select(1, column) + widths.select(1, k), limit(System::Role::Max, INFINITY)));
   }
+}
+
+std::vector<double> Assessment::stop_times(int64_t episodes) const {
+  std::vector<double> times(episodes, INFINITY);
+  for (const auto& firing : firings) {
+    if (firing.stops) times[firing.episode] = firing.time;
+  }
+  return times;
 }
 
 Assessment::Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
@@ -154,6 +134,8 @@ Assessment::Assessment(const Models& models, const Problem& problem, const PinnO
     if (members.size() == 1) {
       method = solution.method == nullptr ? "" : solution.method->name;
       steps = solution.steps;
+      step_error = solution.step_error;
+      firings = solution.firings;
       warnings = find_extrapolation(*model, problem.outputs, solution.states);
     }
     if (observations.empty()) continue;
@@ -175,16 +157,12 @@ Assessment::Assessment(const Models& models, const Problem& problem, const PinnO
   if (problem.true_system)
     std::tie(reference, reference_name) = std::pair(problem.true_columns(columns), "truth");
 
-  if (const auto* ude = models[0]->as<Ude>(); ude == nullptr || ude->as<Surrogate>() != nullptr) {
-    method = ude == nullptr ? (steps > 0 ? "windows" : "") : "surrogate";
+  if (models[0]->as<Ude>() == nullptr) {
+    method = models[0]->as<Surrogate>() != nullptr ? "surrogate" : (steps > 0 ? "windows" : "");
     check_against_solver(*models[0], problem, pinn, execution, *this);
-  } else if (problem.solver.step && failures.empty()) {
-    step_error = error_of_fixed_step(*ude, problem, execution);
-    if (*step_error > kTolerableStepError) {
-      warnings.push_back(
-          fmt::format("solver.step is coarse: halving it moves a state by {:.2g} % of its spread",
-                      100 * *step_error));
-    }
+  } else if (step_error > kTolerableStepError) {
+    warnings.push_back(fmt::format("solver.step is coarse: halving it moves a state by {:.2g} % of its range",
+                                   100 * step_error.value_or(0)));
   }
 }
 

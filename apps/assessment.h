@@ -31,6 +31,9 @@ struct Assessment {
   void use_band(ErrorBand measured, const Model& model,
                 const std::shared_ptr<const Timeline>& outputs);
 
+  /// For each episode, the time at which an event stopped it, or infinity.
+  std::vector<double> stop_times(int64_t episodes) const;
+
   std::vector<std::string> columns;
   Tensor values;  ///< `[times, columns]` at the problem's output times; the mean of the members.
   Tensor low;     ///< A 95 % band, from `band` or else their spread; undefined without either.
@@ -49,6 +52,7 @@ struct Assessment {
   int64_t steps = 0;
   std::optional<double>
       step_error;        ///< How far a fixed step's result moves when the step is halved.
+  std::vector<Firing> firings;  ///< Of the first model's events.
   std::string failures;  ///< Empty if every episode was solved, and within the tolerance.
   std::vector<std::string> warnings;
 };

@@ -33,6 +33,11 @@ int64_t last_run_number(const std::string& stem) {
   return last;
 }
 
+std::string episode_cells(const Timeline& timeline, int64_t episode) {
+  const auto& own = timeline.episodes[episode];
+  return fmt::format("{},{}", csv_cell(timeline.nodes->at(own.node).name), own.number);
+}
+
 std::string prediction_table(const Problem& problem, const Assessment& assessment) {
   std::string text = "node,episode,t";
   const bool banded = assessment.low.defined();
@@ -44,18 +49,33 @@ std::string prediction_table(const Problem& problem, const Assessment& assessmen
   const auto table = (banded ? at::cat({assessment.values, assessment.low, assessment.high}, 1)
                              : assessment.values)
                          .contiguous();
-  const auto* value = table.const_data_ptr<double>();
   const auto width = table.size(1);
   text.reserve(table.size(0) * (20 * width + 20));
-  for (int64_t n = 0; const auto& episode : problem.outputs->episodes) {
-    const auto prefix = fmt::format(
-        "{},{}", csv_cell(problem.outputs->nodes->at(episode.node).name), episode.number);
-    for (const double time : problem.outputs->times_of(n++)) {
+  const auto& outputs = *problem.outputs;
+  const auto stop_times = assessment.stop_times(outputs.size());
+  for (int64_t n = 0; n < outputs.size(); ++n) {
+    const auto prefix = episode_cells(outputs, n);
+    const auto* value = table.const_data_ptr<double>() + outputs.first_sample[n] * width;
+    // The time at which an episode stops is located only to rounding.
+    const double last = stop_times[n] + 1e-12 * std::abs(stop_times[n]);
+    for (const double time : outputs.times_of(n)) {
+      if (time > last) break;
       append_cell(text += prefix, time);
       for (int64_t i = 0; i < width; ++i) append_cell(text, *value++);
       if (problem.clock) text += "," + problem.clock->text(time);
       text += '\n';
     }
+  }
+  return text;
+}
+
+std::string events_table(const Problem& problem, const Assessment& assessment) {
+  std::string text = problem.clock ? "node,episode,t,event,timestamp\n" : "node,episode,t,event\n";
+  for (const auto& firing : assessment.firings) {
+    // Further digits are the rounding of the search for it.
+    text += fmt::format("{},{:.14g},{}", episode_cells(*problem.outputs, firing.episode), firing.time,
+                        csv_cell(firing.event));
+    text += problem.clock ? "," + problem.clock->text(firing.time) + "\n" : "\n";
   }
   return text;
 }
@@ -176,7 +196,7 @@ RunFolder RunFolder::latest(const std::string& stem) {
 std::vector<fs::path> RunFolder::run_files() const {
   std::vector files{checkpoint(), config(), report(), exported(), explanation()};
   for (const auto* name :
-       {"prediction.csv", "history.csv", "metrics.json", "clearing_time.csv", "portraits.csv",
+       {"prediction.csv", "events.csv", "history.csv", "metrics.json", "clearing_time.csv", "portraits.csv",
         "stability_map.csv", "boundary.csv", "powerflow.csv", "cct.csv"}) {
     files.push_back(path_ / name);
   }
@@ -186,6 +206,8 @@ std::vector<fs::path> RunFolder::run_files() const {
 
 void RunFolder::write_results(const RunSummary& run) const {
   write_file(path_ / "prediction.csv", prediction_table(run.problem, run.assessment));
+  if (!run.problem.system->options().events.empty())
+    write_file(path_ / "events.csv", events_table(run.problem, run.assessment));
   write_file(path_ / "history.csv", history_table(run.trainings));
   write_json(path_ / "metrics.json", metrics_of(run));
 }

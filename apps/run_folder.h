@@ -43,7 +43,7 @@ class RunFolder {
   /// The files of a run that are in the folder now.
   std::vector<std::filesystem::path> run_files() const;
 
-  /// Writes prediction.csv, history.csv and metrics.json.
+  /// Writes prediction.csv, history.csv, metrics.json and, if there are events, events.csv.
   void write_results(const RunSummary& run) const;
   void write_explanation(const Explanation& explained) const;
 

@@ -41,6 +41,9 @@ Records read_data(ProblemOptions& options) {
     std::vector<std::string> inputs;
     std::vector<std::string> observed;
     std::ranges::transform(column_bindings(options), std::back_inserter(inputs), &Column::name);
+    for (const auto& event : physics.events) {
+      if (!event.column.empty()) inputs.push_back(event.column);
+    }
     if (!data.simulate)
       std::ranges::transform(data.observe, std::back_inserter(observed), &Observed::column);
     records = read_records(data, time, inputs, observed);
@@ -208,7 +211,7 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
   const Solver solver(problem.true_system, {}, options, execution.in(Precision::Float64),
                       problem.outputs);
   const auto solve = [](const Integrator& on_times) {
-    const auto solution = on_times.solve(on_times.sampler().fitted_starts());
+    const auto solution = on_times.trial(on_times.sampler().fitted_starts(), {});
     require_success(on_times.sampler().timeline(), solution.failures);
     return solution.states;
   };
@@ -226,7 +229,7 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
     }
     observations.timeline = timeline;
   }
-  const auto sampled = solver.on(observations.timeline, {});
+  const auto sampled = solver.on(observations.timeline);
   const Readout readout(problem.true_system, sampled->sampler(), {}, observations.names(),
                         execution);
   observations.values = readout(data.samples ? solve(*sampled) : problem.true_states,

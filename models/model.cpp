@@ -11,6 +11,11 @@ namespace {
 
 constexpr int64_t kMostWeights = 100'000'000;
 
+/// What a child module is called, also in saved runs.
+std::string child_name(std::string_view kind, std::string_view name) {
+  return fmt::format("{}:{}", kind, name);
+}
+
 int64_t input_count(const System& system, const Definition& term) {
   int64_t count = 0;
   for (const auto need : term.needs) count += system.definitions().all[need].size;
@@ -54,10 +59,10 @@ Model::Model(const Problem& problem, int64_t seed) : system_(problem.system) {
     mlp->scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
                        at::scalar_tensor(network.scale.value_or(1), at::kDouble));
     if (!network.clamp.empty()) mlp->bound_inputs();
-    terms_[term->name] = register_module(with_role("network", term->name), mlp);
+    terms_[term->name] = register_module(child_name("network", term->name), mlp);
   }
   for (const auto* fit : system_->bound<Fit>()) {
-    fits_.push_back(register_module(with_role("fit", fit->name),
+    fits_.push_back(register_module(child_name("fit", fit->name),
                                     std::make_shared<FittedValue>(*fit, *problem.outputs)));
   }
 }
@@ -67,7 +72,7 @@ void Model::use_network(const std::string& term, const OwnLayers& layers) {
   require(terms_.contains(term), "'{}' is no learned term; {}", term,
           suggest(term, {names.begin(), names.end()}));
   terms_[term] =
-      replace_module(with_role("network", term), std::make_shared<Mlp>(*terms_[term], layers));
+      replace_module(child_name("network", term), std::make_shared<Mlp>(*terms_[term], layers));
 }
 
 Networks Model::networks() const {
@@ -100,7 +105,7 @@ Tensor Model::fitted(const Timeline& timeline) const {
 FittedLinks Model::fitted_links(const Timeline& timeline) const {
   std::vector<Tensor> indices{at::empty({timeline.size(), 0}, at::kLong)};
   std::vector<Tensor> slopes{at::empty({timeline.size(), 0}, at::kDouble)};
-  int64_t offset = Step{.parameters = networks().parameters}.parameter_count();
+  int64_t offset = parameter_count(networks().parameters);
   for (const auto& fit : fits_) {
     const auto rows = fit->rows_of(timeline);
     const int64_t moves = fit->raw.requires_grad() ? 1 : 0;
@@ -133,7 +138,7 @@ void Model::freeze(const std::string& name) {
   std::vector<std::string> choices{"networks", "parameters"};
   const auto consider = [&](const Module& part, const std::string& own_name,
                             std::string_view kind) {
-    choices.push_back(own_name.substr(own_name.find(':') + 1));
+    choices.push_back(system_->definitions()[own_name].subject);
     if (name != kind && name != choices.back()) return;
     for (const auto& tensor : part.parameters()) tensor.requires_grad_(false);
   };
@@ -141,7 +146,7 @@ void Model::freeze(const std::string& name) {
   for (const auto& fit : fits_) {
     // Initial states and embeddings belong to the data, so new data need new ones.
     consider(*fit, fit->definition().name,
-             is_variable_name(fit->definition().name) ? "parameters" : "");
+             fit->definition().role == System::Role::Value ? "parameters" : "");
   }
   require(std::ranges::count(choices, name) > 0, "'{}' cannot be frozen; {}", name,
           suggest(name, choices));
@@ -153,7 +158,7 @@ Archive Model::to_archive() const {
     for (const auto& entry : tensors) archive.tensors[entry.key()] = entry.value().detach().clone();
   }
   for (const auto& fit : fits_)
-    archive.texts[with_role("fit", fit->definition().name)] = fit->row_names();
+    archive.texts[child_name("fit", fit->definition().name)] = fit->row_names();
   return archive;
 }
 

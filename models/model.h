@@ -29,6 +29,13 @@ class Model : public torch::nn::Module {
   /// The states at a timeline's times. Its nodes and episodes are among the problem's.
   virtual Solution predict(const std::shared_ptr<const Timeline>& timeline,
                            const Execution& execution) const = 0;
+  /// `[times, states]`, differentiable. Throws NumericalError if an episode fails.
+  Tensor forward(const std::shared_ptr<const Timeline>& timeline,
+                 const Execution& execution = {}) const {
+    auto solution = predict(timeline, execution);
+    require_success(*timeline, solution.failures);
+    return solution.states;
+  }
 
   const std::shared_ptr<const System>& system() const { return system_; }
   const std::map<std::string, std::shared_ptr<Mlp>>& terms() const { return terms_; }

@@ -20,7 +20,7 @@ void require_suitable(const System& system, const SurrogateOptions& options) {
                         "steps when you predict");
   for (const auto& state : system.info().states) {
     physics.place.require(
-        system.definitions()[with_role("initial", state.name)].binding.as<Range>() != nullptr,
+        system.definitions()[with_role(System::Role::Initial, state.name)].binding.as<Range>() != nullptr,
         "each step of a surrogate starts where the last ended, so the state '{}' needs a range",
         state.name);
   }
@@ -32,10 +32,10 @@ FlowNetwork::FlowNetwork(std::shared_ptr<const System> system, const SurrogateOp
                          int64_t seed)
     : system_(std::move(system)), horizon_(options.horizon.value_or(0)) {
   require_suitable(*system_, options);
-  for (const auto& name : system_->with_role_for_states("initial"))
+  for (const auto& name : system_->with_role_for_states(System::Role::Initial))
     axes_.push_back(&system_->definitions()[name]);
   std::ranges::copy_if(system_->bound<Range>(), std::back_inserter(axes_),
-                       [](auto* axis) { return is_variable_name(axis->name); });
+                       [](auto* axis) { return axis->role == System::Role::Value; });
   Numbers low;
   Numbers high;
   for (const auto* axis : axes_) {
@@ -86,13 +86,19 @@ Tensor FlowNetwork::forward(const Tensor& s, const Tensor& values) const {
 
 Surrogate::Surrogate(const Problem& problem, std::shared_ptr<const System> domain,
                      const SurrogateOptions& options, int64_t seed)
-    : Ude(problem, seed),
+    : Model(problem, seed),
       flow_(register_module("flow",
                             std::make_shared<FlowNetwork>(std::move(domain), options, seed))) {
-  set_solver_options(chained_through(system()));
+  flow_map(system());  // Refuses other physics now, and not at the first prediction.
 }
 
-SolverOptions Surrogate::chained_through(const std::shared_ptr<const System>& system) const {
+Solution Surrogate::predict(const std::shared_ptr<const Timeline>& timeline,
+                            const Execution& execution) const {
+  return Solver(system(), networks(), solver_options(), execution, timeline, flow_map(system()))
+      .solve(fitted(*timeline));
+}
+
+FlowMap Surrogate::flow_map(const std::shared_ptr<const System>& system) const {
   const auto& place = system->options().place;
   place.require(system->state_names() == flow_->system()->state_names() &&
                     system->states() == flow_->system()->states(),
@@ -103,8 +109,8 @@ SolverOptions Surrogate::chained_through(const std::shared_ptr<const System>& sy
     const auto& range = *axis->binding.as<Range>();
     if (!range.periodic)
       ranges.push_back(
-          fmt::format("{} from {:g} to {:g}", axis->plain_name(), range.low, range.high));
-    if (!is_variable_name(axis->name)) continue;
+          fmt::format("{} from {:g} to {:g}", axis->subject, range.low, range.high));
+    if (axis->role != System::Role::Value) continue;
     place.require(system->definitions().contains(axis->name) &&
                       system->definitions()[axis->name].size == axis->size &&
                       !system->depends_on({axis->name}, System::Home::State),
@@ -126,11 +132,9 @@ SolverOptions Surrogate::chained_through(const std::shared_ptr<const System>& sy
             .prod(1, true) != 0;
     return at::where(flow->covers(values) & agrees, flow->forward(h, values), NAN);
   };
-  return {.step = flow_->horizon(),
-          .flow = {advance, fmt::format("the surrogate refuses: it knows {}, with all else as in "
-                                        "training and constant between switches",
-                                        fmt::join(ranges, ", "))},
-          .place = place};
+  return {advance, fmt::format("the surrogate refuses: it knows {}, with all else as in "
+                               "training and constant between switches",
+                               fmt::join(ranges, ", "))};
 }
 
 }  // namespace odeon

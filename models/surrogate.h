@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "odeon/models/ude.h"
+#include "odeon/models/model.h"
 
 namespace odeon {
 
@@ -49,15 +49,20 @@ class FlowNetwork : public torch::nn::Module {
 
 /// A flow network, chained to solve a problem with the same physics: any initial states and any
 /// sequence of `steps` within its ranges, for any time. An episode that leaves them fails.
-class Surrogate : public Ude {
+class Surrogate : public Model {
  public:
   /// `domain` is the system with the `range` bindings; it is the problem's own for training.
   Surrogate(const Problem& problem, std::shared_ptr<const System> domain,
             const SurrogateOptions& options, int64_t seed = 0);
 
   FlowNetwork& flow() const { return *flow_; }
-  /// The options that make a Solver chain the network through `system`.
-  SolverOptions chained_through(const std::shared_ptr<const System>& system) const;
+  /// The network as the steps of `system`, which must be the physics that it learned.
+  FlowMap flow_map(const std::shared_ptr<const System>& system) const;
+  /// Steps as long as its horizon.
+  SolverOptions solver_options() const { return {.step = flow_->horizon(), .place = system()->options().place}; }
+
+  Solution predict(const std::shared_ptr<const Timeline>& timeline,
+                   const Execution& execution) const override;
 
  private:
   std::shared_ptr<FlowNetwork> flow_;

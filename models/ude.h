@@ -22,17 +22,6 @@ class Ude : public Model {
     return solver(timeline, execution)->solve(fitted(*timeline));
   }
 
-  /// `[times, states]`, differentiable. Throws NumericalError if an episode fails.
-  Tensor forward(const std::shared_ptr<const Timeline>& timeline,
-                 const Execution& execution = {}) const {
-    auto solution = predict(timeline, execution);
-    require_success(*timeline, solution.failures);
-    return solution.states;
-  }
-
- protected:
-  void set_solver_options(SolverOptions options) { options_ = std::move(options); }
-
  private:
   SolverOptions options_;
 };

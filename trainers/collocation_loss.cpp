@@ -1,6 +1,7 @@
 #include "odeon/trainers/collocation_loss.h"
 
 #include "odeon/core/system/readout.h"
+#include "odeon/core/system/system_ode.h"
 
 namespace odeon {
 namespace {
@@ -19,7 +20,7 @@ Step collocation_step(const Pinn& model, const Observations& observations) {
           return Point{signals.narrow(1, 0, 1), state, in.fitted, in.fixed, signals.slice(1, 1)};
         };
         const auto initial =
-            system.values(system.with_role_for_states("initial"), point_of(halves[1], {}), {});
+            system.values(system.with_role_for_states(System::Role::Initial), point_of(halves[1], {}), {});
         const Variable time(halves[0].narrow(1, 0, 1));
         const auto point = point_of(halves[0], model.forward(time.value(), initial));
         const auto rate = time.derivative(point.state, at::ones_like(point.time));
@@ -45,10 +46,11 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
       data_(Misfit::of(observations_, observation_sigmas(observations_))),
       scan_(collocation_step(model, observations_), execution),
       whole_team_(execution.team) {
-  const auto stops = find_stops(sampler_, SwitchFinder(*problem.system, model.networks()),
-                                sampler_.fitted_starts())[0];
-  for (size_t i = 1; i < stops->times.size(); ++i) {
-    if (stops->is_switch[i] && !sampler_.has_columns()) switches_.push_back(stops->times[i]);
+  if (!sampler_.has_columns()) {
+    const Dynamics dynamics(ode_of(problem.system, model.networks()));
+    const auto bounds = BreakFinder(dynamics, problem.solver.max_steps, execution)
+                            .smooth_spans(sampler_.trajectories(), sampler_.fitted_starts())[0];
+    if (bounds.size() > 2) switches_.assign(bounds.begin() + 1, bounds.end() - 1);
   }
   draw_batch(options.pinn.points, -1);
 }
@@ -114,8 +116,7 @@ void CollocationLoss::use(std::vector<double> times) {
     misfit_.logged = at::constant_pad_nd(data_.logged, {2 * rate_sizes_.numel(), 0});
   misfit_ = misfit_.with([&](const Tensor& all) { return team_.own_rows(all); });
   schedule_ = single_steps(team_.own_rows(points.fixed),
-                           team_.own_rows(at::cat({signals, signals[size].expand_as(signals)}, 1)),
-                           misfit_.as_squares());
+                           team_.own_rows(at::cat({signals, signals[size].expand_as(signals)}, 1)));
   no_carry_ = at::empty({schedule_->trajectories(), 0}, at::kDouble);
 }
 
@@ -124,9 +125,9 @@ Tensor CollocationLoss::fitted() const {
 }
 
 Tensor CollocationLoss::value() {
-  const auto outputs = scan_.run(no_carry_, fitted(), schedule_);
-  outputs_ = outputs.detach();
-  return misfit_.value(outputs);
+  const auto [outputs, loss] = misfit_.score(scan_, no_carry_, fitted(), schedule_);
+  outputs_ = outputs;
+  return loss;
 }
 
 double CollocationLoss::rmse() const {

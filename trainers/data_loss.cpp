@@ -53,13 +53,14 @@ void DataLoss::use(const Tensor& episodes) {
     timeline = chosen;
   }
   const auto& system = *setup_.model->system();
-  const bool observes_states =
-      ColumnSelection(system, observations_.names()).positions.equal(at::arange(system.states()));
-  auto solver = setup_.solver->on(timeline, observes_states ? misfit.as_squares() : SquaredLoss{});
+  auto solver = setup_.solver->on(timeline);
   Readout readout(setup_.model->system(), solver->sampler(), setup_.model->networks(),
                   observations_.names(), setup_.execution);
   misfit = misfit.with([&](const Tensor& all) { return all.to(solver->device()); });
-  part_ = std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit), team);
+  const auto positions = readout.positions_among_states();
+  auto squares = positions.defined() ? misfit.as_squares(positions, system.states()) : SquaredLoss{};
+  part_ = std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit),
+                                 std::move(squares), team);
 }
 
 Tensor DataLoss::fitted() const {
@@ -68,12 +69,12 @@ Tensor DataLoss::fitted() const {
 
 Tensor DataLoss::value() {
   const auto values = fitted();
-  auto solution = part_->solver->solve(values);
+  auto solution = part_->solver->trial(values, part_->squares);
   failures_ = std::move(solution.failures);
   if (!failures_.empty()) return at::scalar_tensor(NAN, at::kDouble);
   const auto predictions = part_->readout(solution.states, values);
   predictions_ = predictions.detach();
-  return part_->misfit.value(predictions);
+  return part_->squares.empty() ? part_->misfit.value(predictions) : solution.loss;
 }
 
 std::string DataLoss::failure() const {

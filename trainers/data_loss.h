@@ -36,6 +36,7 @@ class DataLoss final : public Loss {
     std::shared_ptr<const Integrator> solver;
     Readout readout;
     Misfit misfit;
+    SquaredLoss squares;  ///< The misfit on the states themselves, if it can be put so.
     Team team;
   };
 

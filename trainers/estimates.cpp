@@ -6,7 +6,7 @@ namespace odeon {
 
 std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Loss>& loss) {
   std::vector<double> raw_errors;
-  const auto weights = Step{.parameters = model.networks().parameters}.parameter_count();
+  const auto weights = parameter_count(model.networks().parameters);
   Objective objective(loss, model.trainable());
   if (const auto point = objective.point(); loss && point.numel() > weights) {
     const auto equations = objective.linearise(point);
@@ -18,17 +18,19 @@ std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Los
   for (const auto& fit : model.fits()) {
     const auto values = to_vector(fit->value());
     const auto slopes = to_vector(fit->slope());
-    const auto names = fit->definition().column_names();
+    const auto& definition = fit->definition();
+    const auto names = definition.column_names();
     for (size_t i = 0; i < values.size(); ++i) {
       const auto& name = names[i % names.size()];
-      Estimate estimate{name.starts_with("initial:") ? name.substr(name.find(':') + 1) : name,
+      Estimate estimate{definition.role == System::Role::Initial
+                            ? definition.subject + name.substr(definition.name.size()) : name,
                         fit->row_names()[i / names.size()], values[i]};
       if (fit->raw.requires_grad() && !raw_errors.empty()) {
         estimate.standard_error =
             std::isinf(*raw_error) ? INFINITY : std::abs(slopes[i]) * *raw_error;
         ++raw_error;
       }
-      if (!name.starts_with("embedding:")) estimates.push_back(std::move(estimate));
+      if (definition.role != System::Role::Embedding) estimates.push_back(std::move(estimate));
     }
   }
   return estimates;

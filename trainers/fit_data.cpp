@@ -46,7 +46,7 @@ void hold_out_validation(const Model& model, const TrainOptions& options, Proble
 }
 
 double gauss_newton_cost(const std::vector<Tensor>& variables, const Observations& training) {
-  const auto count = static_cast<double>(Step{.parameters = variables}.parameter_count());
+  const auto count = static_cast<double>(parameter_count(variables));
   return count * count * (count + static_cast<double>(training.values.numel()));
 }
 
@@ -79,7 +79,7 @@ Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, 
     scale_terms(model, TypicalPoints(problem, training, execution));
 
   DataLoss::Setup setup{&model,
-                        solver->on(training.timeline, {}),
+                        solver->on(training.timeline),
                         observation_sigmas(training),
                         execution,
                         options.seed,
@@ -98,7 +98,7 @@ Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, 
 
   const bool fails_whole = [&] {
     const at::NoGradGuard no_gradients;
-    return !setup.solver->solve(model.fitted(*training.timeline)).failures.empty();
+    return !setup.solver->trial(model.fitted(*training.timeline), {}).failures.empty();
   }();
   for (const auto& [description, observations] :
        plan_warm_ups(training, *problem.system, options.segment, fails_whole)) {
@@ -116,7 +116,7 @@ Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, 
   Trained trained{run_training(plan, hooks, execution)};
   const bool finished = trained.training.stop_reason != "interrupted";
   record_trained_ranges(model, training.timeline, [&] {
-    return setup.solver->solve(model.fitted(*training.timeline)).states;
+    return setup.solver->trial(model.fitted(*training.timeline), {}).states;
   });
   const bool affordable = gauss_newton_cost(plan.variables, training) <= kErrorBudget;
   trained.estimates = estimates_of(

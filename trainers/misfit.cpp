@@ -47,6 +47,22 @@ Misfit Misfit::of(const Observations& observations, const Tensor& sigmas) {
           present / (sigmas * present.sum().to(at::kDouble).clamp_min(1).sqrt()), logged};
 }
 
+SquaredLoss Misfit::as_squares(const Tensor& positions, int64_t columns) const {
+  if (logged.defined()) return {};
+  const auto spread = [&](const Tensor& own) {
+    return own.new_zeros({own.size(0), columns}).index_copy_(1, positions.to(own.device()), own);
+  };
+  return {spread(targets), spread(weights)};
+}
+
+Scored Misfit::score(const Scan& scan, const Tensor& carry, const Tensor& fitted,
+                     const std::shared_ptr<const Schedule>& schedule) const {
+  if (!logged.defined())
+    return scan.score(carry, fitted, schedule, {targets.contiguous(), weights.contiguous()});
+  const auto results = scan.run(carry, fitted, schedule);
+  return {results.detach(), value(results)};
+}
+
 Tensor Misfit::residuals(const Tensor& predictions) const {
   const auto compared =
       logged.defined() ? transformed(at::where(weights == 0, 1, predictions), logged) : predictions;

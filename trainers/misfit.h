@@ -1,6 +1,6 @@
 #pragma once
 
-#include "odeon/core/compile/schedule.h"
+#include "odeon/core/compile/scan.h"
 #include "odeon/core/data/observations.h"
 #include "odeon/models/model.h"
 #include "odeon/trainers/loss.h"
@@ -19,11 +19,12 @@ struct Misfit {
   /// With `change` applied to the targets and the weights, and all on the device that it gives.
   Misfit with(const std::function<Tensor(const Tensor&)>& change) const;
 
-  /// Undefined if there are logarithms.
-  SquaredLoss as_squares() const {
-    return logged.defined() ? SquaredLoss{}
-                            : SquaredLoss{targets.contiguous(), weights.contiguous()};
-  }
+  /// The same loss on a wider tensor that has these columns at `positions`. Empty if there are
+  /// logarithms.
+  SquaredLoss as_squares(const Tensor& positions, int64_t columns) const;
+  /// The results of single steps, whose outputs are its columns, with their loss.
+  Scored score(const Scan& scan, const Tensor& carry, const Tensor& fitted,
+               const std::shared_ptr<const Schedule>& schedule) const;
   Tensor residuals(const Tensor& predictions) const;
   Tensor value(const Tensor& predictions) const;
   /// The root mean square difference, after the transform and without the weights.

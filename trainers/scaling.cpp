@@ -86,10 +86,8 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
     ++k;
   }
   if (const auto unobserved = point.state.isnan().all(0); unobserved.any().item<bool>()) {
-    const auto solved = Solver(problem.system, {}, problem.solver, execution.in(Precision::Float64),
-                               sample.timeline)
-                            .solve()
-                            .states;
+    const Solver solver(problem.system, {}, problem.solver, execution.in(Precision::Float64), sample.timeline);
+    const auto solved = solver.trial(sampler.fitted_starts(), {}).states;
     point.state = at::where(unobserved & solved.isfinite(), solved, point.state);
   }
   centre = point.state.nanmean(0).nan_to_num();

@@ -5,6 +5,7 @@
 
 #include "odeon/models/pinn.h"
 #include "odeon/models/surrogate.h"
+#include "odeon/models/ude.h"
 #include "odeon/models/windowed_pinn.h"
 #include "odeon/trainers/estimates.h"
 #include "odeon/trainers/train_options.h"

@@ -39,10 +39,10 @@ class FlowLoss final : public Loss {
   }
 
   Tensor value() override {
-    const auto outputs = scan_.run(none_, none_, schedule_);
-    outputs_ = outputs.detach();
-    return misfit_.value(outputs);
-  }
+    const auto [outputs, loss] = misfit_.score(scan_, none_, none_, schedule_);
+  outputs_ = outputs;
+  return loss;
+}
   Team team() const override { return team_; }
   Tensor residuals() const override { return misfit_.residuals(outputs_); }
   void linearise(NormalEquations& equations) override {
@@ -64,7 +64,7 @@ class FlowLoss final : public Loss {
     const auto weights = (1 / (rate_sizes_ * std::sqrt(points.size(0) * rate_sizes_.numel())))
                              .repeat({none_.size(0), 1});
     misfit_ = {at::zeros_like(weights), weights};
-    schedule_ = single_steps(none_, team_.own_rows(points), misfit_.as_squares());
+    schedule_ = single_steps(none_, team_.own_rows(points));
   }
 
   Tensor residual(const Tensor& points) const {

@@ -4,11 +4,14 @@
 #include <numbers>
 #include <utility>
 
+#include "odeon/core/system/system_ode.h"
+
 namespace odeon {
 namespace {
 
 constexpr int kMostNewtonSteps = 10;
 constexpr size_t kMostWindows = 20'000;
+constexpr int64_t kMostSwitches = 1'000'000;
 /// Where the states rest, the residual allows any length, but their sensitivities still move.
 constexpr double kFewestWindows = 8;
 
@@ -35,7 +38,7 @@ struct WindowSolver::Shared {
         networks(model.networks()),
         features(model.features()),
         tolerance(its_tolerance),
-        finder(*system, networks),
+        finder(Dynamics(ode_of(system, networks)), kMostSwitches, execution),
         scan(residual_step(system, networks), execution) {
     const auto points = 2 * features.gains.numel();
     positions =
@@ -56,7 +59,7 @@ struct WindowSolver::Shared {
   Networks networks;
   WindowFeatures features;
   double tolerance;
-  SwitchFinder finder;
+  mutable BreakFinder finder;
   Scan scan;
   Tensor positions, values, slopes;
   Tensor ends;  ///< The features at s = 1, then their slopes at 0 and at 1.
@@ -77,18 +80,20 @@ class WindowSolver::March {
         state_(std::move(initial)),
         sensitivity_(std::move(initial_jacobian)) {}
 
-  Marched run(const Stops& stops) {
-    const double span = stops.times.back() - stops.times.front();
-    auto& bounds = result_.windows.bounds = {stops.times.front()};
+  /// `stops` are the start, the switches and the end.
+  Marched run(const std::vector<double>& stops) {
+    const double span = stops.back() - stops.front();
+    auto& bounds = result_.windows.bounds = {stops.front()};
     double length = span / kFewestWindows;
-    for (size_t stop = 1; stop < stops.times.size() && !result_.failure; ++stop) {
-      if (!stops.is_switch[stop] && stop + 1 < stops.times.size()) continue;
-      const auto shift = stops.shifts.find(bounds.back());
-      shift_ = shift == stops.shifts.end() ? Tensor() : to_tensor(shift->second);
-      while (bounds.back() < stops.times[stop] && !result_.failure) {
-        const double left = stops.times[stop] - bounds.back();
+    for (size_t stop = 1; stop < stops.size() && !result_.failure; ++stop) {
+      if (stop > 1 && sensitivity_.defined() && shared_.finder.depends_on_fitted()) {
+        shift_ = shared_.finder.shift(bounds.back(), sampler_.fixed().narrow(0, episode_, 1),
+                                      fitted_.narrow(0, 0, 1))[0];
+      }
+      while (bounds.back() < stops[stop] && !result_.failure) {
+        const double left = stops[stop] - bounds.back();
         const double pieces = std::ceil(left / length - 1e-9);
-        const double end = pieces <= 1 ? stops.times[stop] : bounds.back() + left / pieces;
+        const double end = pieces <= 1 ? stops[stop] : bounds.back() + left / pieces;
         const double tried = end - bounds.back();
         const double ratio = fit_window(bounds.back(), end);
         // A smooth residual falls with about the tenth power of the length.
@@ -235,8 +240,7 @@ WindowSolver::WindowSolver(const WindowedPinn& model, double tolerance, const Ex
     : shared_(std::make_shared<const Shared>(model, tolerance, execution)),
       sampler_(std::make_shared<const Sampler>(model.system(), std::move(timeline))) {}
 
-std::shared_ptr<const Integrator> WindowSolver::on(std::shared_ptr<const Timeline> timeline,
-                                                   const SquaredLoss& /*expected*/) const {
+std::shared_ptr<const Integrator> WindowSolver::on(std::shared_ptr<const Timeline> timeline) const {
   const auto other = std::make_shared<WindowSolver>(*this);
   other->sampler_ = std::make_shared<const Sampler>(shared_->system, std::move(timeline));
   return other;
@@ -247,20 +251,20 @@ void WindowSolver::march(const Tensor& fitted, bool with_jacobian,
   const at::NoGradGuard no_gradients;
   const auto initial = sampler_->initial_states(fitted);
   const auto of_initial = with_jacobian ? sampler_->initial_jacobian(fitted) : Tensor();
-  const auto weights = Step{.parameters = shared_->networks.parameters}.parameter_count();
-  for (int64_t n = 0; const auto& stops : find_stops(*sampler_, shared_->finder, fitted)) {
+  const auto weights = parameter_count(shared_->networks.parameters);
+  for (int64_t n = 0; const auto& stops : shared_->finder.smooth_spans(sampler_->trajectories(), fitted)) {
     const auto jacobian = with_jacobian
                               ? at::zeros({initial.size(1), weights + fitted.size(1)}, at::kDouble)
                               : Tensor();
     if (of_initial.defined()) jacobian.slice(1, weights).copy_(of_initial[n]);
     auto marched =
         March(*shared_, *sampler_, n, fitted.detach().slice(0, n, n + 1), initial[n], jacobian)
-            .run(*stops);
+            .run(stops);
     receive(n++, marched);
   }
 }
 
-Solution WindowSolver::solve(const Tensor& fitted) const {
+Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss) const {
   const auto& parameters = shared_->networks.parameters;
   const bool with_gradient =
       at::GradMode::is_enabled() && (fitted.requires_grad() || !parameters.empty());
@@ -280,6 +284,7 @@ Solution WindowSolver::solve(const Tensor& fitted) const {
     states.back() = states.back() + at::matmul(marched.jacobian, all - all.detach());
   });
   solution.states = at::cat(states);
+  if (!loss.empty()) solution.loss = loss(solution.states);
   return solution;
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "odeon/core/compile/scan.h"
-#include "odeon/core/solve/grid.h"
+#include "odeon/core/solve/breaks.h"
 #include "odeon/core/solve/integrator.h"
 #include "odeon/models/windowed_pinn.h"
 
@@ -21,10 +21,9 @@ class WindowSolver final : public Integrator {
   WindowSolver(const WindowedPinn& model, double tolerance, const Execution& execution,
                std::shared_ptr<const Timeline> timeline);
 
-  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline,
-                                       const SquaredLoss& expected) const override;
+  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
   const Sampler& sampler() const override { return *sampler_; }
-  Solution solve(const Tensor& fitted) const override;
+  Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
   struct Marched {

@@ -2,9 +2,7 @@
 
 #include <ATen/Parallel.h>
 
-#include "odeon/apps/stability/separation.h"
 #include "odeon/core/problem.h"
-#include "odeon/core/solve/stepper.h"
 #include "odeon/physics/grid/power_grid.h"
 #include "odeon/physics/swing/multi_machine.h"
 
@@ -65,32 +63,24 @@ double first_step(const ClassicalModel& model, const ScreenOptions& options) {
   return step;
 }
 
-/// The carry is the angles, the speeds in rad/s and the peak so far. The fixed value is the step.
-Step swing_step(const ClassicalModel& model, const Tensor& network) {
+/// The states are the angles, then the speeds in rad/s. Time runs from 0 to 1, and the one fitted
+/// value is how many seconds that is, so that runs of different lengths share their steps.
+Ode swing_ode(const ClassicalModel& model, const Tensor& network) {
   const auto count = std::ssize(model.names);
   const auto frequency = to_tensor(std::vector{model.grid.frequency});
   const MachineValues machines{to_tensor(model.inertia),
                                to_tensor(model.damping) / (2 * std::numbers::pi * frequency),
                                frequency, to_tensor(model.p_mech), to_tensor(model.emf)};
-  const auto advance = [=](const StepInputs& in) {
-    const auto& h = in.fixed;
-    const Rate rate = [&](const Tensor& /*fraction*/, const Tensor& state) {
-      return machine_rates(state, machines,
-                           [&](const Tensor& voltages) { return at::linear(voltages, network); });
-    };
-    const auto before = in.carry.narrow(1, 0, 2 * count);
-    const auto after = plain_step(find_method("rk4"), rate, before, h).state;
-    const auto reached =
-        peak_within({before.narrow(1, 0, count), after.narrow(1, 0, count),
-                     h * before.narrow(1, count, count), h * after.narrow(1, count, count)},
-                    h);
-    return at::cat({after, raised(in.carry.narrow(1, 2 * count, 1), reached)}, 1);
+  const auto rate = [=](const Point& at) {
+    return at.fitted * machine_rates(at.state, machines, [&](const Tensor& voltages) {
+             return at::linear(voltages, network);
+           });
   };
-  return {advance,
-          {.carry = 2 * count + 1, .fixed = 1},
-          {},
-          {network, machines.inertia, machines.damping, machines.frequency, machines.p_mech,
-           machines.emf}};
+  return {.states = std::vector<std::string>(2 * count),
+          .fitted = 1,
+          .rate = rate,
+          .buffers = {network, machines.inertia, machines.damping, machines.frequency,
+                      machines.p_mech, machines.emf}};
 }
 
 /// The single run with the fault on would otherwise compile a kernel of its own.
@@ -118,32 +108,27 @@ FaultScreen::FaultScreen(const ClassicalModel& model, const ScreenOptions& optio
       step_(first_step(model, options)),
       durations_(1 + static_cast<int64_t>(options.longest / options.resolution + 1e-6)),
       network_(real_form(model.reduce())),
-      scan_(swing_step(model, network_), with_one_kernel(execution)) {}
+      solver_(swing_ode(model, network_), {0, std::ssize(model.names)}, {.step = 1}, with_one_kernel(execution)) {}
 
 void FaultScreen::prepare(const Fault& fault) {
   during_ = real_form(model_.reduce(fault.bus));
   after_ = real_form(model_.reduce({}, fault.opened));
   faulted_ =
-      at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle) + 1});
+      at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle)});
 }
 
-Tensor FaultScreen::run(const Tensor& network, const Tensor& starts,
-                        const std::vector<double>& lengths, double step, int64_t samples) {
-  const at::NoGradGuard no_gradients;
-  auto schedule = std::make_shared<Schedule>();
-  std::vector<double> sizes;
-  for (const double length : lengths) {
-    const auto between =
-        std::max<int64_t>(1, std::llround(std::ceil(length / static_cast<double>(samples) / step)));
-    sizes.push_back(length / static_cast<double>(schedule->steps.emplace_back(between * samples)));
-    for (int64_t i = 1; i <= samples; ++i)
-      schedule->result_steps.push_back(static_cast<int32_t>(i * between));
-    schedule->first_result.push_back(std::ssize(schedule->result_steps));
+PeakSolver::Results FaultScreen::run(const Tensor& network, const Tensor& starts,
+                                     const std::vector<double>& lengths, double step, int64_t samples) {
+  const double longest = std::ranges::max(lengths) / static_cast<double>(samples);
+  const auto between = std::max<int64_t>(1, std::llround(std::ceil(longest / step)));
+  const std::array key{starts.size(0), samples, between};
+  if (!tasks_.contains(key)) {
+    const auto times = evenly_spaced(0, 1, samples + 1);
+    tasks_[key] = {Trajectories::alike(starts.narrow(1, 0, 0), 0, std::span(times).subspan(1)),
+                   1 / static_cast<double>(samples * between)};
   }
-  schedule->fixed = to_tensor(sizes, {-1, 1});
-  schedule->signals = [](int64_t, int64_t, int64_t, double*) {};
   network_.copy_(network);
-  return scan_.run(starts, at::empty({starts.size(0), 0}, at::kDouble), schedule);
+  return solver_.solve(tasks_.at(key), starts, to_tensor(lengths, {-1, 1}));
 }
 
 Tensor FaultScreen::states_at_clearing(int64_t first, int64_t count) {
@@ -152,26 +137,19 @@ Tensor FaultScreen::states_at_clearing(int64_t first, int64_t count) {
         std::min(std::max(kFaultedBlock, faulted_.size(0) / 4), durations_ - faulted_.size(0));
     faulted_ = at::cat(
         {faulted_, run(during_, faulted_.slice(0, -1),
-                       {static_cast<double>(block) * options_.resolution}, step_ / 8, block)});
+                       {static_cast<double>(block) * options_.resolution}, step_ / 8, block).states});
   }
   return faulted_.narrow(0, first, count);
 }
 
-FaultScreen::Loss FaultScreen::first_loss(int64_t from, double step, int64_t batch) {
-  for (auto first = from; first < durations_; first += batch) {
+FirstLoss FaultScreen::first_loss(int64_t from, double step, int64_t batch) {
+  return odeon::first_loss(from, durations_, batch, [&](int64_t first, int64_t count) {
     std::vector<double> lengths;
-    for (auto i = first; i < std::min(first + batch, durations_); ++i)
+    for (auto i = first; i < first + count; ++i)
       lengths.push_back(options_.end - options_.fault_start -
                         static_cast<double>(i) * options_.resolution);
-    const auto ends = run(after_, states_at_clearing(first, std::ssize(lengths)), lengths, step);
-    const auto peaks = to_vector(ends.select(1, -1));
-    const auto sums = to_vector(ends.sum(1));
-    for (int64_t i = 0; i < std::ssize(peaks); ++i) {
-      const bool unstable = peaks[i] > options_.limit * kDegree;
-      if (unstable || !std::isfinite(sums[i])) return {first + i, !unstable};
-    }
-  }
-  return {durations_, false};
+    return run(after_, states_at_clearing(first, count), lengths, step).verdicts(options_.limit * kDegree);
+  });
 }
 
 Clearing FaultScreen::clearing_time(const Fault& fault) {
@@ -182,13 +160,13 @@ Clearing FaultScreen::clearing_time(const Fault& fault) {
   auto loss = first_loss(0, step, 2 * batch);
   for (int halving = 0; halving < kMostStepHalvings; ++halving) {
     step /= 2;
-    const auto from = std::max<int64_t>(0, loss.duration - kRechecked);
+    const auto from = std::max<int64_t>(0, loss.position - kRechecked);
     auto finer = first_loss(from, step, batch);
-    if (finer.duration == from && from > 0) finer = first_loss(0, step, 2 * batch);
-    if (std::exchange(loss, finer).duration != finer.duration || finer.failed) continue;
-    if (loss.duration == 0) return {fault, Status::UnstableAtOnce};
-    return {fault, loss.duration == durations_ ? Status::StableThroughout : Status::Critical,
-            static_cast<double>(loss.duration - 1) * options_.resolution};
+    if (finer.position == from && from > 0) finer = first_loss(0, step, 2 * batch);
+    if (std::exchange(loss, finer).position != finer.position || finer.verdict == Verdict::Unknown) continue;
+    if (loss.position == 0) return {fault, Status::UnstableAtOnce};
+    return {fault, loss.position == durations_ ? Status::StableThroughout : Status::Critical,
+            static_cast<double>(loss.position - 1) * options_.resolution};
   }
   return {fault, Status::SolverFailure};
 }
@@ -204,7 +182,7 @@ Swings FaultScreen::swings(const Fault& fault, double duration) {
     const auto later = evenly_spaced(start, end, samples + 1);
     times.insert(times.end(), later.begin() + 1, later.end());
     states =
-        at::cat({states, run(network, states.slice(0, -1), {end - start}, step_ / 8, samples)});
+        at::cat({states, run(network, states.slice(0, -1), {end - start}, step_ / 8, samples).states});
   }
   return {times, states.narrow(1, 0, std::ssize(model_.names))};
 }

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "odeon/core/compile/scan.h"
+#include "odeon/apps/stability/peak_solver.h"
 #include "odeon/physics/grid/classical_model.h"
 
 namespace odeon::grid {
@@ -34,8 +34,7 @@ struct Swings {
   Tensor angles;  ///< `[times, machines]`, in radians.
 };
 
-/// Finds critical clearing times. Stability can return at longer faults, so it tries every duration
-/// in order: they share one run with the fault on, and their runs after clearing are a batch. The
+/// Finds critical clearing times. It tries every duration in order. They share one run with the fault on, and their runs after clearing are a batch. The
 /// network is an argument of the kernel, so one kernel serves all faults.
 class FaultScreen {
  public:
@@ -52,26 +51,22 @@ class FaultScreen {
   const ScreenOptions& options() const { return options_; }
 
  private:
-  /// The first duration that is not stable, in multiples of the resolution.
-  struct Loss {
-    int64_t duration;
-    bool failed;  ///< The run ended in NaN without passing the limit.
-  };
-
   void prepare(const Fault& fault);
   /// Runs each row of `starts` for its length, in equal steps no longer than `step`, and gives
   /// `samples` evenly spaced results for each.
-  Tensor run(const Tensor& network, const Tensor& starts, const std::vector<double>& lengths,
+  PeakSolver::Results run(const Tensor& network, const Tensor& starts, const std::vector<double>& lengths,
              double step, int64_t samples = 1);
   Tensor states_at_clearing(int64_t first, int64_t count);
-  Loss first_loss(int64_t from, double step, int64_t batch);
+  /// Durations count in multiples of the resolution.
+  FirstLoss first_loss(int64_t from, double step, int64_t batch);
 
   const ClassicalModel& model_;
   ScreenOptions options_;
   double step_;
   int64_t durations_;
   Tensor network_;  ///< What the kernel reads.
-  Scan scan_;
+  PeakSolver solver_;
+  std::map<std::array<int64_t, 3>, Task> tasks_;  ///< By runs, samples and steps between those.
   Tensor during_;  ///< The networks of the present fault.
   Tensor after_;
   Tensor faulted_;  ///< The run with the fault on so far, one row for each duration.

@@ -9,7 +9,6 @@
 #include <numeric>
 #include <ranges>
 
-#include "odeon/apps/stability/separation.h"
 #include "odeon/core/data/csv.h"
 #include "odeon/core/files.h"
 

@@ -39,7 +39,7 @@ std::vector<Table> finding_tables(const RunSummary& run) {
     const auto& definitions = run.problem.system->definitions();
     const auto plain = name.substr(0, name.find('['));
     const auto* fit =
-        definitions[definitions[plain].home == System::Home::State ? with_role("initial", plain)
+        definitions[definitions[plain].home == System::Home::State ? with_role(System::Role::Initial, plain)
                                                                    : plain]
             .binding.as<Fit>();
     const double low =

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "odeon/apps/stability/options.h"
+#include "odeon/apps/stability/peak_solver.h"
 #include "odeon/models/surrogate.h"
 
 namespace odeon {
-
-enum class Verdict : uint8_t { Stable, Unstable, Unknown };
 
 struct Peaks {
   std::vector<double> angles;  ///< The largest angle, or difference of angles, in radians.
@@ -28,7 +27,7 @@ struct ClearingTime {
 };
 
 /// Runs a problem for many values of its ranges at once, with fixed steps or with a surrogate, and
-/// follows the largest angle. The whole time loop of a run is one kernel.
+/// follows the largest angle. 
 class Screening {
  public:
   /// Without a surrogate, `solver` must have a step.
@@ -42,12 +41,10 @@ class Screening {
   Tensor trajectories(const Definition& axis, const Numbers& values, const Numbers& times) const;
 
   /// Scans the durations evenly and then ever more finely before the first unstable one.
-  /// Bisection would not do, since stability can return at longer faults.
   ClearingTime clearing_time(const Definition& duration) const;
 
  private:
-  Step peak_step(const SystemStep& step) const;
-  SolverOptions solver_for(const std::shared_ptr<const System>& system) const;
+  FlowMap flow_map(const std::shared_ptr<const System>& system) const;
   Networks networks() const { return surrogate_ == nullptr ? Networks{} : surrogate_->networks(); }
 
   const Problem& problem_;
@@ -55,9 +52,8 @@ class Screening {
   SolverOptions solver_;
   const Surrogate* surrogate_;
   Execution execution_;
-  SwitchFinder finder_;
   double limit_;
-  mutable std::optional<Scan> scan_;
+  mutable std::optional<PeakSolver> peak_solver_;
 };
 
 }  // namespace odeon

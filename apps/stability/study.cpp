@@ -15,7 +15,7 @@ constexpr int kMostHalvings = 8;
 
 const Definition* find_range(const System& system, const std::string& name) {
   const auto ranges = system.bound<Range>();
-  const auto found = std::ranges::find(ranges, name, &Definition::plain_name);
+  const auto found = std::ranges::find(ranges, name, &Definition::subject);
   if (found == ranges.end()) return nullptr;
   (*found)->binding.place.require(
       (*found)->size == 1, "an axis must be one number; bind '{}' to a formula of a range", name);
@@ -25,7 +25,7 @@ const Definition* find_range(const System& system, const std::string& name) {
 std::vector<const Definition*> choose_axes(const System& system, const StabilityOptions& options,
                                            const Definition* duration) {
   std::vector<std::string> ranges;
-  for (const auto* range : system.bound<Range>()) ranges.push_back(range->plain_name());
+  for (const auto* range : system.bound<Range>()) ranges.push_back(range->subject);
   auto names = options.axes;
   if (names.empty() && ranges.size() >= 2) {
     std::ranges::stable_partition(ranges,
@@ -166,7 +166,7 @@ StabilityStudy::StabilityStudy(const Problem& problem, const StabilityOptions& o
   const auto* duration = find_range(*problem.system, options.duration);
   const auto axes = choose_axes(*problem.system, options, duration);
   for (size_t i = 0; const auto* axis : axes) {
-    axis_names.push_back(axis->plain_name());
+    axis_names.push_back(axis->subject);
     axis_values.push_back(evenly_spaced(axis->binding.as<Range>()->low,
                                         axis->binding.as<Range>()->high, options.cells[i++]));
   }

@@ -50,7 +50,7 @@ class EagerExecutor final : public Executor {
 
   void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                      const SensitivityConsumer& consumer) override {
-    const auto direct = step_->parameter_count() + step_->columns.fitted;
+    const auto direct = parameter_count(step_->parameters) + step_->columns.fitted;
     const auto carried = step_->columns.carry;
     for (int64_t n = 0; n < schedule.trajectories(); ++n) {
       auto carry = initial.narrow(0, n, 1).detach();

@@ -39,6 +39,11 @@ struct Execution {
   Team team;  ///< The processes that share the work of training.
 
   bool is_fused() const { return backend != Backend::Eager && !record->fell_back; }
+  /// The batch whose kernels this many trajectories use.
+  int64_t kernel_batch(int64_t trajectories) const {
+    constexpr int64_t kSmallBatch = 256;
+    return usual_batch > 0 && trajectories <= kSmallBatch ? usual_batch : trajectories;
+  }
   Execution in(Precision other) const {
     auto changed = *this;
     changed.precision = other;
@@ -53,6 +58,24 @@ struct Execution {
     return gpu && backend != Backend::Eager && (pays || !gpu->only_where_faster) ? gpu->device
                                                                                  : at::kCPU;
   }
+};
+
+/// Where one function runs once a kernel for it has failed: on the CPU, and after that eagerly.
+class Fallback {
+ public:
+  explicit Fallback(Execution execution) : execution_(std::move(execution)) {}
+
+  bool is_eager() const { return execution_.backend == Backend::Eager || gave_up_; }
+  at::Device device_for(int64_t trajectories, int64_t weights) const {
+    return left_gpu_ ? at::kCPU : execution_.device_for(trajectories, weights);
+  }
+  /// Warns, or under Backend::Fused throws.
+  void give_up(std::string_view reason, bool on_gpu);
+
+ private:
+  Execution execution_;
+  bool gave_up_ = false;
+  bool left_gpu_ = false;
 };
 
 }  // namespace odeon

@@ -17,10 +17,11 @@ class Executor {
 
   virtual Tensor run(const Tensor& initial, const Tensor& fitted,
                      const std::shared_ptr<const Schedule>& schedule) = 0;
+  /// By default, autograd differentiates the loss through `run`.
+  virtual Scored score(const Tensor& initial, const Tensor& fitted,
+                       const std::shared_ptr<const Schedule>& schedule, const SquaredLoss& loss);
   virtual void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                              const SensitivityConsumer& consumer) = 0;
-  /// By default, one `run` takes the next step of all trajectories.
-  virtual void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver);
 
  protected:
   std::shared_ptr<const Step> step_;

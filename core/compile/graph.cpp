@@ -47,6 +47,7 @@ std::optional<double> Graph::constant_value(Id id) const {
 bool Graph::is_truth(Id id) const {
   const auto& [op, arguments] = std::tie((*this)[id].op, (*this)[id].arguments);
   return op == Op::Less || op == Op::LessEqual || op == Op::Equal ||
+         (op == Op::Mul && is_truth(arguments[0]) && arguments[0] != arguments[1] && is_truth(arguments[1])) ||
          (op == Op::Sub && constant_value(arguments[0]) == 1.0 && is_truth(arguments[1]));
 }
 
@@ -66,6 +67,8 @@ std::optional<Id> Graph::simplify(Op op, const std::vector<Id>& arguments) {
     return apply(Op::Sub, {constant(1), arguments[0]});
   if (op == Op::Sub && a == 1.0 && (*this)[arguments[1]].op == Op::Sub && is_truth(arguments[1]))
     return (*this)[arguments[1]].arguments[1];
+  if (op == Op::Mul && (a == 0.0 || b == 0.0) && is_truth(arguments[a ? 1 : 0])) return constant(0);
+  if (op == Op::Select && arguments[1] == arguments[2]) return arguments[1];
   if (op == Op::Select && a) return arguments[*a != 0 ? 1 : 2];
   if (op == Op::Pow && b == 0.5) return apply(Op::Sqrt, {arguments[0]});
   if (op == Op::Pow && b && *b == std::floor(*b) && *b != 0 && std::abs(*b) <= 16) {

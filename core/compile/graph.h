@@ -28,6 +28,7 @@ enum class Source : uint8_t {
   Parameter,  ///< An element of the shared tensors that has a gradient.
   Buffer,     ///< An element of the shared tensors that has none.
   Seed,       ///< The gradient that arrives at an output.
+  Local,      ///< What a program read from a variable or a table.
 };
 
 using Sources = uint32_t;

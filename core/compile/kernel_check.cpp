@@ -58,6 +58,19 @@ std::array<Tensor, 2> sample(Executor& executor, Variant variant, std::vector<Te
 
 }  // namespace
 
+void require_agreement(const Tensor& found, const Tensor& expected, const KernelShape& shape,
+                       std::string_view what) {
+  // Room for cancellation; a wrong kernel is far off.
+  const double tolerance = shape.single_precision ? 1e-2 : 1e-7;
+  const auto known = expected.isfinite();
+  const auto size = at::where(known, expected, 0).abs().max().item<double>();
+  const auto error = at::where(known, found - expected, 0).abs().max().item<double>();
+  if (!(error <= tolerance * std::max(size, 1.0))) {
+    throw Unsupported(fmt::format(
+        "the kernel's {} differ from eager LibTorch's by {:.2g} in {:.2g}", what, error, size));
+  }
+}
+
 void check_kernel(Executor& fused, Executor& eager, const KernelShape& shape, const Step& step,
                   const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
   // A GPU also sums over the threads of a block, and over blocks.
@@ -70,18 +83,8 @@ void check_kernel(Executor& fused, Executor& eager, const KernelShape& shape, co
   inputs.insert(inputs.end(), step.parameters.begin(), step.parameters.end());
   const auto expected = sample(eager, shape.variant, inputs, slice);
   const auto found = sample(fused, shape.variant, inputs, slice);
-  // Room for cancellation; a wrong kernel is far off.
-  const double tolerance = shape.single_precision ? 1e-2 : 1e-7;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const auto known = expected.at(i).isfinite();
-    const auto size = at::where(known, expected.at(i), 0).abs().max().item<double>();
-    const auto error = at::where(known, found.at(i) - expected.at(i), 0).abs().max().item<double>();
-    if (!(error <= tolerance * std::max(size, 1.0))) {
-      throw Unsupported(
-          fmt::format("the kernel's {} differ from eager LibTorch's by {:.2g} in {:.2g}",
-                      i == 0 ? "values" : "derivatives", error, size));
-    }
-  }
+  require_agreement(found[0], expected[0], shape, "values");
+  require_agreement(found[1], expected[1], shape, "derivatives");
 }
 
 }  // namespace odeon::compile

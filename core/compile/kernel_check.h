@@ -5,8 +5,12 @@
 
 namespace odeon::compile {
 
+/// Throws Unsupported if a kernel's results differ from eager's by more than rounding explains.
+void require_agreement(const Tensor& found, const Tensor& expected, const KernelShape& shape,
+                       std::string_view what);
+
 /// Runs the first steps of the first trajectories on both executors, with the derivatives that the
-/// kernel's variant has. Throws Unsupported if they differ by more than rounding explains.
+/// kernel's variant has. Throws Unsupported unless they agree.
 void check_kernel(Executor& fused, Executor& eager, const KernelShape& shape, const Step& step,
                   const Tensor& initial, const Tensor& fitted, const Schedule& schedule);
 

@@ -44,7 +44,7 @@ KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool
 
 bool KernelPlan::is_hoisted(Id id) const {
   return graph[id].op != Op::Constant && graph[id].op != Op::Outer &&
-         (graph.sources(id) & (kDifferentiable | mask(Source::Seed))) == 0;
+         (graph.sources(id) & (kDifferentiable | mask(Source::Seed, Source::Local))) == 0;
 }
 
 int64_t KernelPlan::column(Id input) const {

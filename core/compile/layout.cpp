@@ -16,7 +16,7 @@ KernelShape choose_shape(Variant variant, bool single_precision, int64_t traject
   // Eight rows hide the latency of a layer's sums. A little plain physics needs several vectors for
   // that.
   const bool is_plain =
-      variant != Variant::Jacobian && trajectories >= 1024 && needed.size() <= 400 &&
+      (variant == Variant::Values || variant == Variant::Gradient) && trajectories >= 1024 && needed.size() <= 400 &&
       std::ranges::none_of(needed, [&](Id id) { return trace.graph[id].op == Op::Linear; });
   int rows = is_plain ? 4 * width : std::max(8, width);
   // A small batch wants a tile for each thread, and few idle rows.
@@ -31,7 +31,7 @@ KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_sha
     : shape(kernel_shape),
       width(shape.vector_bytes / (shape.single_precision ? 4 : 8)),
       lanes(padded(shape.rows)),
-      outputs(std::ssize(plan.outputs)),
+      outputs(shape.variant == Variant::Program ? 1 : std::ssize(plan.outputs)),
       state_columns(std::max(plan.columns.carry, outputs)),
       fitted_columns(plan.columns.fitted + std::ssize(plan.parameter_elements)) {
   for (const auto& layer : plan.layers) {

@@ -9,7 +9,7 @@
 
 namespace odeon::compile {
 
-enum class Variant : uint8_t { Values, Gradient, Jacobian };
+enum class Variant : uint8_t { Values, Gradient, Jacobian, Program };
 
 struct KernelShape {
   Variant variant = Variant::Values;
@@ -18,6 +18,7 @@ struct KernelShape {
   int rows = 1;  ///< Trajectories that advance together, as one tile.
   bool on_gpu = false;
 
+  bool has_reverse() const { return variant == Variant::Gradient || variant == Variant::Jacobian; }
   auto operator<=>(const KernelShape&) const = default;
 };
 

@@ -151,6 +151,8 @@ const std::map<std::string_view, Lowering>& lowerings() {
       {"acos", unary(Op::Acos)},
       {"add", each([](Operands x) { return x[0] + x[2] * x[1]; })},
       {"addmm", added_product},
+      {"amax", [](const Call& call) { return reduce(call, Op::Max); }},
+      {"amin", [](const Call& call) { return reduce(call, Op::Min); }},
       {"asin", unary(Op::Asin)},
       {"atan", unary(Op::Atan)},
       {"atan2", binary(Op::Atan2)},

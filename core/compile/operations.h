@@ -3,6 +3,10 @@
 #include <cstdint>
 #include <string_view>
 
+namespace at {
+class Tensor;
+}
+
 namespace odeon::compile {
 
 /// To add an elementwise operation: name it here, give it a row in operations.cpp, and map the
@@ -64,6 +68,7 @@ struct Operation {
   std::string_view kernel;  ///< Kernel source, with {0}, {1} and {2} for the arguments.
   std::string_view script;  ///< The same in TorchScript.
   double (*value)(double, double, double);
+  at::Tensor (*tensor)(const at::Tensor&, const at::Tensor&, const at::Tensor&);
   /// The seed times one partial derivative; null if there is none. An elementwise Jacobian is
   /// diagonal, so the one rule serves forward and reverse mode.
   Expr (*derivative)(const Partial&);

@@ -75,6 +75,7 @@ struct FusedScan : torch::autograd::Function<FusedScan> {
         c10::static_intrusive_pointer_cast<SavedPass>(context->saved_data["pass"].toCapsule());
     variable_list gradients;
     if (at::GradMode::is_enabled()) {
+      TORCH_CHECK(saved->schedule, "a loss that a kernel computed has no second derivatives");
       gradients = differentiable_backward(*saved, context->get_saved_variables(), seeds[0]);
     } else {
       const auto found = saved->pass->reverse(seeds[0]);
@@ -90,6 +91,23 @@ struct FusedScan : torch::autograd::Function<FusedScan> {
   }
 };
 
+class FinishedPass final : public ReversiblePass {
+ public:
+  FinishedPass(Tensor value, PassGradients gradients)
+      : value_(std::move(value)), gradients_(std::move(gradients)) {}
+
+  // Autograd's node holds this pass, so the pass must not hold that node's result.
+  Tensor forward(const Tensor& /*initial*/) override { return std::exchange(value_, {}); }
+  PassGradients reverse(const Tensor& seed) const override {
+    if (seed.item<double>() == 1) return gradients_;
+    return {seed * gradients_.initial, seed * gradients_.fitted, seed * gradients_.parameters};
+  }
+
+ private:
+  Tensor value_;
+  PassGradients gradients_;
+};
+
 }  // namespace
 
 Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
@@ -99,6 +117,13 @@ Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
   inputs.insert(inputs.end(), step->parameters.begin(), step->parameters.end());
   return FusedScan::apply(at::TensorList(inputs),
                           c10::make_intrusive<SavedPass>(std::move(pass), step, schedule));
+}
+
+Tensor with_known_gradients(Tensor value, PassGradients gradients,
+                            const std::shared_ptr<const Step>& step, const Tensor& initial,
+                            const Tensor& fitted) {
+  return run_under_autograd(std::make_unique<FinishedPass>(std::move(value), std::move(gradients)),
+                            step, initial, fitted, nullptr);
 }
 
 }  // namespace odeon::compile

@@ -14,25 +14,21 @@ namespace odeon {
 
 using compile::Variant;
 
-constexpr int64_t kSmallBatch = 256;
-
 /// Builds kernels as they are needed, and decides when to do without.
 class Scan::Executors {
  public:
   Executors(Step its_step, Execution execution)
       : step(std::make_shared<const Step>(std::move(its_step))),
         execution_(std::move(execution)),
+        fallback_(execution_),
         eager_(compile::on_device(step, compile::make_eager_executor(step), at::kCPU)) {}
 
   /// `schedule` gives the steps that a new kernel is checked on.
   compile::Executor& choose(Variant variant, bool allow_single, int64_t trajectories,
                             const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
-    if (execution_.backend == Backend::Eager || gave_up_) return *eager_;
-    const auto device =
-        left_gpu_ ? at::kCPU : execution_.device_for(trajectories, step->parameter_count());
-    const auto batch = execution_.usual_batch > 0 && trajectories <= kSmallBatch
-                           ? execution_.usual_batch
-                           : trajectories;
+    if (fallback_.is_eager()) return *eager_;
+    const auto device = fallback_.device_for(trajectories, parameter_count(step->parameters));
+    const auto batch = execution_.kernel_batch(trajectories);
     const bool single = allow_single && execution_.precision == Precision::Float32;
     auto& chosen = chosen_[{variant, single, device.is_cpu(), batch, at::get_num_threads()}];
     if (chosen != nullptr) return *chosen;
@@ -56,7 +52,7 @@ class Scan::Executors {
       chosen = fused_.at(shape).get();
       if (!device.is_cpu()) execution_.record->device = device;
     } catch (const compile::Unsupported& reason) {
-      give_up(reason.what(), trace_ && !device.is_cpu());
+      fallback_.give_up(reason.what(), trace_ && !device.is_cpu());
     }
     execution_.record->compile_seconds += stopwatch.seconds();
     return choose(variant, allow_single, trajectories, initial, fitted, schedule);
@@ -65,25 +61,12 @@ class Scan::Executors {
   std::shared_ptr<const Step> step;
 
  private:
-  void give_up(std::string_view reason, bool on_gpu) {
-    const auto message =
-        fmt::format("the model cannot be compiled{}: {}", on_gpu ? " for the GPU" : "", reason);
-    if (execution_.backend == Backend::Fused) throw compile::Unsupported(message);
-    if (on_gpu) {
-      warn(message + "; running it on the CPU");
-    } else if (!std::exchange(execution_.record->fell_back, true)) {
-      warn(message + "; running it eagerly, which is much slower");
-    }
-    (on_gpu ? left_gpu_ : gave_up_) = true;
-  }
-
   Execution execution_;
+  Fallback fallback_;
   std::unique_ptr<compile::Executor> eager_;
   std::optional<compile::Trace> trace_;
   std::map<compile::KernelShape, std::unique_ptr<compile::Executor>> fused_;
   std::map<std::tuple<Variant, bool, bool, int64_t, int>, compile::Executor*> chosen_;
-  bool gave_up_ = false;
-  bool left_gpu_ = false;
 };
 
 namespace {
@@ -106,17 +89,25 @@ void check_shapes(const StepColumns& columns, const Tensor& initial, const Tenso
 Scan::Scan(Step step, Execution execution)
     : executors_(std::make_shared<Executors>(std::move(step), std::move(execution))) {}
 
-Tensor Scan::run(const Tensor& initial, const Tensor& fitted,
-                 const std::shared_ptr<const Schedule>& schedule) const {
+compile::Executor& Scan::executor_for(const Tensor& initial, const Tensor& fitted,
+                                      const Schedule& schedule) const {
   const auto& step = *executors_->step;
-  check_shapes(step.columns, initial, fitted, *schedule);
+  check_shapes(step.columns, initial, fitted, schedule);
   const bool gradient =
       at::GradMode::is_enabled() &&
       (initial.requires_grad() || fitted.requires_grad() || !step.parameters.empty());
-  return executors_
-      ->choose(gradient ? Variant::Gradient : Variant::Values, true, schedule->trajectories(),
-               initial, fitted, *schedule)
-      .run(initial, fitted, schedule);
+  return executors_->choose(gradient ? Variant::Gradient : Variant::Values, true,
+                            schedule.trajectories(), initial, fitted, schedule);
+}
+
+Tensor Scan::run(const Tensor& initial, const Tensor& fitted,
+                 const std::shared_ptr<const Schedule>& schedule) const {
+  return executor_for(initial, fitted, *schedule).run(initial, fitted, schedule);
+}
+
+Scored Scan::score(const Tensor& initial, const Tensor& fitted,
+                   const std::shared_ptr<const Schedule>& schedule, const SquaredLoss& loss) const {
+  return executor_for(initial, fitted, *schedule).score(initial, fitted, schedule, loss);
 }
 
 void Scan::sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
@@ -124,20 +115,6 @@ void Scan::sensitivities(const Tensor& initial, const Tensor& fitted, const Sche
   check_shapes(executors_->step->columns, initial, fitted, schedule);
   executors_->choose(Variant::Jacobian, false, schedule.trajectories(), initial, fitted, schedule)
       .sensitivities(initial, fitted, schedule, consumer);
-}
-
-void Scan::drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) const {
-  const auto& columns = executors_->step->columns;
-  const auto carry = at::zeros({1, columns.carry}, at::kDouble);
-  const auto signals = at::zeros({1, columns.signals}, at::kDouble);
-  for (int64_t n = 0; n < fixed.size(0); ++n) {
-    if (!driver.propose(n, carry.data_ptr<double>(), signals.data_ptr<double>())) continue;
-    const auto first_step = single_steps(fixed.narrow(0, n, 1), signals);
-    executors_
-        ->choose(Variant::Values, false, fixed.size(0), carry, fitted.narrow(0, n, 1), *first_step)
-        .drive(fitted, fixed, driver);
-    return;
-  }
 }
 
 }  // namespace odeon

@@ -3,8 +3,7 @@
 #include <memory>
 
 #include "odeon/core/compile/execution.h"
-#include "odeon/core/compile/schedule.h"
-#include "odeon/core/compile/step.h"
+#include "odeon/core/compile/executor.h"
 
 namespace odeon {
 
@@ -23,16 +22,21 @@ class Scan {
   Tensor run(const Tensor& initial, const Tensor& fitted,
              const std::shared_ptr<const Schedule>& schedule) const;
 
+  /// The same results, and their loss, which is on the device of `initial`. Only the loss has a
+  /// gradient, and only a first one: a kernel finds it while each trajectory is still in the cache.
+  Scored score(const Tensor& initial, const Tensor& fitted,
+               const std::shared_ptr<const Schedule>& schedule, const SquaredLoss& loss) const;
+
   /// The same results with their Jacobians, in float64, in blocks whose size does not grow with
   /// the problem. A block's tensors are valid only during the call that receives it.
   void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                      const SensitivityConsumer& consumer) const;
 
-  /// Takes the steps that `driver` asks for, in float64 and without gradients.
-  void drive(const Tensor& fitted, const Tensor& fixed, Driver& driver) const;
-
  private:
   class Executors;
+  compile::Executor& executor_for(const Tensor& initial, const Tensor& fitted,
+                                  const Schedule& schedule) const;
+
   std::shared_ptr<Executors> executors_;
 };
 

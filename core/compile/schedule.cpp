@@ -5,12 +5,10 @@
 
 namespace odeon {
 
-std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals,
-                                             SquaredLoss expected) {
+std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals) {
   auto schedule = std::make_shared<Schedule>();
   const auto count = fixed.size(0);
   schedule->fixed = fixed.contiguous();
-  schedule->expected = std::move(expected);
   schedule->steps.assign(count, 1);
   schedule->result_steps.assign(count, 1);
   schedule->first_result.resize(count + 1);

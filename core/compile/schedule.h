@@ -13,6 +13,17 @@ namespace odeon {
 struct SquaredLoss {
   Tensor targets;
   Tensor weights;
+
+  bool empty() const { return !targets.defined(); }
+  Tensor operator()(const Tensor& results) const {
+    const auto terms = ((results - targets) * weights).flatten();
+    return terms.dot(terms);
+  }
+};
+
+struct Scored {
+  Tensor results;  ///< Without gradients.
+  Tensor loss;
 };
 
 /// All that a scan needs which training does not change: how many steps each trajectory takes,
@@ -31,10 +42,6 @@ struct Schedule {
   /// For each result, the steps taken before it: ascending within a trajectory, 0 for the start.
   std::vector<int32_t> result_steps;
 
-  /// The loss that will probably be differentiated, if it is known. Its gradient can then be found
-  /// while each trajectory is still in the processor's cache. Any other loss is merely slower.
-  SquaredLoss expected;
-
   int64_t twin_of(int64_t trajectory) const {
     return signal_twins.empty() ? trajectory : signal_twins[trajectory];
   }
@@ -46,22 +53,7 @@ struct Schedule {
 };
 
 /// One step and one result for each row of `fixed` and `signals`.
-std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals,
-                                             SquaredLoss expected = {});
-
-/// Chooses steps one at a time, from what the last one gave. Calls for different trajectories may
-/// come from different threads.
-class Driver {
- public:
-  Driver() = default;
-  Driver(const Driver&) = delete;
-  Driver& operator=(const Driver&) = delete;
-  virtual ~Driver() = default;
-
-  /// Writes the next step's inputs and changes nothing; false once the trajectory is finished.
-  virtual bool propose(int64_t trajectory, double* carry, double* signals) const = 0;
-  virtual void receive(int64_t trajectory, const double* outputs) = 0;
-};
+std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& signals);
 
 /// Some of a scan's results, with their derivatives.
 struct Sensitivities {

@@ -6,16 +6,26 @@
 
 namespace odeon {
 
+std::vector<Tensor> Step::shared() const {
+  auto all = parameters;
+  all.insert(all.end(), buffers.begin(), buffers.end());
+  return all;
+}
+
 std::vector<double> Step::shared_values() const {
-  std::vector<double> shared;
-  for (const auto* tensors : {&parameters, &buffers}) {
-    for (const auto& tensor : *tensors) {
-      const auto values = tensor.to(at::kDouble).contiguous();
-      shared.insert(shared.end(), values.const_data_ptr<double>(),
+  std::vector<double> elements;
+  for (const auto& tensor : shared()) {
+    const auto values = tensor.to(at::kDouble).contiguous();
+    elements.insert(elements.end(), values.const_data_ptr<double>(),
                     values.const_data_ptr<double>() + values.numel());
-    }
   }
-  return shared;
+  return elements;
+}
+
+int64_t parameter_count(const std::vector<Tensor>& parameters) {
+  int64_t count = 0;
+  for (const auto& parameter : parameters) count += parameter.numel();
+  return count;
 }
 
 Variable::Variable(const Tensor& value) : recording_(compile::Tracer::active() == nullptr) {

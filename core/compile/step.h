@@ -33,15 +33,13 @@ struct Step {
   std::vector<Tensor> parameters;
   std::vector<Tensor> buffers;
 
-  int64_t parameter_count() const {
-    int64_t count = 0;
-    for (const auto& parameter : parameters) count += parameter.numel();
-    return count;
-  }
-
-  /// The parameters and then the buffers, laid end to end.
+  /// The parameters and then the buffers.
+  std::vector<Tensor> shared() const;
+  /// Their elements, laid end to end.
   std::vector<double> shared_values() const;
 };
+
+int64_t parameter_count(const std::vector<Tensor>& parameters);
 
 /// Derivatives inside a step, which all executors provide, and which can be differentiated again:
 ///

@@ -5,10 +5,9 @@
 #include <array>
 
 namespace odeon::compile {
-namespace {
 
-std::string side_by_side(const Graph& graph, std::span<const Id> ids) {
-  constexpr auto kPerRow = mask(Source::Carry, Source::Fitted, Source::Fixed, Source::Signal);
+std::string script_columns(const Graph& graph, std::span<const Id> ids) {
+  constexpr auto kPerRow = mask(Source::Carry, Source::Fitted, Source::Fixed, Source::Signal, Source::Local);
   std::vector<std::string> columns;
   for (const Id id : ids) {
     const bool is_column = graph[id].op == Op::Input && (graph.sources(id) & kPerRow) != 0;
@@ -19,6 +18,15 @@ std::string side_by_side(const Graph& graph, std::span<const Id> ids) {
                          : fmt::format("torch.cat([{}], 1)", fmt::join(columns, ", "));
 }
 
+std::string script_call(std::string_view pattern, const Instruction& instruction) {
+  std::array<std::string, 3> operands;
+  for (size_t i = 0; const Id argument : instruction.arguments)
+    operands.at(i++) = fmt::format("v{}", argument);
+  return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
+}
+
+namespace {
+
 std::string script_layer(const Instruction& instruction) {
   const auto& layer = instruction.layer;
   return fmt::format(
@@ -27,6 +35,8 @@ std::string script_layer(const Instruction& instruction) {
       layer.bias < 0 ? "None"
                      : fmt::format("self.shared.narrow(0, {}, {})", layer.bias, layer.rows));
 }
+
+}  // namespace
 
 std::string script_expression(const Graph& graph, Id id, std::vector<double>& constants) {
   const auto& instruction = graph[id];
@@ -41,18 +51,12 @@ std::string script_expression(const Graph& graph, Id id, std::vector<double>& co
                ? fmt::format("{}.narrow(1, {}, 1)", kArguments.at(source), instruction.index)
                : fmt::format("self.shared[{}]", instruction.index);
   }
-  if (instruction.op == Op::Pack) return side_by_side(graph, instruction.arguments);
+  if (instruction.op == Op::Pack) return script_columns(graph, instruction.arguments);
   if (instruction.op == Op::Pick)
     return fmt::format("v{}.narrow(1, {}, 1)", instruction.arguments[0], instruction.index);
   if (instruction.op == Op::Linear) return script_layer(instruction);
-  std::array<std::string, 3> operands;
-  for (size_t i = 0; const Id argument : instruction.arguments)
-    operands.at(i++) = fmt::format("v{}", argument);
-  return fmt::format(fmt::runtime(operation(instruction.op).script), operands[0], operands[1],
-                     operands[2]);
+  return script_call(operation(instruction.op).script, instruction);
 }
-
-}  // namespace
 
 std::string emit_torchscript(std::string_view name, const Graph& graph, std::span<const Id> outputs,
                              std::vector<double>& constants) {
@@ -62,7 +66,7 @@ std::string emit_torchscript(std::string_view name, const Graph& graph, std::spa
       name);
   for (const Id id : graph.needed_by(outputs))
     source += fmt::format("    v{} = {}\n", id, script_expression(graph, id, constants));
-  return source + fmt::format("    return {}\n\n", side_by_side(graph, outputs));
+  return source + fmt::format("    return {}\n\n", script_columns(graph, outputs));
 }
 
 }  // namespace odeon::compile

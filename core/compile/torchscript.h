@@ -16,4 +16,12 @@ namespace odeon::compile {
 std::string emit_torchscript(std::string_view name, const Graph& graph, std::span<const Id> outputs,
                              std::vector<double>& constants);
 
+// Its parts. Instruction n is called `vn`.
+
+std::string script_expression(const Graph& graph, Id id, std::vector<double>& constants);
+/// `pattern` with the instruction's arguments for `{0}`, `{1}` and `{2}`.
+std::string script_call(std::string_view pattern, const Instruction& instruction);
+/// These values side by side, `[rows, values]`.
+std::string script_columns(const Graph& graph, std::span<const Id> ids);
+
 }  // namespace odeon::compile

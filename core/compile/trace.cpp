@@ -8,16 +8,7 @@ namespace {
 /// The outputs of the last of `batch` rows. The other rows get inputs of their own.
 std::vector<Id> trace_last_row(const Step& step, Graph& graph, int64_t batch) {
   Tracer tracer(graph, step);
-  const auto inputs = [&](Source source, int64_t columns) {
-    std::vector<int64_t> ids;
-    for (int64_t row = batch - 1; row >= 0; --row) {
-      for (int64_t i = 0; i < columns; ++i) ids.push_back(graph.input(source, row * columns + i));
-    }
-    return tracer.symbolic(to_indices(ids).view({batch, columns}), at::kDouble);
-  };
-  const StepInputs arguments{
-      inputs(Source::Carry, step.columns.carry), inputs(Source::Fitted, step.columns.fitted),
-      inputs(Source::Fixed, step.columns.fixed), inputs(Source::Signal, step.columns.signals)};
+  const auto arguments = tracer.arguments(step.columns, batch);
   const auto ids = tracer.ids(tracer.run([&] { return step.function(arguments); }));
   if (ids.dim() != 2 || ids.size(0) != batch)
     throw Unsupported("it does not give one row per node");

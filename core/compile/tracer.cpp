@@ -46,13 +46,10 @@ TORCH_LIBRARY_IMPL(_, TESTING_ONLY_GenericMode, library) {
 }
 
 Tracer::Tracer(Graph& graph, const Step& step)
-    : graph_(graph), parameter_count_(step.parameter_count()) {
-  int64_t offset = 0;
-  for (const auto* tensors : {&step.parameters, &step.buffers}) {
-    for (const auto& tensor : *tensors) {
-      symbols_[tensor.unsafeGetTensorImpl()] = {.stand_in = tensor, .offset = offset};
-      offset += tensor.numel();
-    }
+    : graph_(graph), parameter_count_(parameter_count(step.parameters)) {
+  for (int64_t offset = 0; const auto& tensor : step.shared()) {
+    symbols_[tensor.unsafeGetTensorImpl()] = {.stand_in = tensor, .offset = offset};
+    offset += tensor.numel();
   }
 }
 
@@ -64,6 +61,18 @@ Tensor Tracer::run(const std::function<Tensor()>& function) {
   const auto restore = c10::make_scope_exit(
       [previous = std::exchange(running_tracer, this)] { running_tracer = previous; });
   return function();
+}
+
+StepInputs Tracer::arguments(const StepColumns& columns, int64_t batch) {
+  const auto inputs = [&](Source source, int64_t count) {
+    std::vector<int64_t> ids;
+    for (int64_t row = batch - 1; row >= 0; --row) {
+      for (int64_t i = 0; i < count; ++i) ids.push_back(graph_.input(source, row * count + i));
+    }
+    return symbolic(to_indices(ids).view({batch, count}), at::kDouble);
+  };
+  return {inputs(Source::Carry, columns.carry), inputs(Source::Fitted, columns.fitted),
+          inputs(Source::Fixed, columns.fixed), inputs(Source::Signal, columns.signals)};
 }
 
 Tracer::Symbol* Tracer::find(const Tensor& tensor) {

@@ -23,6 +23,10 @@ class Tracer {
   static Tracer* active();
   Tensor run(const std::function<Tensor()>& function);
 
+  Graph& graph() const { return graph_; }
+  /// Stand-ins for a function's arguments. Each of `batch` rows has inputs of its own, and the last
+  /// has the first ones.
+  StepInputs arguments(const StepColumns& columns, int64_t batch);
   Tensor symbolic(const Tensor& ids, at::ScalarType type);
   /// A tensor that does not depend on the inputs gives constants.
   Tensor ids(const Tensor& tensor);

@@ -108,7 +108,7 @@ class Cutter {
       const auto& name = input->binding.as<Column>()->name;
       input->binding.place.require(node.columns.contains(name),
                                    "the column '{}' needs a 'data.file' to come from", name);
-      runs = covered_by(node.columns.at(name), gap_of_.at(name), runs);
+      if (input->binding.as<Column>()->use == ColumnUse::Measured) runs = covered_by(node.columns.at(name), gap_of_.at(name), runs);
     }
     incomplete_ += runs.empty() ? 1 : 0;
     if (runs.empty()) return;
@@ -187,7 +187,7 @@ class Cutter {
 
   bool starts_from_data() const {
     return !observed_starts_.empty() ||
-           system_.depends_on(system_.with_role_for_states("initial"), System::Home::Input) ||
+           system_.depends_on(system_.with_role_for_states(System::Role::Initial), System::Home::Input) ||
            std::ranges::any_of(system_.bound<Fit>(), [](auto* fit) {
              return fit->binding.template as<Fit>()->per_episode;
            });
@@ -195,7 +195,7 @@ class Cutter {
 
   bool starts_observed(int64_t position) const {
     return std::ranges::any_of(observed_starts_, [&](const Definition* initial) {
-      const auto& state = system_.definitions()[initial->plain_name()];
+      const auto& state = system_.definitions()[initial->subject];
       return position >= state.offset && position < state.offset + state.size;
     });
   }

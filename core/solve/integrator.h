@@ -5,24 +5,10 @@
 #include <vector>
 
 #include "odeon/core/compile/schedule.h"
-#include "odeon/core/solve/methods.h"
+#include "odeon/core/solve/solution.h"
 #include "odeon/core/system/sampler.h"
 
 namespace odeon {
-
-/// An episode that could not be solved. Its states are NaN from `time` on.
-struct Failure {
-  int64_t episode;
-  double time;
-  std::string cause;
-};
-
-struct Solution {
-  Tensor states;  ///< `[times, states]`, with the episodes' times laid end to end.
-  std::vector<Failure> failures;
-  const Method* method = nullptr;
-  int64_t steps = 0;  ///< The most that one episode took.
-};
 
 /// Names the nodes, the times and the causes.
 std::string describe(const Timeline& timeline, const std::vector<Failure>& failures);
@@ -35,16 +21,16 @@ class Integrator {
  public:
   virtual ~Integrator() = default;
 
-  /// The same on other episodes or times, sharing what was compiled. See Schedule for `expected`.
-  virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline,
-                                               const SquaredLoss& expected) const = 0;
+  /// The same on other episodes or times, sharing what was compiled.
+  virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const = 0;
   virtual const Sampler& sampler() const = 0;
   /// Where it runs. With `fitted` there, the results stay there too.
   virtual at::Device device() const { return at::kCPU; }
 
-  /// `fitted` is `[episodes, fitted columns]`. Autograd reaches it and the networks' parameters,
-  /// unless an episode fails.
-  virtual Solution solve(const Tensor& fitted) const = 0;
+  /// The solution at one point of a fit, where a poor one is no reason to check its steps. `fitted`
+  /// is `[episodes, fitted columns]`. Autograd reaches it and the networks' parameters, unless an
+  /// episode fails. `loss` is on the states, or is empty.
+  virtual Solution trial(const Tensor& fitted, const SquaredLoss& loss) const = 0;
 
   /// The states in blocks, with their Jacobians along the networks' parameters and then their own
   /// episode's fitted columns. Throws NumericalError if an episode fails.

@@ -7,11 +7,11 @@
 
 namespace odeon {
 
-/// A one-step method as a table. Stage i is evaluated at `t + c[i] h` and `y + sum_j a[i][j] k[j]`,
-/// and the step gives `y + sum_i b[i] k[i]`.
+/// A one-step method as a table. Stage i is evaluated at `t + c[i] h` and
+/// `y + h sum_j a[i][j] k[j]`, and the step gives `y + h sum_i b[i] k[i]`.
 ///
-/// For a Runge-Kutta method, k[i] = h f. For a Rosenbrock method, with J = df/dy,
-/// (I - gamma h J) k[i] = gamma (h f + sum_j coupling[i][j] k[j] + drift[i] h^2 df/dt).
+/// For a Runge-Kutta method, k[i] = f. For a Rosenbrock method, with J = df/dy,
+/// (I - gamma h J) k[i] = gamma (f + sum_j coupling[i][j] k[j] + drift[i] h df/dt).
 struct Method {
   using Row = std::vector<double>;
 
@@ -21,9 +21,7 @@ struct Method {
   std::vector<Row> a;
   Row b;
   Row error;  ///< Weights of the embedded error estimate. Without one, steps are doubled.
-  /// For dense output at a fraction s of the step: the cubic through both ends with the first and
-  /// the last k as slopes, plus s^2 (1 - s)^2 times this sum of the k. Empty if there is none.
-  Row bulge;
+  std::vector<Row> bends;  ///< For dense output: the weights of the k in each of Interpolant::bends.
   double gamma = 0;
   std::vector<Row> coupling;
   Row drift;

@@ -1,55 +1,44 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "odeon/core/compile/scan.h"
-#include "odeon/core/solve/step_control.h"
-#include "odeon/core/solve/system_step.h"
+#include "odeon/core/solve/integrator.h"
+#include "odeon/core/solve/ode_solver.h"
 
 namespace odeon {
 
-/// Solves a system for many episodes at once, and differentiates the result.
+/// Solves a System for the episodes of a timeline, and differentiates the result: OdeSolver, for
+/// bound physics.
 ///
-/// Steps land on every switch, and on every wanted time unless there is dense output. Adaptive
-/// steps are first chosen without gradients; where gradients are wanted, the same steps are then
-/// taken again as fixed ones. Results are on the device of `initial`, or else of `fitted`. Copies
-/// share their kernels.
+/// Results are on the device of `initial`, or else of `fitted`. Copies share their kernels.
 class Solver final : public Integrator {
  public:
-  Solver(std::shared_ptr<const System> system, Networks networks, SolverOptions options,
-         Execution execution, std::shared_ptr<const Timeline> timeline);
+  /// With `flow`, that takes the fixed steps in place of a method.
+  Solver(std::shared_ptr<const System> system, const Networks& networks, const SolverOptions& options,
+         Execution execution, std::shared_ptr<const Timeline> timeline, FlowMap flow = {});
 
-  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline,
-                                       const SquaredLoss& expected) const override;
+  std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
   const Sampler& sampler() const override { return *sampler_; }
   at::Device device() const override;
+  Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
-  Solution solve(const Tensor& fitted) const override { return solve(fitted, {}); }
+  /// `fitted` is `[episodes, fitted columns]`. If given, `initial`, `[episodes, states]`, replaces
+  /// the bound initial states. Autograd reaches both, and the networks' parameters. If it has nothing
+  /// to reach, a fixed step is checked.
+  Solution solve(Tensor fitted, Tensor initial = {}) const;
   /// At the starts of the `fit` bindings.
   Solution solve() const { return solve(sampler_->fitted_starts()); }
-  /// From `initial`, `[episodes, states]`, instead of the bound initial states. Autograd reaches
-  /// it.
-  Solution solve(Tensor fitted, Tensor initial) const;
 
  private:
-  struct Shared;
-  struct Plan {
-    Solution solution;  ///< With states, if choosing the steps gave them.
-    std::shared_ptr<const Schedule> schedule;
-  };
+  /// Checks both, and makes `fitted` float64 on the CPU.
+  Tensor initial_for(Tensor& fitted, const Tensor& initial) const;
+  Task& task() const;
 
-  Plan plan(const Tensor& initial, const Tensor& fitted, bool for_gradients) const;
-  std::vector<Failure> find_failures(const Tensor& states) const;
-
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<const System> system_;
   std::shared_ptr<const Sampler> sampler_;
-  SquaredLoss expected_;
-  mutable std::vector<std::shared_ptr<const Stops>> stops_;
-  mutable std::shared_ptr<const Schedule> fixed_schedule_;
+  std::shared_ptr<OdeSolver> solver_;
+  mutable std::shared_ptr<Task> task_;
 };
 
 }  // namespace odeon

@@ -1,73 +1,48 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "odeon/core/solve/grid.h"
-#include "odeon/core/solve/integrator.h"
+#include "odeon/core/solve/solver_options.h"
+#include "odeon/core/solve/track.h"
 
 namespace odeon {
 
-/// Chooses each episode's steps from the errors that SystemStep::attempt reports. An episode's
-/// steps depend on that episode alone.
-class StepControl final : public Driver {
+/// Judges each adaptive step by its error, and chooses the next.
+///
+/// While gradients are taken, a perturbation of the states and the fitted values is carried along,
+/// and its error is controlled too. Otherwise steps would grow where the states rest, and spoil the
+/// gradient.
+class StepControl {
  public:
-  struct Task {
-    const Method& method;
-    bool for_gradients;      ///< Attempts carry a probe, and the steps are kept.
-    bool notices_stiffness;  ///< Stop everything once an episode would be cheaper with a stiff
-                             ///< method.
+  StepControl(const Track& track, const Method& method, const SolverOptions& options);
+
+  /// Takes a step from the present state to `to`, and sets the next length.
+  struct Attempt {
+    StepResult result;
+    Tensor is_accepted;
   };
+  Attempt attempt(const Tensor& to, const Tensor& modes, bool needs_interpolant,
+                  bool may_keep_records) const;
 
-  StepControl(const Sampler& sampler, const std::vector<std::shared_ptr<const Stops>>& stops,
-              const Tensor& initial, const SolverOptions& options, Task task);
-
-  bool propose(int64_t episode, double* carry, double* signals) const override;
-  void receive(int64_t episode, const double* outputs) override;
-
-  bool found_stiffness() const { return found_stiffness_; }
-  /// `[wanted times, states]`
-  const Tensor& states() const { return states_; }
-  std::vector<Failure> failures() const;
-  std::vector<std::shared_ptr<const Grid>> take_grids();
-  int64_t accepted_steps() const;
+  /// A switch can start a transient in any direction, so the perturbation starts again.
+  void restart_perturbation(const Tensor& restarts) const;
+  /// After an accepted step of length `h`: whether a stiff method would be cheaper from here.
+  Tensor proves_stiff(const StepResult& result, const Tensor& h, const Tensor& stop) const;
 
  private:
-  struct Track {
-    Grid grid;
-    double time = 0;
-    double h = 0;
-    double longest_step = 0;
-    size_t stop = 0;    ///< The last one reached.
-    size_t target = 0;  ///< The next one that a step must land on.
-    size_t result = 0;  ///< The next one to write.
-    std::vector<double> carry;
-    std::vector<double> peaks;  ///< The largest size of each carried value so far.
-    int64_t attempts = 0;
-    int64_t accepted = 0;
-    int64_t stiff_steps = 0;
-    bool was_rejected = false;
-    std::string failure;
-  };
+  Tensor error_ratio(const StepResult& result, const Tensor& is_shortest) const;
+  void choose_length(const Tensor& h, const Tensor& ratio) const;
 
-  static double step_end(const Track& track);
-  double error_ratio(const Track& track, const double* outputs, double h) const;
-  void arrive(int64_t episode);
-  void write_results(int64_t episode, const std::function<double(int64_t state)>& value);
-  void interpolate(int64_t episode, const double* outputs, double end);
-  void note_stiffness(Track& track, double stiffness, double h);
-
-  const Sampler& sampler_;
+  const Track& track_;
+  const Method& method_;
   const SolverOptions& options_;
-  Task task_;
-  bool dense_;
-  int64_t count_;
-  std::vector<Track> tracks_;
-  Tensor states_;
-  double* results_;
-  std::atomic<bool> found_stiffness_ = false;
+  Cell peaks_;  ///< The largest size of each state so far.
+  Cell perturbation_, perturbation_peaks_;
+  Cell was_rejected_;
+  Cell stiff_steps_;
 };
+
+/// Time itself has no more digits than this.
+Tensor shortest_step(const Track& track);
+/// `[batch, 1]`
+Tensor all_finite(const Tensor& values);
 
 }  // namespace odeon

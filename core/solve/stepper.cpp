@@ -49,8 +49,19 @@ class Elimination {
   std::vector<Tensor> multipliers_;
 };
 
+StepResult combine_stages(const Method& method, const std::vector<Tensor>& k, const Tensor& state,
+                          const Tensor& h, StepNeeds needs) {
+  // Summing the increments first loses less to rounding than adding each to the state.
+  const auto slope = weighted_sum({}, method.b, k);
+  StepResult result{state + h * slope, k[0], {state, h, slope}};
+  if (needs.error) result.error = h * weighted_sum({}, method.error, k);
+  for (const auto& row : needs.interpolant ? method.bends : std::vector<Method::Row>{})
+    result.interpolant.bends.push_back(weighted_sum({}, row, k));
+  return result;
+}
+
 StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor& state,
-                           const Tensor& h) {
+                           const Tensor& h, StepNeeds needs) {
   const auto count = state.size(1);
   const auto directions = at::eye(count + 1, at::kDouble);
   const Variable point(at::cat({state, at::zeros_like(h)}, 1));
@@ -66,77 +77,97 @@ StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor&
 
   std::vector<Tensor> k;
   for (size_t i = 0; i < method.c.size(); ++i) {
-    const auto f =
-        i == 0 ? first : rate(at::full_like(h, method.c[i]), weighted_sum(state, method.a[i], k));
-    const auto forcing = h * weighted_sum(f, {method.drift[i]}, {drift});
+    const auto f = i == 0 ? first
+                          : rate(at::full_like(h, method.c[i]),
+                                 state + h * weighted_sum({}, method.a[i], k));
+    const auto forcing = weighted_sum(f, {method.drift[i]}, {drift});
     k.push_back(matrix.solve(method.gamma * weighted_sum(forcing, method.coupling[i], k)));
   }
-  return {weighted_sum(state, method.b, k), weighted_sum({}, method.error, k),
-          h.new_zeros({h.size(0), 2})};
+  auto result = combine_stages(method, k, state, h, needs);
+  result.first_rate = first;
+  if (!needs.error || !needs.interpolant) return result;
+  // A stiff state is right at the end of however long a step, which says nothing of the middle. The
+  // defect there, through the step's own matrix, is about the interpolant's error.
+  const auto& path = result.interpolant;
+  const auto middle = at::full_like(h, 0.5);
+  const auto defect = rate(middle, path(middle)) - (path.slope + 0.25 * path.bends[1]);
+  const auto miss = matrix.solve(method.gamma * h * defect);
+  result.error = at::where(miss.abs() > result.error.abs(), miss, result.error);
+  return result;
 }
 
 StepResult runge_kutta_step(const Method& method, const Rate& rate, const Tensor& state,
-                            const Tensor& h, bool estimate) {
+                            const Tensor& h, StepNeeds needs) {
   std::vector<Tensor> stages;
   std::vector<Tensor> k;
-  for (size_t i = 0; i < (estimate ? method.c : method.b).size(); ++i) {
-    stages.push_back(weighted_sum(state, method.a[i], k));
-    k.push_back(h * rate(at::full_like(h, method.c[i]), stages.back()));
+  for (size_t i = 0; i < (needs.error || needs.interpolant ? method.c : method.b).size(); ++i) {
+    stages.push_back(i == 0 ? state : state + h * weighted_sum({}, method.a[i], k));
+    k.push_back(rate(at::full_like(h, method.c[i]), stages.back()));
   }
-  // Summing the increments first loses less to rounding than adding each to the state.
-  StepResult result{state + weighted_sum({}, method.b, k)};
-  if (!estimate) return result;
-  result.error = weighted_sum({}, method.error, k);
-  result.stiffness = h.new_zeros({h.size(0), 2});
-  if (!method.bulge.empty())
-    result.dense = at::cat({k.front(), k.back(), weighted_sum({}, method.bulge, k)}, 1);
+  auto result = combine_stages(method, k, state, h, needs);
   // Two stages at one time differ only through the state (Hairer and Wanner, section IV.2).
-  if (const auto last = k.size() - 1; method.c[last] == method.c[last - 1]) {
+  if (const auto last = k.size() - 1; needs.error && method.c[last] == method.c[last - 1]) {
     const auto distance = [&](const std::vector<Tensor>& x) {
       return (x[last] - x[last - 1]).square().sum(1, true);
     };
-    result.stiffness = at::cat({distance(k), distance(stages)}, 1);
+    result.stiffness = h * (distance(k) / distance(stages)).sqrt();
   }
   return result;
 }
 
+StepResult doubled_step(const Method& method, const Rate& rate, const Tensor& state,
+                        const Tensor& h) {
+  const auto half_from = [&](double start, const Tensor& y) {
+    const Rate in_half = [&](const Tensor& fraction, const Tensor& stage) {
+      return rate(start + 0.5 * fraction, stage);
+    };
+    return take_step(method, in_half, y, 0.5 * h);
+  };
+  const auto first = half_from(0, state);
+  const auto second = half_from(0.5, first.state);
+  const auto halves = 0.5 * (first.interpolant.slope + second.interpolant.slope);
+  const auto correction = (halves - take_step(method, rate, state, h).interpolant.slope) /
+                          (std::pow(2, method.order) - 1);
+  const auto slope = halves + correction;
+  // The quartic with the rates at the start and in the middle, through the middle and the end.
+  const auto at_start = first.first_rate - slope;
+  const auto by_value = 2 * (first.interpolant.slope + correction - slope) - at_start;
+  const auto by_rate = 4 * (second.first_rate - slope);
+  return {state + h * slope,
+          first.first_rate,
+          {state, h, slope, {at_start, 4 * by_value - by_rate, 2 * by_rate - 4 * by_value}},
+          h * correction};
+}
+
 }  // namespace
 
-StepResult plain_step(const Method& method, const Rate& rate, const Tensor& state,
-                      const Tensor& h) {
-  return method.is_stiff() ? rosenbrock_step(method, rate, state, h)
-                           : runge_kutta_step(method, rate, state, h, false);
+Tensor Interpolant::operator()(const Tensor& fraction) const {
+  if (bends.empty()) return begin + h * fraction * slope;
+  auto bend = bends.back();
+  for (auto j = bends.size() - 1; j-- > 0;) bend = bends[j] + fraction * bend;
+  return begin + h * fraction * (slope + (1 - fraction) * bend);
 }
 
-StepResult estimated_step(const Method& method, const Rate& rate, const Tensor& state,
-                          const Tensor& h) {
-  if (method.is_stiff()) return rosenbrock_step(method, rate, state, h);
-  if (!method.error.empty()) return runge_kutta_step(method, rate, state, h, true);
-  auto halves = state;
-  for (const double start : {0.0, 0.5}) {
-    const Rate in_half = [&](const Tensor& fraction, const Tensor& y) {
-      return rate(start + 0.5 * fraction, y);
-    };
-    halves = plain_step(method, in_half, halves, 0.5 * h).state;
-  }
-  const auto error =
-      (halves - plain_step(method, rate, state, h).state) / (std::pow(2, method.order) - 1);
-  return {halves + error, error, h.new_zeros({h.size(0), 2})};
+Interpolant hermite_cubic(const Tensor& begin, const Tensor& end, const Tensor& h,
+                          const Tensor& begin_rate, const Tensor& end_rate) {
+  const auto rise = end - begin;
+  const auto at_start = h * begin_rate - rise;
+  return {begin, at::ones_like(h), rise, {at_start, rise - h * end_rate - at_start}};
 }
 
-Tensor with_continuous_adjoint(const std::function<Tensor(const Rate&, const Tensor&)>& step,
-                               const Rate& rate, const Tensor& state, const Tensor& h) {
-  const auto begin = state.detach();
-  const auto end = step(rate, begin).detach();
-  const HermiteCubic<Tensor> path{begin, end, (h * rate(at::zeros_like(h), begin)).detach(),
-                                  (h * rate(at::ones_like(h), end)).detach()};
-  const auto moved_to = [](const Tensor& value, const Tensor& x) {
-    return value + (x - x.detach());
+StepResult take_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h,
+                     StepNeeds needs) {
+  if (method.is_stiff()) return rosenbrock_step(method, rate, state, h, needs);
+  if (needs.error && method.error.empty()) return doubled_step(method, rate, state, h);
+  return runge_kutta_step(method, rate, state, h, needs);
+}
+
+Rate linearised_along(const Rate& rate, const Tensor& begin, const Tensor& end, const Tensor& h) {
+  const auto path =
+      hermite_cubic(begin, end, h, rate(at::zeros_like(h), begin), rate(at::ones_like(h), end));
+  return [rate, path](const Tensor& fraction, const Tensor& stage) {
+    return rate(fraction, with_gradient_of(stage, path(fraction)));
   };
-  const Rate linearised = [&](const Tensor& fraction, const Tensor& stage) {
-    return rate(fraction, moved_to(path(fraction), stage));
-  };
-  return moved_to(end, step(linearised, state));
 }
 
 }  // namespace odeon

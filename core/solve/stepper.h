@@ -10,38 +10,47 @@ namespace odeon {
 /// dy/dt at `t + fraction * h`. `fraction` is `[batch, 1]`; the others are `[batch, states]`.
 using Rate = std::function<Tensor(const Tensor& fraction, const Tensor& state)>;
 
+/// Dense output: at a fraction s of a step, y = begin + h s (slope + (1 - s) sum_j bends[j] s^j).
+struct Interpolant {
+  Tensor begin;
+  Tensor h;
+  Tensor slope;  ///< The mean over the step.
+  std::vector<Tensor> bends;
+
+  Tensor operator()(const Tensor& fraction) const;
+};
+
+/// The cubic between two states with these rates.
+Interpolant hermite_cubic(const Tensor& begin, const Tensor& end, const Tensor& h,
+                          const Tensor& begin_rate, const Tensor& end_rate);
+
+/// What a step gives beside the state.
+struct StepNeeds {
+  /// A method without an estimate of its own takes the step whole and in halves, and extrapolates.
+  bool error = false;
+  bool interpolant = false;
+};
+
 struct StepResult {
   Tensor state;
-  Tensor error;
-  /// `[batch, 2]`: their quotient estimates (h times the largest eigenvalue)^2. Zero if unknown.
+  Tensor first_rate;
+  Interpolant interpolant;
+  Tensor error;  ///< With an interpolant, of that too.
+  /// `[batch, 1]`: about h times the largest eigenvalue. Undefined if the method cannot tell.
   Tensor stiffness;
-  /// `[batch, 3 states]`: the first k, the last k and the bulge. Undefined without dense output.
-  Tensor dense;
 };
 
-/// The cubic between two values, with slopes per whole step.
-template <class Value>
-struct HermiteCubic {
-  Value begin, end, begin_slope, end_slope;
+/// One step of size `h`, `[batch, 1]`, which may be zero.
+StepResult take_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h,
+                     StepNeeds needs = {});
 
-  Value operator()(const Value& fraction) const {
-    const auto bend =
-        (1 - 2 * fraction) * (end - begin) + (fraction - 1) * begin_slope + fraction * end_slope;
-    return begin + fraction * (end - begin + (fraction - 1) * bend);
-  }
-};
+/// The rate with which a step from `begin` to `end` has the gradient of the continuous adjoint: the
+/// equation linearised about a cubic through both, which the reverse pass integrates backwards.
+Rate linearised_along(const Rate& rate, const Tensor& begin, const Tensor& end, const Tensor& h);
 
-/// One step of size `h`, `[batch, 1]`, which may be zero. Only `state` is set.
-StepResult plain_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h);
-
-/// The same with an error estimate. A method without one of its own takes the step whole and in
-/// halves, and extrapolates from the two.
-StepResult estimated_step(const Method& method, const Rate& rate, const Tensor& state,
-                          const Tensor& h);
-
-/// The value of `step`, with the gradient of the continuous adjoint: the equation linearised about
-/// a cubic interpolant of the solution, which the reverse pass then integrates backwards.
-Tensor with_continuous_adjoint(const std::function<Tensor(const Rate&, const Tensor&)>& step,
-                               const Rate& rate, const Tensor& state, const Tensor& h);
+/// `value`, with the gradient of `source`.
+inline Tensor with_gradient_of(const Tensor& source, const Tensor& value) {
+  return value.detach() + (source - source.detach());
+}
 
 }  // namespace odeon

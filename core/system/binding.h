@@ -44,11 +44,22 @@ struct Steps {
 
 enum class Interpolation : uint8_t { Linear, Hold };
 
+/// The time of an event that has not happened yet, where the latest is asked for.
+constexpr double kNever = -1e300;
+
+/// A column that triggers events has values only in their rows, and so has no gaps.
+enum class ColumnUse : uint8_t {
+  Measured,
+  EventValues,  ///< The latest value, or 0 before the first.
+  EventTimes,   ///< The time of that value, or kNever.
+};
+
 /// A measured input.
 struct Column {
   std::string name;
   double scale = 1;
   Interpolation interpolate = Interpolation::Linear;
+  ColumnUse use = ColumnUse::Measured;
 };
 
 enum class Activation : uint8_t { Tanh, Sin, Sigmoid, Softplus, Silu, Gelu, Relu };
@@ -103,6 +114,8 @@ struct Binding {
   Source source;
   Place place;
 };
+
+using Bindings = std::vector<std::pair<std::string, Binding>>;
 
 Binding read_binding(const Setting& setting);
 Formula read_formula(const Setting& setting);

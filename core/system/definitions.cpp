@@ -60,6 +60,12 @@ std::vector<std::string> names_of(const std::vector<Quantity>& quantities) {
 
 }  // namespace
 
+std::string with_role(Definition::Role role, std::string_view subject, size_t event) {
+  constexpr std::array kPrefixes{"",     "initial:", "residual:", "min:",
+                                 "max:", "set{}:",   "event{}:",  "embedding:"};
+  return fmt::format(fmt::runtime(kPrefixes.at(static_cast<size_t>(role))), event).append(subject);
+}
+
 std::vector<std::string> Definition::column_names() const {
   if (size == 1 && labels.empty()) return {name};
   std::vector<std::string> names;
@@ -80,23 +86,18 @@ Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) 
          .size = state.size(),
          .labels = state.labels});
   }
-  add_for_states("initial", options.states, info);
+  add_for_states(Definition::Role::Initial, options.states, info);
   for (const auto& state : info.states) {
-    if (contains(with_role("initial", state.name))) continue;
+    if (contains(with_role(Definition::Role::Initial, state.name))) continue;
     options.place.require(!state.default_value.empty(),
                           "the state '{}' needs an initial value under 'states'", state.name);
-    add_bound(with_role("initial", state.name), Constant{state.default_value}, &state);
+    add_bound(Definition::Role::Initial, state.name, Constant{state.default_value}, &state);
   }
-  add_for_states("residual", options.residual, info);
-  add_for_states("min", options.min, info);
-  add_for_states("max", options.max, info);
-  for (size_t i = 0; i < options.events.size(); ++i) {
-    const auto& event = options.events[i];
-    const Quantity scalar;
-    add_bound(with_role("event", std::to_string(i)), {event.falls, event.falls.place()}, &scalar);
-    add_for_states(fmt::format("set{}", i), event.set, info);
-  }
-  for (const auto& [name, binding] : options.outputs) add_bound(name, binding, nullptr);
+  add_for_states(Definition::Role::Residual, options.residual, info);
+  add_for_states(Definition::Role::Min, options.min, info);
+  add_for_states(Definition::Role::Max, options.max, info);
+  for (const auto& event : options.events) add_event(event, info);
+  for (const auto& [name, binding] : options.outputs) add_bound(Definition::Role::Value, name, binding, nullptr);
   add_parameters(options, info);
   sort();
 }
@@ -109,28 +110,43 @@ void Definitions::add(Definition definition) {
                 "the name '{}' is taken; states, parameters and outputs share their names with t, "
                 "node and nodes",
                 definition.name);
+  if (definition.role == Definition::Role::Value) definition.subject = definition.name;
   all.push_back(std::move(definition));
 }
 
-void Definitions::add_bound(const std::string& name, Binding binding, const Quantity* quantity) {
+void Definitions::add_event(const Event& event, const PhysicsInfo& info) {
+  validate(event);
+  const auto number = events.size();
+  auto& names = events.emplace_back();
+  const Quantity scalar;
+  for (const auto& binding : trigger_bindings(event)) {
+    names.triggers.push_back(add_bound(Definition::Role::Trigger, std::to_string(names.triggers.size()), binding,
+                                       event.every ? &scalar : nullptr, number));
+  }
+  if (event.every)
+    names.period = add_bound(Definition::Role::Trigger, "every", {*event.every, event.place}, &scalar, number);
+  add_for_states(Definition::Role::Reset, event.set, info, number);
+}
+
+std::string Definitions::add_bound(Definition::Role role, const std::string& subject, Binding binding,
+                                   const Quantity* quantity, size_t event) {
+  auto name = with_role(role, subject, event);
   validate(binding);
   const auto place = binding.place;
-  const bool initial = name.starts_with("initial:");
-  place.require(initial || binding.as<FirstObserved>() == nullptr,
+  place.require(role == Definition::Role::Initial || binding.as<FirstObserved>() == nullptr,
                 "only an initial state can be 'observed'");
   const int64_t wanted = quantity == nullptr || quantity->any_size ? 0 : quantity->size();
   const auto size = broadcast_to(binding, wanted);
   place.require(wanted == 0 || size == wanted,
                 "'{}' has {} element(s), got {}; for one value per node, write {{nodes: [...]}}",
-                name.substr(name.find(':') + 1), wanted, size);
+                subject, wanted, size);
   if (auto* network = std::get_if<Network>(&binding.source)) {
-    const bool has_default = name.find(':') == std::string::npos && quantity != nullptr &&
+    const bool has_default = role == Definition::Role::Value && quantity != nullptr &&
                              !quantity->default_value.empty();
     network->offset = network->offset.value_or(has_default ? quantity->default_value[0] : 0);
     if (network->embedding > 0) {
-      network->inputs.push_back(with_role("embedding", name));
-      add_bound(network->inputs.back(),
-                {Fit{.start = Numbers(network->embedding), .per_node = true}, place}, nullptr);
+      const Fit embedding{.start = Numbers(network->embedding), .per_node = true};
+      network->inputs.push_back(add_bound(Definition::Role::Embedding, name, {embedding, place}, nullptr));
     }
   }
   if (auto* range = std::get_if<Range>(&binding.source); range != nullptr && !range->value) {
@@ -141,20 +157,22 @@ void Definitions::add_bound(const std::string& name, Binding binding, const Quan
   }
   const auto home = home_of(binding);
   add({.name = name,
+       .role = role,
+       .subject = subject,
        .binding = std::move(binding),
        .home = home,
        .size = size,
        .labels = quantity == nullptr ? std::vector<std::string>{} : quantity->labels});
+  return name;
 }
 
-void Definitions::add_for_states(std::string_view role, const Bindings& bindings,
-                                 const PhysicsInfo& info) {
+void Definitions::add_for_states(Definition::Role role, const Bindings& bindings, const PhysicsInfo& info, size_t event) {
   for (const auto& [name, binding] : bindings) {
     const auto* state = find_quantity(info.states, name);
     if (state == nullptr)
       binding.place.fail("unknown state '{}'; {}", excerpt(name),
                          suggest(name, names_of(info.states)));
-    add_bound(with_role(role, name), binding, state);
+    add_bound(role, name, binding, state, event);
   }
 }
 
@@ -162,7 +180,7 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
   for (const auto& [name, binding] : options.parameters) {
     binding.place.require(is_variable_name(name), "'{}' cannot be a name in formulas",
                           excerpt(name));
-    add_bound(name, binding, find_quantity(info.parameters, name));
+    add_bound(Definition::Role::Value, name, binding, find_quantity(info.parameters, name));
   }
   std::set<std::string> used;
 
@@ -174,7 +192,7 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
       if (!used.insert(name).second || contains(name)) continue;
       const auto implied = std::ranges::find(options.implied, name, &Bindings::value_type::first);
       if (implied != options.implied.end())
-        add_bound(name, implied->second, find_quantity(info.parameters, name));
+        add_bound(Definition::Role::Value, name, implied->second, find_quantity(info.parameters, name));
     }
   }
   // Otherwise a misspelt parameter would silently leave the real one at its default.
@@ -197,7 +215,7 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
           .fail("'{}' has no value under 'parameters'; {}", parameter.name,
                 suggest(parameter.name, variable_names()));
     }
-    add_bound(parameter.name, Constant{parameter.default_value}, &parameter);
+    add_bound(Definition::Role::Value, parameter.name, Constant{parameter.default_value}, &parameter);
   }
 }
 
@@ -253,7 +271,7 @@ std::vector<bool> Definitions::needed_by(const std::vector<std::string>& names) 
 std::vector<std::string> Definitions::variable_names() const {
   std::vector<std::string> names;
   for (const auto& definition : all) {
-    if (is_variable_name(definition.name)) names.push_back(definition.name);
+    if (definition.role == Definition::Role::Value) names.push_back(definition.name);
   }
   return names;
 }

@@ -8,13 +8,16 @@
 
 namespace odeon {
 
-/// A named value of a system. Those that formulas cannot refer to have a role in their name, as in
-/// `initial:delta` or `residual:energy`.
+/// A named value of a system.
 struct Definition {
+  /// What it is for. A Value is one that formulas can refer to; the others belong to their subject.
+  enum class Role : uint8_t { Value, Initial, Residual, Min, Max, Reset, Trigger, Embedding };
   /// Which tensor of a Point holds the value; Computed for formulas and networks.
   enum class Home : uint8_t { Time, State, Fixed, Fitted, Input, Computed };
 
-  std::string name;
+  std::string name;  ///< Unique; see `with_role`.
+  Role role = Role::Value;
+  std::string subject;  ///< The state or the learned term that it belongs to, or else its name.
   Binding binding;
   Home home = Home::Computed;
   int64_t offset = 0;
@@ -22,15 +25,13 @@ struct Definition {
   std::vector<std::string> labels;
   std::vector<size_t> needs;
 
-  /// The name without its role.
-  std::string plain_name() const { return name.substr(name.find(':') + 1); }
   /// `name`, or `name[label]` for each element of a vector.
   std::vector<std::string> column_names() const;
 };
 
-inline std::string with_role(std::string_view role, std::string_view name) {
-  return fmt::format("{}:{}", role, name);
-}
+/// The name of a definition, such as `initial:delta`. Saved runs know their values by it. A Reset
+/// and a Trigger belong to one of the events.
+std::string with_role(Definition::Role role, std::string_view subject, size_t event = 0);
 
 /// Every value of a system, checked against the module, each after those it needs.
 class Definitions {
@@ -38,6 +39,12 @@ class Definitions {
   Definitions(const SystemOptions& options, const PhysicsInfo& info);
 
   std::vector<Definition> all;
+  /// For each event, the names of its condition or its times, and of its period if it has one.
+  struct EventNames {
+    std::vector<std::string> triggers;
+    std::string period;
+  };
+  std::vector<EventNames> events;
 
   bool contains(const std::string& name) const { return positions_.contains(name); }
   size_t position(const std::string& name) const { return positions_.at(name); }
@@ -49,8 +56,12 @@ class Definitions {
 
  private:
   void add(Definition definition);
-  void add_bound(const std::string& name, Binding binding, const Quantity* quantity);
-  void add_for_states(std::string_view role, const Bindings& bindings, const PhysicsInfo& info);
+  /// Gives the new name.
+  std::string add_bound(Definition::Role role, const std::string& subject, Binding binding,
+                        const Quantity* quantity, size_t event = 0);
+  void add_for_states(Definition::Role role, const Bindings& bindings, const PhysicsInfo& info,
+                      size_t event = 0);
+  void add_event(const Event& event, const PhysicsInfo& info);
   void add_parameters(const SystemOptions& options, const PhysicsInfo& info);
   void sort();
 

@@ -49,6 +49,11 @@ Readout::Readout(const std::shared_ptr<const System>& system, const Sampler& sam
   scan_.emplace(system->step(networks, system->states(), signals_.size(1), function_), execution);
 }
 
+Tensor Readout::positions_among_states() const {
+  const bool repeats = std::get<0>(at::_unique(positions_)).numel() < positions_.numel();
+  return function_ || repeats ? Tensor() : positions_;
+}
+
 Tensor Readout::operator()(const Tensor& states, const Tensor& fitted) const {
   if (!function_)
     return is_every_state_ ? states : states.index_select(1, positions_.to(states.device()));

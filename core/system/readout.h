@@ -26,6 +26,9 @@ class Readout {
           const Networks& networks, const std::vector<std::string>& columns,
           const Execution& execution);
 
+  /// Undefined unless the columns are different states.
+  Tensor positions_among_states() const;
+
   /// From `[times, states]` and `[episodes, fitted columns]` to `[times, columns]`.
   Tensor operator()(const Tensor& states, const Tensor& fitted) const;
 

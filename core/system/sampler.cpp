@@ -58,7 +58,7 @@ void Sampler::fill_fixed(const Definition& definition) {
     } else if (const auto* range = binding.as<Range>()) {
       std::fill_n(row, definition.size, range->value.value_or(NAN));
     } else if (binding.as<FirstObserved>() != nullptr) {
-      const auto& state = system_->definitions()[definition.plain_name()];
+      const auto& state = system_->definitions()[definition.subject];
       for (int64_t i = 0; i < state.size; ++i) {
         row[i] = episode.observed_state.empty() ? NAN : episode.observed_state[state.offset + i];
         binding.place.require(!std::isnan(row[i]),
@@ -92,6 +92,7 @@ void Sampler::check_coverage(int64_t episode) const {
                     start);
       continue;
     }
+    if (inputs_[i]->binding.as<Column>()->use != ColumnUse::Measured) continue;
     const auto& times = series(episode, i).times;
     if (times.empty() || times.front() > start + slack || times.back() < end - slack) {
       place.fail("the column '{}' does not cover t = {} to {} of {}",
@@ -107,23 +108,31 @@ Tensor Sampler::fitted_starts() const {
   return to_tensor(starts, {1, std::ssize(starts)}).repeat({timeline_->size(), 1});
 }
 
-void Sampler::inputs_over(int64_t episode, double from, double to, double* out) const {
-  const double middle = std::midpoint(from, to);
+void Sampler::inputs_at(int64_t episode, double time, double inside, double* out) const {
   const auto count = system_->columns(System::Home::Input);
   std::fill_n(out + count, count, 0.0);
   for (size_t i = 0; i < inputs_.size(); ++i) {
     double* value = out + inputs_[i]->offset;
     if (const auto* steps = inputs_[i]->binding.as<Steps>()) {
-      std::ranges::copy(steps->at(middle), value);
+      std::ranges::copy(steps->at(inside), value);
       continue;
     }
     const auto& column = *inputs_[i]->binding.as<Column>();
     const auto& [times, values] = series(episode, i);
-    const auto at = series(episode, i).sample_before(middle);
+    const auto at = series(episode, i).sample_before(inside);
+    if (column.use != ColumnUse::Measured) {
+      const bool has_begun = !times.empty() && times[at] <= inside;
+      if (column.use == ColumnUse::EventTimes) {
+        *value = has_begun ? times[at] : kNever;
+      } else {
+        *value = has_begun ? column.scale * values[at] : 0;
+      }
+      continue;
+    }
     const bool slopes = column.interpolate == Interpolation::Linear && at + 1 < times.size();
     const double slope = slopes ? (values[at + 1] - values[at]) / (times[at + 1] - times[at]) : 0;
-    value[0] = column.scale * (values[at] + slope * (from - times[at]));
-    value[count] = column.scale * slope * (to - from);
+    value[0] = column.scale * (values[at] + slope * (time - times[at]));
+    value[count] = column.scale * slope;
   }
 }
 
@@ -132,10 +141,42 @@ std::vector<double> Sampler::knots(int64_t episode, double from, double to) cons
   for (size_t i = 0; i < inputs_.size() && from < to; ++i) {
     const auto* steps = inputs_[i]->binding.as<Steps>();
     const auto& times = steps != nullptr ? steps->times : series(episode, i).times;
-    found.insert(found.end(), std::ranges::upper_bound(times, from),
-                 std::ranges::lower_bound(times, to));
+    const auto added = found.insert(found.end(), std::ranges::upper_bound(times, from),
+                                    std::ranges::lower_bound(times, to));
+    std::inplace_merge(found.begin(), added, found.end());
+    found.erase(std::ranges::unique(found).begin(), found.end());
   }
   return found;
+}
+
+std::vector<double> Sampler::knot_rows(int64_t episode) const {
+  const auto outputs = timeline_->times_of(episode);
+  const double start = timeline_->episodes[episode].start;
+  auto times = knots(episode, start, outputs.empty() ? start : outputs.back());
+  times.insert(times.begin(), start);
+  const Knot knot(system_->columns(System::Home::Input));
+  std::vector<double> rows(inputs_.empty() ? 0 : times.size() * knot.columns());
+  for (size_t i = 0; i < times.size() && !inputs_.empty(); ++i) {
+    auto* row = rows.data() + i * knot.columns();
+    row[knot.time.offset] = times[i];
+    inputs_at(episode, times[i], times[i], row + knot.values.offset);
+  }
+  return rows;
+}
+
+Trajectories Sampler::trajectories() const {
+  const auto courses = std::make_shared<Courses>(system_->columns(System::Home::Input));
+  Trajectories all{courses, {}, fixed_};
+  std::map<std::pair<double, size_t>, int64_t> latest;  // By start and number of outputs.
+  for (int64_t n = 0; n < timeline_->size(); ++n) {
+    const auto outputs = timeline_->times_of(n);
+    const double start = timeline_->episodes[n].start;
+    const auto [entry, is_new] = latest.try_emplace({start, outputs.size()});
+    if (is_new || has_columns_ || !std::ranges::equal(outputs, courses->outputs_of(entry->second)))
+      entry->second = courses->add(start, outputs, knot_rows(n));
+    all.course_of.push_back(entry->second);
+  }
+  return all;
 }
 
 Point Sampler::points(const std::vector<int64_t>& episodes,
@@ -145,7 +186,7 @@ Point Sampler::points(const std::vector<int64_t>& episodes,
   const auto inputs = at::empty({count, 2 * columns}, at::kDouble);
   for (int64_t i = 0; i < count && columns > 0; ++i) {
     // A little later too, so that a time that rounding put just before a jump counts as on it.
-    inputs_over(episodes[i], times[i], times[i] + 1e-14 * std::abs(times[i]),
+    inputs_at(episodes[i], times[i], times[i] + 1e-14 * std::abs(times[i]),
                 inputs.data_ptr<double>() + 2 * columns * i);
   }
   return {.time = to_tensor(times, {count, 1}),
@@ -157,7 +198,7 @@ Tensor Sampler::initial_states(const Tensor& fitted) const {
   if (constant_initial_.defined()) return constant_initial_;
   auto point = starts_;
   point.fitted = fitted;
-  const auto names = system_->with_role_for_states("initial");
+  const auto names = system_->with_role_for_states(System::Role::Initial);
   auto states = system_->values(names, point, {});
   if (restarts_.defined()) states = at::where(restarts_.isnan(), states, restarts_);
   if (!system_->depends_on(names, System::Home::Fitted)) constant_initial_ = states;

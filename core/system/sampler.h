@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "odeon/core/data/episodes.h"
+#include "odeon/core/solve/trajectories.h"
 #include "odeon/core/system/system.h"
 
 namespace odeon {
@@ -22,10 +23,9 @@ class Sampler {
   /// The starts of the `fit` bindings, `[episodes, fitted columns]`.
   Tensor fitted_starts() const;
 
-  /// Writes the inputs at `from`, then their changes up to `to`. No knot may lie in between; at a
-  /// jump, the values are those on the inside of the interval.
-  void inputs_over(int64_t episode, double from, double to, double* out) const;
-  /// The times strictly between `from` and `to` at which an input jumps or bends, unsorted.
+  /// The episodes as the solver takes them.
+  Trajectories trajectories() const;
+  /// The times strictly between `from` and `to` at which an input jumps or bends, ascending.
   std::vector<double> knots(int64_t episode, double from, double to) const;
   bool has_columns() const { return has_columns_; }
 
@@ -37,6 +37,9 @@ class Sampler {
   Tensor initial_jacobian(const Tensor& fitted) const;
 
  private:
+  /// Writes the inputs at `time`, then their slopes, from the pieces that hold the time `inside`.
+  void inputs_at(int64_t episode, double time, double inside, double* out) const;
+  std::vector<double> knot_rows(int64_t episode) const;
   void fill_fixed(const Definition& definition);
   void check_coverage(int64_t episode) const;
   const Series& series(int64_t episode, size_t input) const;

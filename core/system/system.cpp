@@ -28,6 +28,22 @@ SystemOptions with_module_limits(SystemOptions options) {
   return options;
 }
 
+/// Formulas can read the column of an event by its name, and any binding of it holds its values.
+SystemOptions with_event_columns(SystemOptions options) {
+  for (const auto& event : options.events) {
+    if (event.column.empty()) continue;
+    if (std::ranges::count(options.implied, event.column, &Bindings::value_type::first) == 0)
+      options.implied.emplace_back(event.column, Binding(Column{event.column}, event.place));
+    for (auto* bindings : {&options.parameters, &options.implied}) {
+      for (auto& [name, binding] : *bindings) {
+        if (auto* column = std::get_if<Column>(&binding.source); column != nullptr && column->name == event.column)
+          *column = {column->name, column->scale, Interpolation::Hold, ColumnUse::EventValues};
+      }
+    }
+  }
+  return options;
+}
+
 /// Runs `function`, and blames `place` for whatever torch or a formula objects to.
 template <class Function>
 void blaming(const Place& place, std::string_view what, Function function) {
@@ -43,21 +59,37 @@ void blaming(const Place& place, std::string_view what, Function function) {
 }  // namespace
 
 System::System(SystemOptions options)
-    : options_(with_module_limits(std::move(options))),
+    : options_(with_event_columns(with_module_limits(std::move(options)))),
       info_(options_.physics->info()),
       definitions_(options_, info_) {
   for (auto& definition : definitions_.all) {
     auto& used = columns_.at(static_cast<size_t>(definition.home));
     definition.offset = std::exchange(used, used + definition.size);
   }
-  rhs_needs_ = with_role_for_states("residual");
+  rhs_needs_ = with_role_for_states(Role::Residual);
   for (const auto& parameter : info_.parameters) rhs_needs_.push_back(parameter.name);
   find_sizes();
-  for (const auto* role : {"initial", "min", "max"}) {
+  check_dependencies();
+}
+
+void System::check_dependencies() const {
+  const auto is_known_in_advance = [&](const std::string& name) {
+    return !depends_on({name}, Home::State) && !depends_on({name}, Home::Computed);
+  };
+  for (const auto role : {Role::Initial, Role::Min, Role::Max}) {
     for (const auto& name : with_role_for_states(role)) {
       definitions_[name].binding.place.require(
-          !depends_on({name}, Home::State) && !depends_on({name}, Home::Computed),
-          "an initial state or a limit cannot depend on a state or a network");
+          is_known_in_advance(name), "an initial state or a limit cannot depend on a state or a network");
+    }
+  }
+  for (size_t i = 0; const auto& event : options_.events) {
+    auto [names, period] = definitions_.events[i++];
+    if (!period.empty()) names.push_back(period);
+    for (const auto& name : names) {
+      if (!event.is_timed() || definitions_[name].binding.as<Formula>() == nullptr) continue;
+      event.place.require(
+          is_known_in_advance(name) && !depends_on({name}, Home::Time) && !depends_on({name}, Home::Input),
+          "the times of an event cannot depend on t, a state, an input or a network; use 'falls' or 'rises'");
     }
   }
 }
@@ -102,11 +134,11 @@ std::vector<std::string> System::input_columns(const std::string& term) const {
   return names;
 }
 
-std::vector<std::string> System::with_role_for_states(std::string_view role) const {
+std::vector<std::string> System::with_role_for_states(Role role, size_t event) const {
   std::vector<std::string> names;
   for (const auto& state : info_.states) {
-    if (definitions_.contains(with_role(role, state.name)))
-      names.push_back(with_role(role, state.name));
+    if (definitions_.contains(with_role(role, state.name, event)))
+      names.push_back(with_role(role, state.name, event));
   }
   return names;
 }
@@ -159,11 +191,10 @@ Tensor System::values(const std::vector<std::string>& names, const Point& point,
   return at::cat(parts, 1);
 }
 
-Tensor System::gather_states(std::string_view role, const Tensor& otherwise,
-                             const std::vector<Tensor>& known) const {
+Tensor System::gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known, size_t event) const {
   std::vector<Tensor> parts;
   for (const auto& state : info_.states) {
-    const auto name = with_role(role, state.name);
+    const auto name = with_role(role, state.name, event);
     parts.push_back(definitions_.contains(name)
                         ? known[definitions_.position(name)]
                         : otherwise.narrow(1, definitions_[state.name].offset, state.size()));
@@ -171,9 +202,9 @@ Tensor System::gather_states(std::string_view role, const Tensor& otherwise,
   return at::cat(parts, 1);
 }
 
-Tensor System::for_states(std::string_view role, const Tensor& otherwise, const Point& point,
-                          const Networks& networks) const {
-  return gather_states(role, otherwise, evaluate(with_role_for_states(role), point, networks));
+Tensor System::for_states(Role role, const Tensor& otherwise, const Point& point,
+                          const Networks& networks, size_t event) const {
+  return gather_states(role, otherwise, evaluate(with_role_for_states(role, event), point, networks), event);
 }
 
 Parameters System::parameters(const std::vector<Tensor>& known) const {
@@ -190,14 +221,14 @@ Tensor System::rhs(const Point& point, const Networks& networks) const {
   const auto known = evaluate(rhs_needs_, point, networks);
   auto rate = options_.physics->rhs(point.time.squeeze(1), point.state, parameters(known));
   if (options_.residual.empty()) return rate;
-  return rate + gather_states("residual", at::zeros_like(rate), known);
+  return rate + gather_states(Role::Residual, at::zeros_like(rate), known);
 }
 
 Tensor System::residual(const Point& point, const Tensor& rate, const Networks& networks) const {
   const auto known = evaluate(rhs_needs_, point, networks);
   const auto explained = options_.residual.empty()
                              ? rate
-                             : rate - gather_states("residual", at::zeros_like(rate), known);
+                             : rate - gather_states(Role::Residual, at::zeros_like(rate), known);
   return options_.physics->residual(point.time.squeeze(1), point.state, explained,
                                     parameters(known));
 }

@@ -5,19 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "odeon/core/compile/step.h"
+#include "odeon/core/solve/ode.h"
 #include "odeon/core/system/definitions.h"
 
 namespace odeon {
-
-/// Where a system is evaluated. Each tensor is float64 `[batch, columns]`.
-struct Point {
-  Tensor time;
-  Tensor state;
-  Tensor fitted;  ///< The `fit` bindings.
-  Tensor fixed;   ///< Constants of the node and the episode.
-  Tensor inputs;  ///< The `steps` and `column` bindings, at this time.
-};
 
 /// All that core knows about learned terms.
 struct Networks {
@@ -31,6 +22,7 @@ struct Networks {
 class System {
  public:
   using Home = Definition::Home;
+  using Role = Definition::Role;
 
   /// Throws InputError for unknown names, circular definitions and sizes that do not fit.
   explicit System(SystemOptions options);
@@ -56,8 +48,8 @@ class System {
   std::vector<std::string> result_columns() const;
   /// Column names of what a learned term reads.
   std::vector<std::string> input_columns(const std::string& term) const;
-  /// The definitions with this role, such as "initial", for the states that have one.
-  std::vector<std::string> with_role_for_states(std::string_view role) const;
+  /// The definitions with this role for the states that have one.
+  std::vector<std::string> with_role_for_states(Role role, size_t event = 0) const;
   /// Whether any of `names` reads that tensor of a Point, or for Home::Computed, a network.
   bool depends_on(const std::vector<std::string>& names, Home home) const;
 
@@ -65,8 +57,7 @@ class System {
   Tensor values(const std::vector<std::string>& names, const Point& point,
                 const Networks& networks) const;
   /// `[batch, states]`: the value with this role for each state that has one, else `otherwise`.
-  Tensor for_states(std::string_view role, const Tensor& otherwise, const Point& point,
-                    const Networks& networks) const;
+  Tensor for_states(Role role, const Tensor& otherwise, const Point& point, const Networks& networks, size_t event = 0) const;
   Tensor rhs(const Point& point, const Networks& networks) const;
   Tensor residual(const Point& point, const Tensor& rate, const Networks& networks) const;
 
@@ -82,10 +73,10 @@ class System {
                                const Networks& networks) const;
   Tensor evaluate(const Definition& definition, const std::vector<Tensor>& known,
                   const Point& point, const Networks& networks) const;
-  Tensor gather_states(std::string_view role, const Tensor& otherwise,
-                       const std::vector<Tensor>& known) const;
+  Tensor gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known, size_t event = 0) const;
   Parameters parameters(const std::vector<Tensor>& known) const;
   void find_sizes();
+  void check_dependencies() const;
 
   SystemOptions options_;
   PhysicsInfo info_;

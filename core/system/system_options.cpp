@@ -38,10 +38,7 @@ void read_options(const Setting& block, SystemOptions& options) {
     if (limits["max"].given()) options.max.emplace_back(state, formula_binding(limits["max"]));
   }
   if (!block["events"].given()) return;
-  for (const auto& event : block["events"].items()) {
-    read_into(event["set"], options.events.emplace_back(read_formula(event["falls"])).set,
-              formula_binding);
-  }
+  for (const auto& event : block["events"].items()) options.events.push_back(read_event(event));
 }
 
 }  // namespace odeon

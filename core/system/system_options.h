@@ -6,17 +6,9 @@
 #include <vector>
 
 #include "odeon/core/physics.h"
-#include "odeon/core/system/binding.h"
+#include "odeon/core/system/event.h"
 
 namespace odeon {
-
-using Bindings = std::vector<std::pair<std::string, Binding>>;
-
-/// When `falls` passes from above zero to below, the states in `set` jump to new values.
-struct Event {
-  Formula falls;
-  Bindings set;
-};
 
 /// The `physics:` block of a configuration.
 struct SystemOptions {

@@ -9,39 +9,23 @@
 #include <sstream>
 
 #include "odeon/core/files.h"
-#include "odeon/models/export/script_builder.h"
+#include "odeon/core/system/system_ode.h"
+#include "odeon/models/export/solver_script.h"
+#include "odeon/models/surrogate.h"
 #include "odeon/models/pinn.h"
 #include "odeon/models/ude.h"
 #include "odeon/models/windowed_pinn.h"
 
-extern "C" const char odeon_script_forward[], odeon_script_ude[], odeon_script_fixed_steps[],
-    odeon_script_adaptive_steps[], odeon_script_pinn[], odeon_script_single_network[],
+extern "C" const char odeon_script_forward[], odeon_script_pinn[], odeon_script_single_network[],
     odeon_script_windows[];
 
 namespace odeon {
 namespace {
 
 constexpr size_t kCheckedTimes = 100;
-
-void add_solver(ScriptBuilder& script, const Ude& model, const Method& method) {
-  const auto& options = model.solver_options();
-  const SwitchFinder finder(*model.system(), script.networks());
-  script.method("levels", finder.graph(), finder.levels());
-  script.attribute("switches_by_row", finder.depends_on_node());
-  const SystemStep step{model.system(), script.networks(),        &method,     !options.step,
-                        false,          GradientMethod::Backprop, options.flow};
-  script.attribute("refusal", options.flow.advance ? options.flow.refusal
-                                                   : std::string("the state is no longer finite"));
-  script.method("step", options.step ? step.advance() : step.attempt(false));
-  script.attribute("step_size", options.step.value_or(0));
-  script.attribute("max_step", options.max_step.value_or(0));
-  script.attribute("rtol", options.rtol);
-  script.attribute("atol", options.atol);
-  script.attribute("resolution", kShortestStep);
-  script.attribute("order", static_cast<double>(method.error_order()));
-  script.source(options.step ? &odeon_script_fixed_steps[0] : &odeon_script_adaptive_steps[0]);
-  script.source(&odeon_script_ude[0]);
-}
+/// The stiff method grows with the cube of the states. A larger system gets it only if its own
+/// episodes need it.
+constexpr int64_t kStatesAlwaysStiff = 4;
 
 void add_network(ScriptBuilder& script, const Pinn& model) {
   script.method("network",
@@ -84,8 +68,17 @@ void add_windows(ScriptBuilder& script, const WindowedPinn& model, const Timelin
 torch::jit::Module script_of(const Model& model, const Problem& problem,
                              const Execution& execution) {
   ScriptBuilder script(model, problem);
-  if (const auto* ude = model.as<Ude>())
-    add_solver(script, *ude, *ude->predict(problem.outputs, execution).method);
+  const auto& system = model.system();
+  if (const auto* ude = model.as<Ude>()) {
+    const auto& options = ude->solver_options();
+    const bool may_be_stiff = options.step || system->states() <= kStatesAlwaysStiff ||
+                              ude->predict(problem.outputs, execution).method->is_stiff();
+    add_solver(script, ode_of(system, script.networks()), options, may_be_stiff);
+  }
+  if (const auto* surrogate = model.as<Surrogate>()) {
+    add_solver(script, ode_of(system, script.networks(), surrogate->flow_map(system)),
+               surrogate->solver_options(), false);
+  }
   if (const auto* pinn = model.as<Pinn>()) add_network(script, *pinn);
   if (const auto* pinn = model.as<WindowedPinn>()) add_windows(script, *pinn, *problem.outputs);
   return script.finish();
@@ -119,8 +112,18 @@ std::vector<c10::IValue> arguments_for(const Model& model,
   const auto values = sampler.points(std::vector<int64_t>(knots.size()), knots).inputs;
   c10::Dict<std::string, Tensor> inputs;
   inputs.insert("t", to_tensor(knots));
-  for (const auto* input : model.system()->bound<Column>())
-    inputs.insert(input->name, values.narrow(1, input->offset, 1).t());
+  for (const auto* input : model.system()->bound<Column>()) {
+    const auto& column = *input->binding.as<Column>();
+    if (column.use == ColumnUse::Measured) {
+      inputs.insert(input->name, values.narrow(1, input->offset, 1).t());
+      continue;
+    }
+    const auto& series = timeline->nodes->at(timeline->episodes[0].node).columns.at(column.name);
+    std::vector<double> rows;
+    for (const double time : knots)
+      rows.push_back(std::ranges::binary_search(series.times, time) ? series.interpolate(time) : NAN);
+    inputs.insert_or_assign(column.name, to_tensor(rows, {1, -1}));
+  }
   return {to_tensor(timeline->times),
           with_y0 ? c10::IValue(sampler.initial_states(model.fitted(*timeline))) : c10::IValue(),
           inputs, to_indices({0})};

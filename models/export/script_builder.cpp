@@ -7,6 +7,7 @@
 #include "odeon/core/compile/trace.h"
 #include "odeon/core/system/readout.h"
 #include "odeon/models/surrogate.h"
+#include "odeon/models/ude.h"
 
 extern "C" const char odeon_script_common[], odeon_script_forward[];
 
@@ -47,10 +48,10 @@ c10::Dict<std::string, c10::List<double>> valid_ranges(const Model& model,
     for (const auto* axis : surrogate->flow().axes()) {
       const auto& range = *axis->binding.as<Range>();
       if (!range.periodic)
-        ranges.insert(axis->plain_name(), c10::List<double>{range.low, range.high});
+        ranges.insert(axis->subject, c10::List<double>{range.low, range.high});
     }
   }
-  if (model.as<Ude>() == nullptr)
+  if (model.as<Ude>() == nullptr && model.as<Surrogate>() == nullptr)
     ranges.insert_or_assign(
         "t", c10::List<double>{timeline.episodes[0].start, timeline.episodes[0].end});
   return ranges;
@@ -70,16 +71,22 @@ bool starts_from_data(const System& system, const Timeline& all) {
          });
 }
 
+template <class Tracing>
+auto or_refuse(Tracing tracing) {
+  try {
+    return tracing();
+  } catch (const compile::Unsupported& reason) {
+    throw InputError(fmt::format("the model cannot be exported: {}", reason.what()));
+  }
+}
+
 }  // namespace
 
 ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
     : networks_(model.networks()) {
   const auto& system = *model.system();
   std::vector<Tensor> shared{at::empty({0}, at::kDouble)};
-  const auto step = system.step(networks_, 0, 0, {});
-  for (const auto* tensors : {&step.parameters, &step.buffers}) {
-    for (const auto& tensor : *tensors) shared.push_back(tensor.flatten());
-  }
+  for (const auto& tensor : system.step(networks_, 0, 0, {}).shared()) shared.push_back(tensor.flatten());
   buffer("shared", at::cat(shared));
   attribute("training", false);
   attribute("states", system.states());
@@ -97,7 +104,7 @@ ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
                                                     networks_);
                              }));
   };
-  values("initial", 0, system.with_role_for_states("initial"));
+  values("initial", 0, system.with_role_for_states(System::Role::Initial));
   values("readout", system.states(), ColumnSelection(system, system.result_columns()).names);
   method("derivative",
          system.step(networks_, system.states(), 1 + system.columns(System::Home::Input),
@@ -126,20 +133,20 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   for (const auto& definition : system.definitions().all) {
     if (const auto* fit = definition.binding.as<Fit>();
         fit != nullptr && fit->per_episode && nodes->size() < problem.outputs->size()) {
-      definition.binding.place.require(definition.name.starts_with("initial:"),
+      definition.binding.place.require(definition.role == System::Role::Initial,
                                        "a parameter that is fitted per episode cannot be exported");
     }
-    const bool is_start = definition.name.starts_with("initial:") && is_read(system, definition);
+    const bool is_start = definition.role == System::Role::Initial && is_read(system, definition);
     if (is_start) {
       definition.binding.place.require(
           definition.home == System::Home::Fixed || definition.home == System::Home::Fitted,
           "y0 could not replace initial({}), which is a formula, so the model cannot be exported",
-          definition.plain_name());
+          definition.subject);
       starts.insert(definition.name,
-                    c10::List<int64_t>{system.definitions()[definition.plain_name()].offset,
+                    c10::List<int64_t>{system.definitions()[definition.subject].offset,
                                        definition.size});
     }
-    if (!is_start && !is_variable_name(definition.name)) continue;
+    if (!is_start && definition.role != System::Role::Value) continue;
     if (definition.home == System::Home::Fixed)
       fixed.insert(definition.name, c10::List<int64_t>{definition.offset, definition.size});
     if (definition.home == System::Home::Fitted)
@@ -148,7 +155,7 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   attribute("fixed_spans", fixed);
   attribute("fitted_spans", fitted);
   attribute("start_spans", starts);
-  attribute("needs_y0", model.as<Ude>() != nullptr && starts_from_data(system, *problem.outputs));
+  attribute("needs_y0", (model.as<Ude>() != nullptr || model.as<Surrogate>() != nullptr) && starts_from_data(system, *problem.outputs));
 }
 
 /// All `steps` bindings become one table, with a row for each time at which any of them changes.
@@ -168,20 +175,42 @@ void ScriptBuilder::add_inputs(const System& system) {
   buffer("step_times", to_tensor(Numbers(times.begin(), times.end())));
   buffer("step_values", table);
   Spans measured;
+  std::vector<std::string> event_columns;
+  std::vector<int64_t> event_offsets;
+  std::vector<double> event_scales;
+  c10::List<bool> event_is_time;
   for (const auto* input : system.bound<Column>()) {
-    const bool linear = input->binding.as<Column>()->interpolate == Interpolation::Linear;
-    measured.insert(input->name, c10::List<int64_t>{input->offset, linear ? 1 : 0});
+    const auto& column = *input->binding.as<Column>();
+    if (column.use == ColumnUse::Measured) {
+      const bool linear = column.interpolate == Interpolation::Linear;
+      measured.insert(input->name, c10::List<int64_t>{input->offset, linear ? 1 : 0});
+      continue;
+    }
+    event_columns.push_back(column.name);
+    event_offsets.push_back(input->offset);
+    event_scales.push_back(column.scale);
+    event_is_time.push_back(column.use == ColumnUse::EventTimes);
   }
   attribute("measured", measured);
+  attribute("event_columns", event_columns);
+  attribute("event_offsets", event_offsets);
+  attribute("event_scales", event_scales);
+  attribute("event_is_time", event_is_time);
+  attribute("never", kNever);
+}
+
+compile::Trace ScriptBuilder::traced(const Step& step) {
+  return or_refuse([&] { return compile::trace(step); });
 }
 
 void ScriptBuilder::method(std::string_view name, const Step& step) {
-  try {
-    const auto traced = compile::trace(step);
-    method(name, traced.graph, traced.outputs);
-  } catch (const compile::Unsupported& reason) {
-    throw InputError(fmt::format("the model cannot be exported: {}", reason.what()));
-  }
+  const auto [graph, outputs] = traced(step);
+  method(name, graph, outputs);
+}
+
+void ScriptBuilder::method(std::string_view name, const Program& program,
+                           compile::ScriptValues values) {
+  source_ += or_refuse([&] { return compile::emit_script_program(name, program, values, constants_); });
 }
 
 void ScriptBuilder::method(std::string_view name, const compile::Graph& graph,

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "odeon/core/compile/graph.h"
+#include "odeon/core/compile/script_program.h"
+#include "odeon/core/compile/trace.h"
 #include "odeon/models/model.h"
 
 namespace odeon {
@@ -27,6 +28,9 @@ class ScriptBuilder {
   void method(std::string_view name, const Step& step);
   void method(std::string_view name, const compile::Graph& graph,
               std::span<const compile::Id> outputs);
+  void method(std::string_view name, const Program& program, compile::ScriptValues values);
+  /// Throws InputError if it cannot be traced.
+  static compile::Trace traced(const Step& step);
   void source(std::string_view text) { source_ += text; }
 
   /// Needs a method `solve` by now.

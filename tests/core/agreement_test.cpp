@@ -166,19 +166,18 @@ TEST(Agreement, ProblemTooLargeToKeepItsTapeIsRecomputedExactly) {
   expect_agreement(kLongUde, false);
 }
 
-TEST(Agreement, LossOtherThanTheExpectedOneGetsItsOwnGradient) {
+TEST(Agreement, LossThatIsAskedForOutrightHasTheGradientOfAutograd) {
   const Study study(kLongUde);
   const auto& data = study.problem.observations;
-  const auto gradient = [&](const SquaredLoss& expected) {
-    const auto fitted = study.model->fitted(*data.timeline);
-    const auto states = study.model->as<Ude>()
-                            ->solver(data.timeline, study.execution)
-                            ->on(data.timeline, expected)
-                            ->solve(fitted)
-                            .states;
-    return torch::autograd::grad({states.sin().sum()}, {fitted})[0];
+  const SquaredLoss loss{data.values + 1, data.values.cos()};
+  const auto solver = study.model->as<Ude>()->solver(data.timeline, study.execution);
+  const auto fitted = study.model->fitted(*data.timeline);
+  const auto gradient = [&](const Tensor& value) {
+    return torch::autograd::grad({value.sqrt()}, {fitted})[0];
   };
-  EXPECT_TRUE(gradient({data.values, at::ones_like(data.values)}).equal(gradient({})));
+  EXPECT_LT(difference(gradient(solver->trial(fitted, loss).loss),
+                       gradient(loss(solver->solve(fitted).states))),
+            1e-13);
 }
 
 TEST(Agreement, NodesThatShareTheirInputsInPartShareOnlyThatPartOfTheirTables) {

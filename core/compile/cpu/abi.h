@@ -19,3 +19,12 @@ struct OdeonTile {
   void* next_sensitivities;
   long steps;
 };
+
+/// A run of a program for one tile.
+struct OdeonProgram {
+  const OdeonTile* tile;
+  long rows;  ///< Those that hold a trajectory of their own.
+  const double* const* tables;
+  void (*append)(void* logs, int log, int row, const double* entry, int columns);
+  void* logs;
+};

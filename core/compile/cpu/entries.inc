@@ -13,6 +13,40 @@ Column* state_after(void* states, long step) {
   return static_cast<Column*>(states) + (step + 1) * kStateColumns;
 }
 
+/// A program's tables and logs.
+struct Machine {
+  ODEON_INLINE static bool any(const Column& running) {
+    unsigned long bits[sizeof(Column) / sizeof(long)];
+    __builtin_memcpy(bits, &running, sizeof(bits));
+    unsigned long all = 0;
+    for (const auto word : bits) all |= word;
+    return all != 0;
+  }
+
+  template <int N>
+  __attribute__((noinline)) void look_up(int table, const Column& running, const Column& index,
+                                         Column (&entry)[N]) const {
+    for (int row = 0; row < kRows; ++row) {
+      if (running.data()[row] == 0) continue;
+      const double* values = call.tables[table] + static_cast<long>(index.data()[row]) * N;
+      for (int i = 0; i < N; ++i) entry[i].data()[row] = values[i];
+    }
+  }
+
+  template <int N>
+  __attribute__((noinline)) void append(int log, const Column& running,
+                                        const Column (&entry)[N]) const {
+    for (int row = 0; row < kRows; ++row) {
+      if (running.data()[row] == 0) continue;
+      double values[N];
+      for (int i = 0; i < N; ++i) values[i] = entry[i].data()[row];
+      call.append(call.logs, log, row, values, N);
+    }
+  }
+
+  const OdeonProgram& call;
+};
+
 }  // namespace
 
 extern "C" {
@@ -46,7 +80,14 @@ void odeon_prepare_alike(const OdeonTile* tile) {
   }
 }
 
-#if ODEON_VARIANT != ODEON_JACOBIAN
+#if ODEON_VARIANT == ODEON_PROGRAM
+void odeon_program(const OdeonProgram* call) {
+  Column running{};
+  for (int row = 0; row < call->rows; ++row) running.data()[row] = 1;
+  Machine machine{*call};
+  run_program(step_data(call->tile, 0), machine, running);
+}
+#elif ODEON_VARIANT != ODEON_JACOBIAN
 void odeon_forward(const OdeonTile* tile) {
   Tape discarded;
   for (long step = 0; step < tile->steps; ++step) {

@@ -85,7 +85,7 @@ class Pass::Cursor {
 
  private:
   std::byte* history() const {
-    return pass_.history_.data() + pass_.history_offsets_[pass_.anticipates_ ? chunk_ : number_];
+    return pass_.history_.data() + pass_.history_offsets_[pass_.scores_ ? chunk_ : number_];
   }
 
   const Pass& pass_;
@@ -175,10 +175,11 @@ class Pass::Reverser {
 };
 
 Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache,
-           bool may_anticipate)
+           bool scores)
     : batch_(std::move(batch)),
       kernel_(*batch_.kernel),
       schedule_(std::move(schedule)),
+      scores_(scores),
       segment_steps_(
           std::max<int64_t>(1, std::min({kSegmentBytes / kernel_.step_bytes(), kLongestSegment,
                                          std::ranges::max(schedule_->steps)}))) {
@@ -189,7 +190,7 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
                              steps.emplace_back(batch_.steps(*schedule_, tile)) *
                                  kernel_.table_bytes());
   if (reversible)
-    reserve_history(steps, may_anticipate && schedule_->expected.targets.defined(), cache);
+    reserve_history(steps, cache);
 
   const std::vector buffers(batch_.shared.begin() + batch_.parameter_count, batch_.shared.end());
   const bool repeated = cache.schedule.lock() == schedule_ && cache.buffers == buffers;
@@ -207,17 +208,11 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
     own_table_bytes_ = longest_table;
 }
 
-void Pass::reserve_history(const std::vector<int64_t>& steps, bool may_anticipate,
-                           PassCache& cache) {
-  const auto fit = [&](const std::vector<int64_t>& counts) {
-    return std::reduce(counts.begin(), counts.end()) *
-               (kernel_.tape_bytes + kernel_.state_bytes()) <=
-           most_tape_bytes();
-  };
-  const std::vector by_thread(batch_.chunks(), std::ranges::max(steps));
-  anticipates_ = may_anticipate && batch_.tiles() > batch_.chunks() && fit(by_thread);
-  keeps_tapes_ = anticipates_ || fit(steps);
-  for (const auto count : anticipates_ ? by_thread : steps) {
+void Pass::reserve_history(const std::vector<int64_t>& steps, PassCache& cache) {
+  const auto kept = scores_ ? std::vector(batch_.chunks(), std::ranges::max(steps)) : steps;
+  keeps_tapes_ = std::reduce(kept.begin(), kept.end()) * (kernel_.tape_bytes + kernel_.state_bytes()) <=
+                 most_tape_bytes();
+  for (const auto count : kept) {
     const auto vector = kernel_.layout.shape.vector_bytes;
     const auto tapes = (count * kernel_.tape_bytes + vector - 1) / vector * vector;
     history_offsets_.push_back(history_offsets_.back() +
@@ -253,30 +248,40 @@ Tensor Pass::forward(const Tensor& initial) {
       at::empty({std::ssize(schedule_->result_steps), kernel_.layout.outputs}, at::kDouble);
   auto* values = results.data_ptr<double>();
   const auto start = initial.contiguous();
-  if (!anticipates_) {
-    batch_.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
-      Cursor cursor(*this, chunk);
-      for (auto tile = first; tile < end; ++tile) {
-        cursor.select(tile);
-        forward_tile(cursor, start, values);
-      }
-    });
-    return results;
-  }
-  initial_ = start.detach().clone();
-  expected_seeds_ = at::empty_like(results);
-  auto* seeds = expected_seeds_.data_ptr<double>();
-  const auto* targets = schedule_->expected.targets.const_data_ptr<double>();
-  const auto* weights = schedule_->expected.weights.const_data_ptr<double>();
-  expected_gradients_ = reverse_tiles(seeds, [&](Cursor& cursor) {
-    forward_tile(cursor, start, values);
-    const auto* first_result = schedule_->first_result.data() + cursor.tile.first_trajectory();
-    // Rounded as autograd rounds it, so that the real seeds can be recognised exactly.
-    for (auto i = first_result[0] * kernel_.layout.outputs;
-         i < first_result[cursor.tile.rows()] * kernel_.layout.outputs; ++i)
-      seeds[i] = 2 * ((values[i] - targets[i]) * weights[i]) * weights[i];
+  batch_.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
+    Cursor cursor(*this, chunk);
+    for (auto tile = first; tile < end; ++tile) {
+      cursor.select(tile);
+      forward_tile(cursor, start, values);
+    }
   });
   return results;
+}
+
+std::pair<Scored, PassGradients> Pass::score(const Tensor& initial, const SquaredLoss& loss) const {
+  const auto outputs = kernel_.layout.outputs;
+  const auto results = at::empty({std::ssize(schedule_->result_steps), outputs}, at::kDouble);
+  const auto result_gradient = at::empty_like(results);
+  auto* values = results.data_ptr<double>();
+  auto* seeds = result_gradient.data_ptr<double>();
+  const auto* targets = loss.targets.const_data_ptr<double>();
+  const auto* weights = loss.weights.const_data_ptr<double>();
+  const auto start = initial.contiguous();
+  std::vector<double> by_tile(batch_.tiles());
+  auto gradients = reverse_tiles(seeds, [&](Cursor& cursor) {
+    forward_tile(cursor, start, values);
+    const auto first_trajectory = cursor.tile.first_trajectory();
+    const auto* first_result = schedule_->first_result.data() + first_trajectory;
+    double sum = 0;
+    for (auto i = first_result[0] * outputs; i < first_result[cursor.tile.rows()] * outputs; ++i) {
+      const double term = (values[i] - targets[i]) * weights[i];
+      sum += term * term;
+      seeds[i] = 2 * term * weights[i];
+    }
+    by_tile[first_trajectory / kernel_.layout.shape.rows] = sum;
+  });
+  const double total = std::accumulate(by_tile.begin(), by_tile.end(), 0.0);
+  return {{results, at::scalar_tensor(total, at::kDouble)}, std::move(gradients)};
 }
 
 PassGradients Pass::reverse_tiles(const double* seeds,
@@ -304,12 +309,7 @@ PassGradients Pass::reverse_tiles(const double* seeds,
 
 PassGradients Pass::reverse(const Tensor& result_gradient) const {
   const auto seeds = result_gradient.contiguous();
-  if (!anticipates_) return reverse_tiles(seeds.const_data_ptr<double>(), [](Cursor&) {});
-  if (seeds.equal(expected_seeds_)) return expected_gradients_;
-  PassCache cache;
-  Pass again(batch_, schedule_, cache, false);
-  again.forward(initial_);
-  return again.reverse(seeds);
+  return reverse_tiles(seeds.const_data_ptr<double>(), [](Cursor&) {});
 }
 
 }  // namespace odeon::compile

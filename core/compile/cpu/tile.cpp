@@ -27,11 +27,11 @@ double* doubles(const Memory& memory) { return reinterpret_cast<double*>(memory.
 
 }  // namespace
 
-Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape)
-    : plan(trace, columns, shape.variant != Variant::Values),
+Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape, const Recording* recording)
+    : plan(trace, columns, shape.has_reverse()),
       layout(plan, shape),
       library(load_kernel(emit_kernel(
-          plan, layout,
+          plan, layout, recording,
           fmt::format("{}{}{}", &odeon_cpu_abi[0], &odeon_cpu_vectors[0], &odeon_cpu_layers[0]),
           &odeon_cpu_entries[0]))),
       prepare_fixed(find_entry(library, "odeon_prepare_fixed")),
@@ -39,6 +39,7 @@ Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape
       prepare_alike(find_entry(library, "odeon_prepare_alike")),
       forward(find_entry(library, "odeon_forward")),
       reverse(find_entry(library, "odeon_reverse")),
+      run_program(reinterpret_cast<decltype(run_program)>(dlsym(library.get(), "odeon_program"))),
       tape_bytes(*static_cast<const long*>(dlsym(library.get(), "odeon_tape_bytes"))) {}
 
 Memory::Memory(int64_t bytes, bool zeroed)
@@ -56,7 +57,7 @@ Batch::Batch(std::shared_ptr<const Kernel> loaded, const Step& step, const Tenso
     : kernel(std::move(loaded)),
       fitted(fitted_rows.detach().contiguous()),
       fixed(fixed_rows.contiguous()),
-      parameter_count(step.parameter_count()),
+      parameter_count(odeon::parameter_count(step.parameters)),
       shared(step.shared_values()),
       weights(kernel->layout.weights * kernel->real_bytes()) {
   const Reals packed(*kernel, weights.data());

@@ -7,13 +7,16 @@
 
 #include "odeon/core/compile/cpu/abi.h"
 #include "odeon/core/compile/layout.h"
+#include "odeon/core/compile/recording.h"
 #include "odeon/core/compile/schedule.h"
 
 namespace odeon::compile {
 
 /// A compiled and loaded kernel.
 struct Kernel {
-  Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape);
+  /// `recording` is that of a program, or null for a step.
+  Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape,
+ const Recording* recording = nullptr);
 
   int64_t real_bytes() const { return layout.shape.single_precision ? 4 : 8; }
   int64_t column_bytes() const { return layout.lanes * real_bytes(); }
@@ -34,6 +37,7 @@ struct Kernel {
   Entry prepare_alike;
   Entry forward;
   Entry reverse;
+  void (*run_program)(const OdeonProgram*);
   int64_t tape_bytes;
 };
 

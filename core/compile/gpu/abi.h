@@ -3,6 +3,8 @@
 #define ODEON_GPU_ABI
 
 constexpr int kOdeonBlock = 64;  ///< Threads in a block; each takes one trajectory.
+constexpr int kOdeonTables = 3;  ///< The most that a program may have.
+constexpr int kOdeonLogs = 4;
 
 /// All pointers are to device memory. N is the number of trajectories.
 struct OdeonLaunch {
@@ -32,6 +34,10 @@ struct OdeonLaunch {
   double* fitted_gradient;   ///< [N][fitted columns]
   double* weight_gradient;   ///< [blocks][weight gradients], zero at the start.
   double* jacobian;          ///< [outputs][sensitivity columns][N], zero at the start.
+
+  const double* tables[kOdeonTables];  // NOLINT(modernize-avoid-c-arrays)
+  double* logs[kOdeonLogs];            // NOLINT(modernize-avoid-c-arrays): null to count only.
+  long* log_positions;                 ///< [logs][N]: where each thread's next entry goes.
 };
 
 #endif

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "odeon/core/compile/emit.h"
 #include "odeon/core/compile/gpu/device_schedule.h"
+#include "odeon/core/compile/gpu/gpu_kernel.h"
+#include "odeon/core/compile/graph_function.h"
 #include "odeon/core/compile/reversible.h"
-
-// Embedded by the build.
-extern "C" const char odeon_gpu_abi[], odeon_gpu_values[], odeon_gpu_entries[];
 
 namespace odeon::compile {
 namespace {
@@ -16,50 +14,6 @@ namespace {
 constexpr int kWidestOnOneThread = 64;
 constexpr int64_t kMostDeviceTableBytes = int64_t{4} << 30;
 constexpr int64_t kMostJacobianBytes = 256 << 20;
-
-struct GpuKernel {
-  GpuKernel(KernelPlan its_plan, const KernelShape& shape, const Gpu& gpu)
-      : plan(std::move(its_plan)),
-        layout(plan, shape),
-        program(gpu.load(emit_kernel(plan, layout,
-                                     std::string(&odeon_gpu_abi[0]) + &odeon_gpu_values[0],
-                                     &odeon_gpu_entries[0]))),
-        doubles(at::device(gpu.device).dtype(at::kDouble)),
-        reals(doubles.dtype(shape.single_precision ? at::kFloat : at::kDouble)) {}
-
-  KernelPlan plan;
-  KernelLayout layout;
-  GpuProgram program;
-  at::TensorOptions doubles;
-  at::TensorOptions reals;
-};
-
-/// The shared tensors and the fitted values of one call, on the device.
-class DeviceInputs {
- public:
-  DeviceInputs(const GpuKernel& kernel, const std::vector<double>& shared, const Tensor& fitted)
-      : fitted_(fitted.detach().contiguous()) {
-    std::vector<double> weights(kernel.layout.weights);
-    for (const auto& link : kernel.layout.weight_links) weights[link.packed] = shared[link.shared];
-    std::vector<double> scalars;
-    for (const auto* elements : {&kernel.plan.parameter_elements, &kernel.plan.buffer_elements}) {
-      for (const auto element : *elements) scalars.push_back(shared[element]);
-    }
-    weights_ = to_tensor(weights, {std::ssize(weights)}).to(kernel.reals);
-    scalars_ = to_tensor(scalars, {std::ssize(scalars)}).to(kernel.doubles);
-  }
-
-  OdeonLaunch launch(const DeviceSchedule& schedule, int64_t first, int64_t count) const {
-    auto launch = schedule.launch(first, count);
-    launch.fitted = fitted_.const_data_ptr<double>() + first * fitted_.size(1);
-    launch.scalars = scalars_.const_data_ptr<double>();
-    launch.weights = weights_.const_data_ptr();
-    return launch;
-  }
-
- private:
-  Tensor fitted_, weights_, scalars_;
-};
 
 /// What stays on the device while training repeats a schedule.
 struct Resident {
@@ -119,7 +73,7 @@ class GpuPass final : public ReversiblePass {
 
  private:
   OdeonLaunch launch() const {
-    auto all = inputs_.launch(resident_->schedule, 0, count_);
+    auto all = inputs_.added_to(resident_->schedule.launch(0, count_));
     all.table = resident_->table.defined() ? resident_->table.data_ptr() : nullptr;
     all.table_is_filled = resident_->table_is_filled ? 1 : 0;
     all.states = states_.defined() ? states_.data_ptr() : nullptr;
@@ -142,7 +96,7 @@ class GpuExecutor final : public Executor {
   Tensor run(const Tensor& initial, const Tensor& fitted,
              const std::shared_ptr<const Schedule>& schedule) override {
     const auto shared = step_->shared_values();
-    make_resident(schedule, {shared.begin() + step_->parameter_count(), shared.end()});
+    make_resident(schedule, {shared.begin() + parameter_count(step_->parameters), shared.end()});
     auto pass = std::make_unique<GpuPass>(kernel_, resident_, shared, fitted);
     if (kernel_->layout.shape.variant == Variant::Values) return pass->forward(initial);
     return run_under_autograd(std::move(pass), step_, initial, fitted, schedule);
@@ -156,11 +110,11 @@ class GpuExecutor final : public Executor {
     const DeviceInputs inputs(*kernel_, step_->shared_values(), fitted);
     std::vector<int64_t> packed;
     std::vector<int64_t> shared;
-    for (const auto& link : layout.sensitivity_links(kernel_->plan, step_->parameter_count())) {
+    for (const auto& link : layout.sensitivity_links(kernel_->plan, parameter_count(step_->parameters))) {
       packed.push_back(link.packed);
       shared.push_back(link.shared);
     }
-    const auto columns = step_->parameter_count() + step_->columns.fitted + step_->columns.carry;
+    const auto columns = parameter_count(step_->parameters) + step_->columns.fitted + step_->columns.carry;
     const SensitivityConsumer unpack = [&, from = to_indices(packed).to(initial.device()),
                                         to = to_indices(shared).to(initial.device())](
                                            const Sensitivities& block) {
@@ -174,7 +128,7 @@ class GpuExecutor final : public Executor {
         1);
     for (int64_t first = 0; first < initial.size(0); first += rows) {
       const auto start = initial.slice(0, first, first + rows);
-      walk(inputs.launch(resident, first, start.size(0)), start,
+      walk(inputs.added_to(resident.launch(first, start.size(0)), first), start,
            results_by_step(schedule, first, start.size(0)), unpack);
     }
   }
@@ -247,11 +201,16 @@ class GpuExecutor final : public Executor {
 
 std::unique_ptr<Executor> make_gpu_executor(std::shared_ptr<const Step> step, const Trace& trace,
                                             const KernelShape& shape, const Gpu& gpu) {
-  KernelPlan plan(trace, step->columns, shape.variant != Variant::Values);
+  KernelPlan plan(trace, step->columns, shape.has_reverse());
   const bool wide = std::ranges::any_of(plan.layers, [](const Layer& layer) {
     return std::min(layer.rows, layer.columns) > kWidestOnOneThread;
   });
-  if (wide && shape.variant != Variant::Jacobian) return make_graph_executor(step, trace);
+  if (wide && shape.variant != Variant::Jacobian) {
+    // Unlike the step's own function, its graph holds no tensor that could be on another device.
+    const GraphFunction function(std::make_shared<const Graph>(trace.graph), trace.outputs,
+                                 step->shared());
+    return make_eager_executor(std::make_shared<const Step>(function, step->columns));
+  }
   return std::make_unique<GpuExecutor>(
       std::move(step), std::make_shared<const GpuKernel>(std::move(plan), shape, gpu));
 }

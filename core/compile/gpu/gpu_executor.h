@@ -11,9 +11,4 @@ namespace odeon::compile {
 std::unique_ptr<Executor> make_gpu_executor(std::shared_ptr<const Step> step, const Trace& trace,
                                             const KernelShape& shape, const Gpu& gpu);
 
-/// Runs the traced step through LibTorch, operation by operation, on the device of its arguments.
-/// Unlike the step's own function, the graph holds no tensor that could be on another device.
-std::unique_ptr<Executor> make_graph_executor(const std::shared_ptr<const Step>& step,
-                                              const Trace& trace);
-
 }  // namespace odeon::compile

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <set>
+#include <string>
+
+#include "odeon/core/compile/layout.h"
+
+namespace odeon::compile {
+
+/// Writes a run of instructions as C++. Neighbouring elementwise instructions share a loop, and
+/// only values that something outside that loop reads go to memory.
+class BodyWriter {
+ public:
+  /// With `hoisted`, the statements compute in float64 from the raw inputs.
+  BodyWriter(const KernelPlan& plan, const KernelLayout& layout, bool hoisted)
+      : plan_(plan), graph_(plan.graph), layout_(layout), hoisted_(hoisted) {}
+
+  /// A statement at the end, in which {0} is a vector of the value and `i` is that vector's index.
+  struct Result {
+    Id value;
+    std::string statement;
+  };
+
+  /// Values in `kept` stay in memory, for code that follows.
+  std::string write(const std::vector<Id>& order, const std::vector<Result>& results,
+                    std::set<Id> kept = {});
+
+  /// The name of a value that is in memory.
+  std::string block(Id id) const;
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += "  " + fmt::format(format, std::forward<Args>(args)...) + "\n";
+  }
+
+  bool in_loop(Id id, int width) const;
+  void note_read(Id id, size_t reader);
+  std::string vector(Id id) const;
+  void declare(Id id);
+  void write_loop(const std::vector<Id>& group, const std::vector<Result>& results);
+  void write_prefetches(const std::vector<Id>& group);
+  void write_call(Id id);
+  void write_outer(const Instruction& instruction);
+
+  const KernelPlan& plan_;
+  const Graph& graph_;
+  const KernelLayout& layout_;
+  bool hoisted_;
+  std::map<Id, size_t> group_of_;
+  std::set<Id> stored_;
+  size_t current_ = 0;
+  std::string text_;
+};
+
+}  // namespace odeon::compile

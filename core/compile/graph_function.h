@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "odeon/core/compile/trace.h"
+
+namespace odeon::compile {
+
+/// Gives what an instruction becomes, or nothing to keep it. `rewritten` holds, by their old ids,
+/// what all earlier instructions became.
+using Rewrite = std::function<std::optional<Id>(Id id, const std::vector<Id>& rewritten)>;
+
+/// Builds `results` of `from` again in `to`, which may be the same graph, and gives their new ids.
+std::vector<Id> rewrite(Graph& to, const Graph& from, std::span<const Id> results,
+                        const Rewrite& rule);
+
+/// Part of a graph as a tensor function again, for any executor. Inside a trace it is copied into
+/// that trace. Otherwise LibTorch computes it, on the device of its arguments and under autograd.
+class GraphFunction {
+ public:
+  /// `shared` are the parameters and then the buffers that the graph was traced with.
+  GraphFunction(std::shared_ptr<const Graph> graph, std::vector<Id> outputs,
+                std::vector<Tensor> shared);
+
+  /// `[batch, outputs]`
+  Tensor operator()(const StepInputs& in) const;
+
+ private:
+  Tensor evaluate(const StepInputs& in) const;
+
+  std::shared_ptr<const Graph> graph_;
+  std::vector<Id> outputs_;
+  std::vector<Id> order_;
+  std::vector<Tensor> shared_;
+  bool reads_shared_;
+};
+
+}  // namespace odeon::compile

@@ -1,0 +1,165 @@
+#include "odeon/core/compile/recording.h"
+
+#include <algorithm>
+#include <set>
+
+#include "odeon/core/compile/ports.h"
+#include "odeon/core/compile/tracer.h"
+
+namespace odeon::compile {
+namespace {
+
+using Kind = Statement::Kind;
+
+class Recorder final : public Control {
+ public:
+  Recorder(const Program& program, Tracer& tracer, Recording& recording)
+      : program_(program),
+        tracer_(tracer),
+        graph_(tracer.graph()),
+        recording_(recording),
+        block_(&recording.statements) {}
+
+  void when(const Tensor& condition, const Body& body) override {
+    const Id truth = ids(condition)[0];
+    if (const auto known = graph_.constant_value(truth)) {
+      if (*known != 0) body();
+      return;
+    }
+    nest({.kind = Kind::When, .values = {truth}}, body);
+  }
+
+  void repeat(const Condition& condition, const Body& body) override {
+    known_.clear();
+    nest({.kind = Kind::Loop}, [&] {
+      const auto truth = ids(condition());
+      block_->push_back({.kind = Kind::LeaveUnless, .values = truth});
+      body();
+    });
+  }
+
+  Tensor look_up(size_t table, const Tensor& row) override {
+    std::vector<Id> results(program_.table_columns.at(table));
+    for (auto& result : results) result = new_local();
+    block_->push_back({Kind::LookUp, table, ids(row), results});
+    return tensor_of(results);
+  }
+
+  void append(size_t log, const Tensor& values) override {
+    TORCH_INTERNAL_ASSERT(values.size(1) == program_.log_columns.at(log));
+    block_->push_back({Kind::Append, log, ids(values)});
+  }
+
+ protected:
+  size_t declare(int64_t columns) override {
+    cells_.push_back(variables_.add(columns));
+    recording_.variables = variables_.columns();
+    return cells_.size() - 1;
+  }
+
+  Tensor read(size_t cell) override {
+    std::vector<Id> values;
+    for (size_t variable = cells_[cell].offset; std::ssize(values) < cells_[cell].size;
+         ++variable) {
+      if (!known_.contains(variable)) {
+        known_[variable] = new_local();
+        block_->push_back({Kind::Read, variable, {}, {known_[variable]}});
+      }
+      values.push_back(known_[variable]);
+    }
+    return tensor_of(values);
+  }
+
+  void write(size_t cell, const Tensor& value) override {
+    size_t variable = cells_[cell].offset;
+    for (const Id id : id_list(tracer_.ids(value).expand({1, cells_[cell].size}))) {
+      if (!known_.contains(variable) || known_[variable] != id)
+        block_->push_back({Kind::Write, variable, {id}});
+      known_[variable++] = id;
+    }
+  }
+
+ private:
+  std::vector<Id> ids(const Tensor& values) { return id_list(tracer_.ids(values)); }
+  Id new_local() { return graph_.input(Source::Local, locals_++); }
+  Tensor tensor_of(const std::vector<Id>& values) {
+    return tracer_.symbolic(to_indices({values.begin(), values.end()}).unsqueeze(0), at::kDouble);
+  }
+
+  void nest(Statement statement, const Body& body) {
+    statement.graph_size = graph_.size();
+    auto* outer = std::exchange(block_, &statement.body);
+    body();
+    block_ = outer;
+    block_->push_back(std::move(statement));
+    known_.clear();
+  }
+
+  const Program& program_;
+  Tracer& tracer_;
+  Graph& graph_;
+  Recording& recording_;
+  std::vector<Statement>* block_;
+  Ports variables_;
+  std::vector<Port> cells_;
+  std::map<size_t, Id> known_;  ///< What variables hold, since the last branch or loop.
+  int64_t locals_ = 0;
+};
+
+void collect_values(const Statement& statement, std::vector<Id>& values) {
+  values.insert(values.end(), statement.values.begin(), statement.values.end());
+  for (const auto& inner : statement.body) collect_values(inner, values);
+}
+
+/// Computes each instruction just before its first use, and drops the reads that nothing needs.
+std::vector<Statement> with_computations(const Graph& graph, std::vector<Statement> block,
+                                         const std::vector<Id>& used, std::vector<bool> computed) {
+  std::vector<Statement> placed;
+  for (auto& statement : block) {
+    if (statement.kind == Kind::Read && !std::ranges::binary_search(used, statement.results[0]))
+      continue;
+    std::vector<Id> wanted;
+    collect_values(statement, wanted);
+    std::erase_if(wanted, [&](Id id) { return computed[id]; });
+    std::vector<Id> order;
+    for (const Id id : wanted.empty() ? wanted : graph.needed_by(wanted)) {
+      const bool is_inside = !statement.body.empty() && id >= statement.graph_size;
+      const bool is_local = graph[id].op == Op::Input && graph[id].source == Source::Local;
+      if (computed[id] || is_inside || is_local) continue;
+      computed[id] = true;
+      order.push_back(id);
+    }
+    if (!order.empty()) placed.push_back({.kind = Kind::Compute, .values = std::move(order)});
+    for (const Id result : statement.results) computed[result] = true;
+    if (!statement.body.empty())
+      statement.body = with_computations(graph, std::move(statement.body), used, computed);
+    placed.push_back(std::move(statement));
+  }
+  return placed;
+}
+
+}  // namespace
+
+Recording record(const Program& program) {
+  Recording recording;
+  auto& [graph, outputs] = recording.trace;
+  Tracer tracer(graph, program.signature());
+  Recorder recorder(program, tracer, recording);
+  const auto arguments = tracer.arguments(program.columns, 1);
+  try {
+    tracer.run([&] {
+      program.function(recorder, arguments);
+      return Tensor();
+    });
+  } catch (const c10::Error& error) {
+    throw Unsupported(error.what_without_backtrace());
+  }
+  for (const auto& statement : recording.statements) collect_values(statement, outputs);
+  std::ranges::sort(outputs);
+  outputs.erase(std::ranges::unique(outputs).begin(), outputs.end());
+  recording.statements = with_computations(graph, std::move(recording.statements),
+                                           graph.needed_by(outputs), std::vector<bool>(graph.size()));
+  return recording;
+}
+
+}  // namespace odeon::compile

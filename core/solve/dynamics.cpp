@@ -1,0 +1,327 @@
+#include "odeon/core/solve/dynamics.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "odeon/core/compile/control.h"
+#include "odeon/core/compile/graph_function.h"
+#include "odeon/core/solve/sliding.h"
+#include "odeon/core/solve/thresholds.h"
+
+namespace odeon {
+namespace {
+
+using compile::Id;
+using compile::Source;
+
+/// From a column for each limited state to one for each state, with `false` for the others.
+Tensor by_state(const Tensor& of_limits, const Limits& limits, int64_t states) {
+  std::vector<int64_t> positions(states, of_limits.size(1));
+  for (int64_t i = 0; const auto state : limits.states) positions[state] = i++;
+  return at::cat({of_limits, of_limits.new_zeros({of_limits.size(0), 1})}, 1)
+      .index_select(1, to_indices(positions));
+}
+
+/// Calls `visit(limits, their guards, the sign of those)` for each side that has limits.
+template <class Visit>
+void for_limits(const Ode& ode, const Triggers& triggers, Visit visit) {
+  if (!ode.lower.states.empty()) visit(ode.lower, triggers.lower, 1.0);
+  if (!ode.upper.states.empty()) visit(ode.upper, triggers.upper, -1.0);
+}
+
+Tensor rate_of_change(const OdeFunction& field, const Moment& at, const Tensor& rate, double pace) {
+  const auto& point = at.point;
+  const Variable moving(at::cat({point.time, point.state, point.inputs}, 1));
+  const auto parts = moving.value().split_with_sizes({1, rate.size(1), point.inputs.size(1)}, 1);
+  return moving.derivative(
+      field({parts[0], parts[1], point.fitted, point.fixed, parts[2]}),
+      at::cat({at::full_like(point.time, pace), rate, pace * at.input_slopes}, 1));
+}
+
+std::set<int64_t> states_read_by(const compile::Graph& graph, std::span<const Id> values) {
+  std::set<int64_t> states;
+  for (const Id id : graph.needed_by(values)) {
+    if (graph[id].op == compile::Op::Input && graph[id].source == Source::Carry)
+      states.insert(graph[id].index);
+  }
+  return states;
+}
+
+std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id guard) {
+  std::vector<std::string> names;
+  for (const auto state : states_read_by(graph, {&guard, 1})) names.push_back(ode.states[state]);
+  names.resize(std::min<size_t>(names.size(), 4));
+  return names.empty() ? "a threshold of time or of an input"
+                       : fmt::format("a threshold of '{}'", fmt::join(names, "', '"));
+}
+
+}  // namespace
+
+Dynamics::Dynamics(Ode ode, Differentiated differentiated) : ode_(std::move(ode)) {
+  lay_out(0);
+  is_traced_ = trace_functions();
+  if (!is_traced_ || ode_.flow.advance) return;
+  freeze_thresholds(differentiated);
+  find_barriers();
+}
+
+void Dynamics::lay_out(int64_t thresholds) {
+  auto& all = triggers_ = {};
+  all.lower = all.add(std::ssize(ode_.lower.states));
+  all.upper = all.add(std::ssize(ode_.upper.states));
+  for (const auto* limits : {&ode_.lower, &ode_.upper}) {
+    for (const auto state : limits->states)
+      all.descriptions.push_back(fmt::format("the limit of '{}'", ode_.states[state]));
+  }
+  all.of_events.resize(ode_.events.size());
+  const auto add_events = [&](bool timed) {
+    const auto first = all.columns();
+    for (size_t i = 0; i < ode_.events.size(); ++i) {
+      const auto& event = ode_.events[i];
+      if (static_cast<bool>(event.times) != timed) continue;
+      all.of_events[i] = all.add(event.columns);
+      all.descriptions.resize(all.columns(), event.description);
+    }
+    return Port{first, all.columns() - first};
+  };
+  all.conditions = add_events(false);
+  all.thresholds = all.add(thresholds);
+  all.descriptions.resize(all.columns());
+  all.timers = add_events(true);
+  all.levels = {all.guards().end(), 0};
+  all.can_slide = all.is_stairs = all.is_barrier = std::vector<double>(all.guards().size);
+
+  signals_ = {};
+  signals_.time = signals_.add(1);
+  signals_.inputs = signals_.add(ode_.inputs());
+  signals_.input_slopes = signals_.add(ode_.inputs());
+  signals_.modes = signals_.add(all.guards().size);
+}
+
+Tensor Dynamics::unswitched_rate(const Moment& at, Tensor& limit_pushes) const {
+  auto point = at.point;
+  // Without a graph, roots cannot be guarded against the overshoot of a step.
+  if (!is_traced_) point.state = confined(at);
+  const auto free = ode_.rate(point);
+  auto rate = free;
+  std::vector pushes{free.narrow(1, 0, 0)};
+  for_limits(ode_, triggers_, [&](const Limits& limits, Port guards, double sign) {
+    const auto motion = rate_of_change(limits.bounds, at, at::zeros_like(free), 1);
+    rate = at::where(by_state(guards(at.modes) == kSliding, limits, ode_.size()), motion, rate);
+    pushes.push_back(sign * (motion - free).index_select(1, to_indices(limits.states)));
+  });
+  limit_pushes = at::cat(pushes, 1);
+  return rate;
+}
+
+Tensor Dynamics::unswitched_guards(const Point& at) const {
+  std::vector guards{at.state.narrow(1, 0, 0)};
+  for_limits(ode_, triggers_, [&](const Limits& limits, Port /*guards*/, double sign) {
+    guards.push_back(sign *
+                     (at.state - limits.bounds(at)).index_select(1, to_indices(limits.states)));
+  });
+  for (const auto& event : ode_.events) {
+    if (event.condition) guards.push_back(event.condition(at));
+  }
+  return at::cat(guards, 1);
+}
+
+/// The outputs are the rates, the pushes on limits, the guards, and then each event's reset.
+bool Dynamics::trace_functions() {
+  const auto functions = [&](const StepInputs& in) {
+    const Moment at{
+        {signals_.time(in.signals), in.carry, in.fitted, in.fixed, signals_.inputs(in.signals)},
+        signals_.input_slopes(in.signals),
+        signals_.modes(in.signals)};
+    Tensor pushes;
+    const auto rate = unswitched_rate(at, pushes);
+    std::vector outputs{rate, pushes, unswitched_guards(at.point)};
+    for (const auto& event : ode_.events)
+      outputs.push_back(event.reset ? event.reset(at.point) : in.carry);
+    return at::cat(outputs, 1);
+  };
+  try {
+    trace_ = compile::trace(ode_.step(ode_.size(), signals_.columns(), functions));
+    return true;
+  } catch (const compile::Unsupported&) {
+    return false;  // Whatever runs them meets the same obstacle, and tells the user.
+  }
+}
+
+void Dynamics::freeze_thresholds(Differentiated differentiated) {
+  using compile::Expr;
+  using compile::Op;
+  const auto shared_graph = std::make_shared<compile::Graph>(trace_.graph);
+  auto& graph = *shared_graph;
+  const auto limits = triggers_.limits().size;
+  const std::span outputs(trace_.outputs);
+  const auto values = outputs.first(ode_.size() + limits);
+  const auto written = outputs.first(values.size() + triggers_.guards().size);
+  const auto signal = [&](int64_t column) { return Expr{&graph, graph.input(Source::Signal, column)}; };
+
+  SwitchedField field{.drifts = {{signal(signals_.time.offset).id, graph.constant(1)}}};
+  std::set<Id> watched;  // All that moves with a state or an input.
+  for (int64_t i = 0; i < ode_.size(); ++i) {
+    field.states.push_back(graph.input(Source::Carry, i));
+    if (graph.constant_value(values[i]) != 0.0) watched.insert(field.states.back());
+  }
+  for (int64_t i = 0; i < ode_.inputs(); ++i) {
+    if (ode_.input_is_held[i]) continue;
+    const Id input = signal(signals_.inputs.offset + i).id;
+    field.drifts[input] = signal(signals_.input_slopes.offset + i).id;
+    watched.insert(input);
+  }
+  std::set<Id> timed{signal(signals_.time.offset).id};
+  std::set<Id> known_in_advance;
+  for (const Id id : graph.needed_by(written)) {
+    const auto& [op, arguments] = std::tie(graph[id].op, graph[id].arguments);
+    const auto any_in = [&](const std::set<Id>& set) {
+      return std::ranges::any_of(arguments, [&](Id argument) { return set.contains(argument); });
+    };
+    const bool is_known =
+        op != Op::Input
+            ? std::ranges::all_of(arguments, [&](Id x) { return known_in_advance.contains(x); })
+            : timed.contains(id) ||
+                  (graph[id].source == Source::Fixed && differentiated == Differentiated::Fitted);
+    if (is_known && op != Op::Pack && op != Op::Linear) known_in_advance.insert(id);
+    if (any_in(timed)) timed.insert(id);
+    if (any_in(watched) || (timed.contains(id) && !known_in_advance.contains(id))) watched.insert(id);
+  }
+
+  const Thresholds thresholds(graph, written, [&](Id id) { return watched.contains(id); });
+  const auto count = std::ssize(thresholds.all());
+  lay_out(count);
+  if (triggers_.guards().size == 0) return;
+  if (std::ranges::any_of(thresholds.all(), &Threshold::is_stairs))
+    triggers_.levels.size = signals_.add(count).size;
+
+  const auto mode = [&](int64_t guard) { return signal(signals_.modes.offset + guard); };
+  Thresholds::Frozen frozen;
+  std::vector<Id> guards(written.begin() + std::ssize(values), written.end());
+  for (int64_t i = 0; const auto& [guard, is_stairs] : thresholds.all()) {
+    const auto column = triggers_.thresholds.offset + i;
+    const auto own = mode(column);
+    const auto level = is_stairs ? mode(triggers_.levels.offset + i) : own.like(0);
+    field.is_sliding.push_back(equal(own, own.like(kSliding)).id);
+    frozen.sides.push_back(select({&graph, field.is_sliding.back()}, own.like(kBelow), own).id);
+    frozen.levels.push_back(level.id);
+    guards.push_back((Expr{&graph, guard} - level).id);
+    triggers_.is_stairs[column] = is_stairs ? 1 : 0;
+    triggers_.descriptions[column] = describe_threshold(ode_, graph, guard);
+    ++i;
+  }
+  guards = thresholds.freeze(guards, frozen);
+  auto overshoots = mode(0).like(0);
+  for (int64_t i = 0; const Id guard : guards) {
+    const auto own = mode(i++);
+    overshoots = overshoots + equal(own, own.like(kSliding)) +
+                 less(own * Expr{&graph, guard}, own.like(0));
+  }
+  frozen.is_past = less(overshoots.like(0), overshoots).id;
+  field.values = thresholds.freeze(values, frozen);
+  if (limits == 0 && count == 0 && std::ranges::equal(field.values, values)) return;
+
+  field.sides = frozen.sides;
+  field.guards = {guards.end() - count, guards.end()};
+  const auto sliding = slide(graph, field);
+  std::ranges::copy(sliding.can_slide, triggers_.can_slide.begin() + triggers_.thresholds.offset);
+  std::vector<Id> pushes;
+  for (const auto* of_thresholds : {&sliding.from_below, &sliding.from_above}) {
+    pushes.insert(pushes.end(), sliding.values.begin() + ode_.size(), sliding.values.end());
+    pushes.insert(pushes.end(), triggers_.conditions.size, graph.constant(0));
+    pushes.insert(pushes.end(), of_thresholds->begin(), of_thresholds->end());
+  }
+  const auto function_of = [&](std::vector<Id> results) -> Function {
+    return [function = compile::GraphFunction(shared_graph, std::move(results),
+                                              ode_.step(0, 0, {}).shared())](const Moment& at) {
+      const auto& point = at.point;
+      return function({point.state, point.fitted, point.fixed,
+                       at::cat({point.time, point.inputs, at.input_slopes, at.modes}, 1)});
+    };
+  };
+  rate_ = function_of({sliding.values.begin(), sliding.values.begin() + ode_.size()});
+  guards_ = function_of(guards);
+  pushes_ = function_of(pushes);
+}
+
+void Dynamics::find_barriers() {
+  const auto& graph = trace_.graph;
+  const auto* guards = trace_.outputs.data() + ode_.size() + triggers_.limits().size;
+  const auto* reset = guards + triggers_.conditions.end();
+  for (const auto& columns : triggers_.of_events) {
+    for (auto i = columns.offset; i < std::min(columns.end(), triggers_.conditions.end()); ++i) {
+      std::vector read{guards[i]};
+      for (const auto state : states_read_by(graph, {guards + i, 1}))
+        read.push_back(trace_.outputs[state]);
+      const auto is_reset = [&](int64_t state) {
+        const auto& value = graph[reset[state]];
+        return value.op != compile::Op::Input || value.source != Source::Carry || value.index != state;
+      };
+      triggers_.is_barrier[i] = std::ranges::any_of(states_read_by(graph, read), is_reset) ? 1 : 0;
+    }
+    reset += ode_.size();
+  }
+}
+
+Tensor Dynamics::rate(const Moment& at) const {
+  if (rate_) return rate_(at);
+  if (triggers_.limits().size == 0) return ode_.rate(at.point);
+  Tensor unused;
+  return unswitched_rate(at, unused);
+}
+
+Tensor Dynamics::guards(const Moment& at) const {
+  return guards_ ? guards_(at) : unswitched_guards(at.point);
+}
+
+Tensor Dynamics::guard_change(const Moment& at, const Tensor& rate, double pace) const {
+  const auto at_point = [&](const Point& point) { return guards({point, at.input_slopes, at.modes}); };
+  return triggers_.guards().size == 0 ? rate.narrow(1, 0, 0) : rate_of_change(at_point, at, rate, pace);
+}
+
+Tensor Dynamics::pushes(const Moment& at) const {
+  if (pushes_) return pushes_(at);
+  auto of_limits = at.modes.narrow(1, 0, 0);
+  if (triggers_.limits().size > 0) unswitched_rate(at, of_limits);
+  return at::cat({of_limits, at::zeros_like(triggers_.conditions(at.modes))}, 1).repeat({1, 2});
+}
+
+Tensor Dynamics::confined(const Moment& at) const {
+  auto state = at.point.state;
+  for_limits(ode_, triggers_, [&](const Limits& limits, Port guards, double sign) {
+    const auto bounds = limits.bounds(at.point);
+    const auto is_held = by_state(guards(at.modes) == kSliding, limits, ode_.size());
+    // A free state is beyond its limit only by rounding, which is no reason to cut its gradient.
+    const auto rounded = bounds.detach() + (state - state.detach());
+    state = at::where(is_held, bounds, at::where(sign * (state - bounds) < 0, rounded, state));
+  });
+  return state;
+}
+
+Tensor Dynamics::after(const Tensor& chosen, const Point& at) const {
+  auto state = at.state;
+  for_limits(ode_, triggers_, [&](const Limits& limits, Port guards, double /*sign*/) {
+    state = at::where(by_state(guards(chosen), limits, ode_.size()), limits.bounds(at), state);
+  });
+  for (size_t i = 0; i < ode_.events.size(); ++i) {
+    const auto& event = ode_.events[i];
+    if (!event.reset) continue;
+    const auto columns = triggers_.of_events[i](chosen);
+    const auto fires = any_column(columns);
+    auto resets = fires;
+    if (!event.column_of_state.empty())
+      resets = at::cat({fires, columns}, 1)
+                   .index_select(1, to_indices(event.column_of_state) - OdeEvent::kAnyColumn);
+    // Where it does not fire, a reset may be singular, which autograd would turn into NaN.
+    const auto where_fired = [&](const Tensor& x) { return at::where(fires, x, x.detach()); };
+    state = at::where(resets,
+                      event.reset({where_fired(at.time), where_fired(at.state),
+                                   where_fired(at.fitted), at.fixed, at.inputs}),
+                      state);
+  }
+  return state;
+}
+
+}  // namespace odeon

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "odeon/core/compile/ports.h"
+#include "odeon/core/compile/trace.h"
+#include "odeon/core/solve/ode.h"
+
+namespace odeon {
+
+/// The modes of a guard. It may also be 0, for a threshold that the state rests on exactly.
+constexpr double kAbove = 1;    ///< Within a limit, above a threshold, or ready to fire.
+constexpr double kBelow = -1;   ///< Below a threshold, or not ready to fire.
+constexpr double kSliding = 2;  ///< Held at a limit, or sliding along a threshold.
+
+/// A Point of a hybrid system.
+struct Moment {
+  Point point;
+  Tensor input_slopes;
+  Tensor modes;  ///< One for each guard, and then Triggers::levels.
+};
+
+/// Everything that can end a step. A guard is a function of the state that does so where it passes
+/// zero; a timer does so at a known time.
+struct Triggers : Ports {
+  Port lower, upper;  ///< The guards of limits,
+  Port conditions;    ///< of events,
+  Port thresholds;    ///< and of jumps in formulas.
+  Port timers;
+  std::vector<Port> of_events;  ///< Each lies in `conditions` or in `timers`.
+
+  Port guards() const { return {0, thresholds.end()}; }
+  Port limits() const { return {0, upper.end()}; }
+  /// Among the modes: the nearest stair of each threshold. Empty if there are no stairs.
+  Port levels;
+  int64_t mode_columns() const { return levels.end(); }
+
+  /// For each guard, 0 or 1.
+  std::vector<double> can_slide;
+  std::vector<double> is_stairs;
+  /// Its event resets what the guard or its rate of change reads, as a bounce does.
+  std::vector<double> is_barrier;
+  std::vector<std::string> descriptions;  ///< For each trigger, for messages.
+};
+
+/// An Ode as a hybrid system: in each mode its functions are continuous, so that a step can run
+/// past a trigger and be cut back to it.
+///
+/// Thresholds are found in the traced graph, so this serves modules written in C++ too. Physics
+/// that cannot be traced has its limits and events, and leaves its own jumps to step control.
+class Dynamics {
+ public:
+  /// The constants along which switching times will be differentiated. A jump in a formula of time
+  /// that reads one is a threshold; any other is merely a break between steps.
+  enum class Differentiated : uint8_t { Fitted, FittedAndFixed };
+
+  explicit Dynamics(Ode ode, Differentiated differentiated = Differentiated::Fitted);
+  Dynamics(const Dynamics&) = delete;
+  Dynamics& operator=(const Dynamics&) = delete;
+  ~Dynamics() = default;
+
+  const Ode& ode() const { return ode_; }
+  const Triggers& triggers() const { return triggers_; }
+  bool is_hybrid() const { return triggers_.columns() > 0; }
+  /// Whether a rate or a state can jump at a time that moves with the unknowns.
+  bool has_jumps() const { return triggers_.columns() > triggers_.limits().size; }
+  /// The Ode's functions as they were written, with time as the first signal.
+  const compile::Trace& trace() const { return trace_; }
+
+  Tensor rate(const Moment& at) const;
+  /// `[batch, guards]`
+  Tensor guards(const Moment& at) const;
+  /// How the guards change while time passes at `pace`, 0 or 1, and the state moves by `rate`.
+  Tensor guard_change(const Moment& at, const Tensor& rate, double pace) const;
+  /// `[batch, 2 guards]`: how hard each sliding guard is pushed towards zero from its lower side,
+  /// then from its upper. Both are a limit's one push.
+  Tensor pushes(const Moment& at) const;
+
+  /// The state with held elements on their limits, and none beyond one.
+  Tensor confined(const Moment& at) const;
+  /// The state after one trigger has acted. `chosen` is `[batch, triggers]`, and true in at most one
+  /// column: an event resets states, and a limit takes its state onto itself.
+  Tensor after(const Tensor& chosen, const Point& at) const;
+
+ private:
+  struct Signals : Ports {
+    Port time, inputs, input_slopes, modes;
+  };
+  using Function = std::function<Tensor(const Moment&)>;
+
+  void lay_out(int64_t thresholds);
+  Tensor unswitched_rate(const Moment& at, Tensor& limit_pushes) const;
+  Tensor unswitched_guards(const Point& at) const;
+  bool trace_functions();
+  void find_barriers();
+  void freeze_thresholds(Differentiated differentiated);
+
+  Ode ode_;
+  Triggers triggers_;
+  Signals signals_;
+  compile::Trace trace_;
+  bool is_traced_ = true;
+  Function rate_, guards_, pushes_;  ///< Unset where the Ode's own functions serve.
+};
+
+}  // namespace odeon

@@ -1,0 +1,222 @@
+#include "odeon/core/solve/guard_watch.h"
+
+#include "odeon/core/solve/crossing.h"
+#include "odeon/core/solve/resolution.h"
+
+namespace odeon {
+namespace {
+
+/// These two are relative to a guard's size.
+constexpr double kGuardNoise = 8 * kRounding;
+constexpr double kMostSlidingDrift = 1e-9;
+/// Stairs are watched at the nearest whole number, until the guard is this far from it.
+constexpr double kStairReach = 0.75;
+
+Tensor flags_of(const std::vector<double>& flags) { return to_tensor(flags, {std::ssize(flags)}) == 1; }
+
+Tensor finite_or_zero(const Tensor& values) { return at::where(values.abs() < INFINITY, values, 0); }
+
+Tensor zero_columns(const Track& track, int64_t count) { return track.number(0).expand({-1, count}); }
+
+}  // namespace
+
+GuardWatch::GuardWatch(const Track& track)
+    : track_(track),
+      triggers_(track.dynamics.triggers()),
+      modes_(track.control.cell(zero_columns(track, triggers_.mode_columns()))),
+      offsets_(track.control.cell(zero_columns(track, triggers_.guards().size))),
+      sizes_(track.control.cell(*offsets_)),
+      push_sizes_(track.control.cell(*offsets_)),
+      values_(track.control.cell(*offsets_)),
+      pushes_(track.control.cell(zero_columns(track, 2 * triggers_.guards().size))),
+      is_pending_(track.control.cell(*offsets_)) {
+  // One threshold may be part of another's guard, so their sides take a few rounds to find.
+  const auto has_changed = track.control.cell(track.number(1));
+  track.control.repeat([&] { return has_changed.is_set(); },
+                       [&] {
+                         values_.set(track.dynamics.guards(track.moment(*modes_)));
+                         const auto found = modes_by_sign(*values_);
+                         has_changed.set(any_column((found - *modes_).abs() > 0));
+                         modes_.set(found);
+                       });
+  // A condition that starts at zero has not passed it, but nothing may fall through a barrier.
+  const auto own = triggers_.guards()(*modes_);
+  const auto is_ready = among(triggers_.limits()) | (flags_of(triggers_.is_barrier) & (*values_ == 0));
+  modes_.set(at::cat({at::where(is_ready, kAbove, own), triggers_.levels(*modes_)}, 1));
+  is_pending_.set(flags_of(triggers_.can_slide) & (own == 0));
+}
+
+Tensor GuardWatch::among(Port guards) const {
+  const auto columns = at::arange(triggers_.guards().size);
+  return (columns >= guards.offset) & (columns < guards.end());
+}
+
+Tensor GuardWatch::noise() const { return kGuardNoise * *sizes_; }
+
+/// All modes, levels included, for guards that are nowhere near zero.
+Tensor GuardWatch::modes_by_sign(const Tensor& values) const {
+  const auto stairs = at::where(flags_of(triggers_.is_stairs), (values + 0.5).floor(), 0);
+  const auto side = (values - stairs).sign();
+  const auto of_limits = at::where(values < 0, kSliding, at::full_like(values, kAbove));
+  const auto of_conditions = at::where(values > 0, kAbove, at::full_like(values, kBelow));
+  const auto modes = at::where(among(triggers_.limits()), of_limits,
+                               at::where(among(triggers_.conditions), of_conditions, side));
+  if (triggers_.levels.size == 0) return modes;
+  return at::cat({modes, triggers_.levels(*modes_) + triggers_.thresholds(stairs)}, 1);
+}
+
+/// One for each guard, and then a second for each threshold, which can be left in two ways.
+Tensor GuardWatch::margins(const Tensor& values, const Tensor& pushes) const {
+  const auto mode = triggers_.guards()(*modes_);
+  const auto is_sliding = mode == kSliding;
+  const auto distance = values - *offsets_;
+  const auto sides = pushes.chunk(2, 1);
+  const auto first = at::where(is_sliding, sides[0], at::where(mode == 0, distance, mode * distance));
+  const auto to_next_stair = at::where(flags_of(triggers_.is_stairs), kStairReach - first, first);
+  const auto second = at::where(is_sliding, sides[1], at::where(mode == 0, -distance, to_next_stair));
+  return at::cat({first, triggers_.thresholds(second)}, 1) + margin_noise();
+}
+
+Tensor GuardWatch::margin_noise() const {
+  const auto is_sliding = triggers_.guards()(*modes_) == kSliding;
+  const auto own = at::where(is_sliding, kGuardNoise * *push_sizes_, noise());
+  return at::cat({own, triggers_.thresholds(own)}, 1);
+}
+
+Tensor GuardWatch::crossed_guards(const Tensor& crossed_margins) const {
+  const auto first = triggers_.guards()(crossed_margins);
+  const auto second = crossed_margins.slice(1, triggers_.guards().size);
+  return at::cat({first.slice(1, 0, triggers_.thresholds.offset), triggers_.thresholds(first) | second}, 1);
+}
+
+void GuardWatch::note_sizes(const Tensor& sizes, const Tensor& pushes) const {
+  sizes_.set(at::maximum(*sizes_, finite_or_zero(sizes)));
+  const auto sides = finite_or_zero(pushes).abs().chunk(2, 1);
+  push_sizes_.set(at::maximum(*push_sizes_, sides[0] + sides[1]));
+}
+
+std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepResult& step,
+                                             bool samples_pushes) const {
+  if (triggers_.guards().size == 0) return {track_.number(1), track_.number(0) != 0};
+  auto& control = track_.control;
+  const auto& dynamics = track_.dynamics;
+  const auto mode = triggers_.guards()(*modes_);
+  const auto can_slide = triggers_.limits().size > 0 || std::ranges::count(triggers_.can_slide, 1) > 0;
+  const auto pushes_at = [&](const Moment& moment) {
+    if (!can_slide) return at::zeros_like(*pushes_);
+    const auto found = control.cell(*pushes_);
+    control.when(any_column(mode == kSliding), [&] { found.set(dynamics.pushes(moment)); });
+    return *found;
+  };
+  const auto end = span.at(1.0, step.state);
+  const auto last_values = dynamics.guards(end);
+  const auto last_pushes = pushes_at(end);
+  const auto along_step = [&](const Tensor& fraction) {
+    const auto moment = span.at(fraction, step.interpolant(fraction));
+    return margins(dynamics.guards(moment),
+                   samples_pushes ? pushes_at(moment) : *pushes_ + fraction * (last_pushes - *pushes_));
+  };
+  const auto crossing =
+      first_crossing(control, {margins(*values_, *pushes_).clamp_min(0), margin_noise(), along_step});
+  const auto has_crossed = any_column(crossing.has_crossed);
+  is_pending_.set(crossed_guards(crossing.has_crossed));
+
+  values_.set(last_values);
+  pushes_.set(last_pushes);
+  control.when(~has_crossed, [&] {
+    note_sizes(last_values.abs(), last_pushes);
+    const auto is_clear = (mode.abs() == 1) & (mode * last_values > (*offsets_).abs());
+    offsets_.set(at::where(is_clear, 0, *offsets_));
+  });
+  return {crossing.fraction, has_crossed};
+}
+
+GuardWatch::Survey GuardWatch::survey() const {
+  const auto& dynamics = track_.dynamics;
+  Survey found{track_.moment(*modes_)};
+  const auto& state = found.moment.point.state;
+  found.rate = dynamics.rate(found.moment);
+  found.values = dynamics.guards(found.moment);
+  found.trends = finite_or_zero(dynamics.guard_change(found.moment, found.rate, 1));
+  const auto pushes = dynamics.pushes(found.moment);
+  const auto count = triggers_.guards().size;
+  found.from_below = pushes.slice(1, 0, count);
+  found.from_above = pushes.slice(1, count);
+  if (count == 0) {
+    found.noise = found.values;
+    found.is_at_zero = found.is_due = found.fires = found.values != 0;
+    return found;
+  }
+  // A guard is rounded like the states in it. The weights keep those from cancelling.
+  const auto weighted = state * at::arange(state.size(1), at::kDouble).sin().mul(0.5).add(1);
+  note_sizes(found.values.abs() + dynamics.guard_change(found.moment, weighted, 0).abs(), pushes);
+  values_.set(found.values);
+  pushes_.set(pushes);
+  found.noise = noise();
+
+  const auto mode = triggers_.guards()(*modes_);
+  const auto is_sliding = mode == kSliding;
+  const auto is_threshold = among(triggers_.thresholds);
+  const auto distance = found.values - *offsets_;
+  const auto reach = track_.coincidence() * found.trends.abs();
+  const auto drift = kMostSlidingDrift * *sizes_ +
+                     track_.coincidence() * (found.from_below.abs() + found.from_above.abs());
+  found.is_at_zero = distance.abs() <= 4 * found.noise + at::where(is_sliding, drift, reach);
+
+  const auto is_still = found.trends == 0;
+  const auto is_about_to_cross = (mode.abs() == 1) & (mode * found.trends < 0) & (mode * distance <= reach);
+  const auto starts_to_move = (mode == 0) & ~is_still;
+  const auto has_come_to_rest =
+      found.is_at_zero & is_still &
+      ((is_threshold & (mode.abs() == 1)) | (flags_of(triggers_.is_barrier) & (mode == kBelow)));
+  const auto is_idle = is_threshold & (found.from_below == 0) & (found.from_above == 0);
+  const auto stops_sliding = is_sliding & (~found.is_at_zero | is_idle);
+  found.is_due = is_pending_.is_set() | crossed_guards(margins(found.values, pushes) < 0) |
+                 is_about_to_cross | starts_to_move | has_come_to_rest | stops_sliding;
+
+  // While a threshold that has jumped keeps its old side, conditions that read it mean nothing.
+  const auto is_unsettled = any_column(is_threshold & found.is_due & ~found.is_at_zero);
+  const auto is_ready = among(triggers_.conditions) & (mode == kAbove);
+  is_pending_.set(is_pending_.is_set() | (is_ready & found.is_due & ~is_unsettled));
+  found.fires = is_ready & is_pending_.is_set();
+  return found;
+}
+
+/// A threshold that can slide tries that first. If its two sides do not both push towards it, it is
+/// at once due again, and they tell where it goes.
+Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
+  const auto mode = triggers_.guards()(*modes_);
+  const auto is_sliding = mode == kSliding;
+  const auto of_limits = at::where(is_sliding, kAbove, at::full_like(mode, kSliding));
+
+  const auto is_raised = flags_of(triggers_.is_barrier) | (survey.values > *offsets_);
+  const auto is_ready = (survey.trends > 0) | ((survey.trends == 0) & is_raised);
+  const auto of_conditions = at::where(is_ready, kAbove, at::full_like(mode, kBelow));
+
+  const auto is_pushed = at::maximum(survey.from_below, survey.from_above) > 0;
+  const auto way_out = at::where(is_pushed, (survey.from_below - survey.from_above).sign(), 0);
+  const auto tries_sliding = flags_of(triggers_.can_slide) & ((mode != 0) | is_pending_.is_set());
+  const auto of_thresholds =
+      at::where(is_sliding, way_out, at::where(tries_sliding, kSliding, survey.trends.sign()));
+  return at::where(among(triggers_.limits()), of_limits,
+                   at::where(among(triggers_.conditions), of_conditions, of_thresholds));
+}
+
+Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& chosen) const {
+  const auto by_sign = modes_by_sign(survey.values);
+  auto next = at::where(survey.is_at_zero, mode_at_zero(survey), triggers_.guards()(by_sign));
+  next = at::where(survey.fires, kBelow, next);
+  std::vector modes{at::where(chosen, next, triggers_.guards()(*modes_))};
+  if (triggers_.levels.size > 0) {
+    modes.push_back(at::where(triggers_.thresholds(chosen), triggers_.levels(by_sign),
+                              triggers_.levels(*modes_)));
+  }
+  modes_.set(at::cat(modes, 1));
+  const auto takes_hold = among(triggers_.limits()) & (next == kSliding);
+  const auto offsets = at::where(survey.is_at_zero & ~takes_hold, survey.values, 0);
+  offsets_.set(at::where(chosen, offsets, *offsets_));
+  is_pending_.set(is_pending_.is_set() & ~chosen);
+  return any_column(chosen & takes_hold);
+}
+
+}  // namespace odeon

@@ -1,0 +1,188 @@
+#include "odeon/core/solve/march.h"
+
+#include "odeon/core/solve/resolution.h"
+#include "odeon/core/solve/step_control.h"
+#include "odeon/core/solve/trajectories.h"
+#include "odeon/core/solve/transitions.h"
+
+namespace odeon {
+namespace {
+
+/// Logs the results at the present time. Those at a trigger's time come before it acts.
+void write_present_results(const Track& track) {
+  const auto window = track.dynamics.is_hybrid() ? track.coincidence() : kSameStop * (*track.time).abs();
+  track.write_results(*track.time + window, [&](const Tensor&) { return *track.state; });
+  track.end_if(track.has_all_results(), Outcome::Finished);
+}
+
+class Marcher {
+ public:
+  Marcher(const Scheme& scheme, Control& control, const StepInputs& in,
+          std::optional<bool> keeps_records)
+      : scheme_(scheme),
+        dynamics_(*scheme.dynamics),
+        control_(control),
+        may_keep_records_(keeps_records.value_or(true)),
+        may_interpolate_results_(scheme.is_adaptive() && !keeps_records.value_or(false)),
+        track_(control, dynamics_, in, keeps_records, true),
+        lands_on_outputs_(scheme.is_adaptive() ? track_.keeps_records : track_.number(1) != 0),
+        restarts_(control.cell(track_.number(1))),
+        attempts_(control.cell(track_.number(0))),
+        steps_(control.cell(track_.number(0))),
+        last_h_(control.cell(track_.number(0))) {
+    if (scheme.is_adaptive()) step_control_.emplace(track_, *scheme.method, scheme.options);
+    if (dynamics_.is_hybrid()) transitions_.emplace(track_, guards_.emplace(track_));
+  }
+
+  void run() {
+    control_.repeat([&] { return arrive(); }, [&] { attempt_step(); });
+    track_.finish(modes(), *last_h_, *steps_);
+  }
+
+ private:
+  Tensor modes() const { return guards_ ? guards_->modes() : track_.arguments.narrow(1, 0, 0); }
+
+  /// Does all that is due at the present time, and tells whether there is further to go.
+  Tensor arrive() {
+    write_present_results(track_);
+    track_.end_if(*attempts_ >= track_.ports.most_attempts(track_.arguments), Outcome::TooManySteps);
+    auto restarts = track_.pass_stops() | restarts_.is_set();
+    if (transitions_) {
+      restarts = restarts | (transitions_->next_timer() <= *track_.time + track_.coincidence());
+      control_.when(restarts & track_.is_running(), [&] { transitions_->settle(); });
+    }
+    if (step_control_) step_control_->restart_perturbation(restarts);
+    restarts_.set(0);
+    return track_.is_running();
+  }
+
+  void attempt_step() {
+    const auto time = *track_.time;
+    auto stop = track_.next_stop(lands_on_outputs_);
+    if (transitions_) stop = at::minimum(stop, transitions_->next_timer());
+    const auto to = step_control_ ? at::where(time + 1.1 * *track_.h >= stop, stop, time + *track_.h)
+                                  : even_step_end(time, stop, *track_.h);
+    const bool needs_interpolant = may_interpolate_results_ || dynamics_.is_hybrid();
+    const auto attempt = step_control_
+                             ? step_control_->attempt(to, modes(), needs_interpolant, may_keep_records_)
+                             : attempt_fixed_step(to);
+    attempts_.increment();
+    last_h_.set(to - time);
+    control_.when(attempt.is_accepted, [&] {
+      accept(attempt.result, to);
+      if (step_control_ && scheme_.notices_stiffness())
+        track_.end_if(step_control_->proves_stiff(attempt.result, to - time, stop), Outcome::Stiff);
+    });
+  }
+
+  /// A step that runs past a trigger may reach states at which the rate is not defined, so one that
+  /// ends in NaN is halved.
+  StepControl::Attempt attempt_fixed_step(const Tensor& to) const {
+    const auto span = track_.span(*track_.time, to, modes());
+    const auto result =
+        take_step(*scheme_.method, span.rate(), *track_.state, span.h(), {.interpolant = true});
+    const auto is_finite = all_finite(result.interpolant(track_.number(0.5)));
+    track_.end_if(~is_finite & (span.h() <= 1e-6 * track_.longest_step + 2 * shortest_step(track_)),
+                  Outcome::NotFinite);
+    track_.h.set(at::where(is_finite, at::minimum(2 * *track_.h, track_.longest_step), 0.5 * span.h()));
+    return {result, is_finite};
+  }
+
+  void accept(const StepResult& result, const Tensor& to) {
+    const auto from = *track_.time;
+    const auto span = track_.span(from, to, modes());
+    const auto state_at = [&](const Tensor& fraction) {
+      return dynamics_.confined(span.at(fraction, result.interpolant(fraction)));
+    };
+    auto fraction = track_.number(1);
+    auto reached = to;
+    if (guards_ && transitions_) {
+      Tensor has_crossed;
+      std::tie(fraction, has_crossed) = guards_->follow(span, result, scheme_.is_adaptive());
+      const auto is_at_end = (1 - fraction) * span.h() <= track_.coincidence();
+      reached = at::where(is_at_end, to, from + fraction * span.h());
+      restarts_.set(has_crossed);
+      control_.when(~has_crossed, [&] { transitions_->note_progress(); });
+    }
+    track_.keep_record(from, to, {.modes = modes(), .fraction = fraction, .rate = result.first_rate});
+    if (may_interpolate_results_) {
+      control_.when(~lands_on_outputs_, [&] {
+        track_.write_results(reached,
+                             [&](const Tensor& time) { return state_at((time - from) / span.h()); });
+      });
+    }
+    track_.state.set(guards_ ? state_at(fraction) : result.state);
+    track_.time.set(reached);
+    steps_.increment();
+  }
+
+  const Scheme& scheme_;
+  const Dynamics& dynamics_;
+  Control& control_;
+  bool may_keep_records_;
+  bool may_interpolate_results_;
+  Track track_;
+  Tensor lands_on_outputs_;
+  Cell restarts_;  ///< The last step was cut short by a guard, or there was none.
+  Cell attempts_, steps_, last_h_;
+  std::optional<StepControl> step_control_;
+  std::optional<GuardWatch> guards_;
+  std::optional<Transitions> transitions_;
+};
+
+Program march_program(const Dynamics& dynamics, int64_t states) {
+  return {.columns = {.fixed = MarchArguments(states).columns()},
+          .table_columns = {1, Knot(dynamics.ode().inputs()).columns(), 1},
+          .log_columns = {OutcomeEntry(states).columns(), ResultEntry(states).columns(),
+                          Record(dynamics).columns(), FiringEntry().columns()}};
+}
+
+}  // namespace
+
+Scheme Scheme::of(std::shared_ptr<const Dynamics> dynamics, const SolverOptions& options,
+                  bool is_stiff) {
+  const auto* automatic = options.step ? "rk4" : (is_stiff ? "rodas4" : "tsit5");
+  return {std::move(dynamics), &find_method(options.method == "auto" ? automatic : options.method),
+          options};
+}
+
+Program march(const Scheme& scheme, std::optional<bool> keeps_records) {
+  const auto& ode = scheme.dynamics->ode();
+  auto program = march_program(*scheme.dynamics, ode.size());
+  program.function = [scheme, keeps_records](Control& control, const StepInputs& in) {
+    Marcher(scheme, control, in, keeps_records).run();
+  };
+  program.columns.fitted = ode.fitted;
+  program.columns.fixed += ode.fixed;
+  program.parameters = ode.parameters;
+  program.buffers = ode.buffers;
+  return program;
+}
+
+Program time_march(const Scheme& scheme) {
+  auto program = march_program(*scheme.dynamics, 0);
+  program.function = [dynamics = scheme.dynamics](Control& control, const StepInputs& in) {
+    const Track track(control, *dynamics, in, true, false);
+    const auto steps = control.cell(track.number(0));
+    const auto arrive = [&] {
+      write_present_results(track);
+      track.end_if(*steps >= track.ports.most_attempts(track.arguments), Outcome::TooManySteps);
+      track.pass_stops();
+      return track.is_running();
+    };
+    control.repeat(arrive, [&] {
+      const auto stop = track.next_stop(track.keeps_records);
+      control.repeat([&] { return *track.time < stop; },
+                     [&] {
+                       const auto to = even_step_end(*track.time, stop, track.longest_step);
+                       track.keep_record(*track.time, to, {});
+                       track.time.set(to);
+                       steps.increment();
+                     });
+    });
+    track.finish({}, track.longest_step, *steps);
+  };
+  return program;
+}
+
+}  // namespace odeon

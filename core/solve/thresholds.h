@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "odeon/core/compile/graph.h"
+
+namespace odeon {
+
+/// A surface on which a formula jumps: that of comparisons and `sign`, or the stairs of a `floor`
+/// or a remainder.
+struct Threshold {
+  compile::Id guard;  ///< It is zero on the surface. For stairs, it is whole there.
+  bool is_stairs;
+};
+
+/// The jumps of a traced function that the solver must locate while it runs.
+///
+/// All instructions that jump on one surface share a threshold, however they are written. Left out
+/// are those that only bend, as in `where(y > 0, y, 0)`, and those inside a network's layers.
+class Thresholds {
+ public:
+  /// `is_watched(id)` tells whether the jump of that instruction needs locating.
+  Thresholds(compile::Graph& graph, std::span<const compile::Id> results,
+             const std::function<bool(compile::Id)>& is_watched);
+
+  /// Earlier ones may be part of the guards of later ones.
+  const std::vector<Threshold>& all() const { return thresholds_; }
+
+  /// What stands in for the jumps. For threshold i, `sides[i]` is the sign of its guard. That of
+  /// stairs counts from the whole number `levels[i]`.
+  struct Frozen {
+    std::vector<compile::Id> sides;
+    std::vector<compile::Id> levels;
+    /// If set: where it holds, a root of a negative number is 0. A step runs on past a threshold or
+    /// a limit before it is cut back, and would otherwise end in NaN there.
+    std::optional<compile::Id> is_past;
+  };
+  /// `results` as functions that are continuous across all thresholds.
+  std::vector<compile::Id> freeze(std::span<const compile::Id> results, const Frozen& frozen) const;
+
+ private:
+  struct Use {
+    size_t threshold;
+    double orientation;  ///< -1 if the instruction compares the negative of the guard.
+  };
+
+  void add(compile::Id id);
+  compile::Id frozen_jump(compile::Id id, const std::vector<compile::Id>& rewritten,
+                          const Frozen& frozen) const;
+
+  compile::Graph& graph_;
+  std::vector<Threshold> thresholds_;
+  std::map<std::pair<bool, std::map<compile::Id, double>>, Use> surfaces_;
+  std::map<compile::Id, Use> uses_;
+  std::map<compile::Id, compile::Id> bends_;  ///< From a continuous Select to its comparison.
+};
+
+}  // namespace odeon

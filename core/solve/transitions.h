@@ -1,0 +1,38 @@
+#pragma once
+
+#include "odeon/core/solve/guard_watch.h"
+
+namespace odeon {
+
+/// Lets the triggers that are due at one instant act, one after another.
+///
+/// Limits and thresholds come first, and settle again after each event. Events fire in the order of
+/// the Ode's list. Taking them singly gives each its own term in the gradient, also where several
+/// coincide.
+class Transitions {
+ public:
+  Transitions(const Track& track, const GuardWatch& guards);
+
+  /// Returns once nothing is due, or the triggers pile up.
+  void settle() const;
+  /// The time of the next timed event, as `settle` last found it.
+  Tensor next_timer() const { return *next_timer_; }
+  /// A step has run its whole length, so nothing is piling up.
+  void note_progress() const { piled_.set(0); }
+
+ private:
+  Tensor choose(const GuardWatch::Survey& survey, const Tensor& due_timers) const;
+  void act(const GuardWatch::Survey& survey, const Tensor& chosen, const Tensor& timer_times) const;
+  void check_pile_up(const GuardWatch::Survey& survey, const Tensor& chosen, const Tensor& trigger,
+                     const Tensor& fires) const;
+
+  const Track& track_;
+  const GuardWatch& guards_;
+  const Triggers& triggers_;
+  Cell timers_done_;  ///< Each timer has fired for all times up to this.
+  Cell next_timer_;
+  Cell last_times_;  ///< When each trigger last acted.
+  Cell piled_;       ///< How many in a row have come too soon after that.
+};
+
+}  // namespace odeon
