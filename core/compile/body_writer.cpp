@@ -50,7 +50,24 @@ void BodyWriter::note_read(Id id, size_t reader) {
     if (group_of_.contains(id) && group_of_.at(id) != reader) stored_.insert(id);
   }
 
+/// A column of a program is one vector, and its scalars are plain variables. Among thousands of
+/// small structs, a compiler spends most of its time on what may alias what.
+bool BodyWriter::is_in_register(Id id) const {
+  const auto& instruction = graph_[id];
+  const bool is_local = instruction.op == Op::Input && instruction.source == Source::Local;
+  return layout_.shape.variant == Variant::Program && !hoisted_ && !plan_.is_hoisted(id) &&
+         instruction.width == 1 && (is_local || is_elementwise(instruction.op));
+}
+
+void BodyWriter::define(Id id) {
+  std::array<std::string, 3> operands;
+  std::ranges::transform(graph_[id].arguments, operands.begin(), [&](Id x) { return vector(x); });
+  line("  const {} e{} = {};", hoisted_ ? "Doubles" : "Vector", id,
+       fmt::format(fmt::runtime(operation(graph_[id].op).kernel), operands[0], operands[1], operands[2]));
+}
+
 std::string BodyWriter::block(Id id) const {
+  if (is_in_register(id)) return fmt::format("Column{{{{e{}}}}}", id);
     const auto& instruction = graph_[id];
     if (const auto value = graph_.constant_value(id)) {
       return fmt::format("constant_column({})", cpp_literal(*value));
@@ -63,7 +80,6 @@ std::string BodyWriter::block(Id id) const {
     }
     if (instruction.op != Op::Input)
       return fmt::format("{}v{}", plan_.tape.contains(id) ? "tape." : "", id);
-    if (instruction.source == Source::Local) return fmt::format("v{}", id);
     constexpr std::array kArrays{"in.carry",  "in.fitted", "fixed", "signals",
                                  "in.fitted", "fixed",     "seeds"};
     return fmt::format("{}[{}]", kArrays.at(static_cast<size_t>(instruction.source)),
@@ -74,8 +90,9 @@ std::string BodyWriter::vector(Id id) const {
     if (const auto value = graph_.constant_value(id)) {
       return fmt::format("splat<{}>({})", hoisted_ ? "Doubles" : "Vector", cpp_literal(*value));
     }
-    if (group_of_.contains(id) && group_of_.at(id) == current_) return fmt::format("e{}", id);
-    return block(id) + ".v[i]";
+    if (is_in_register(id) || (group_of_.contains(id) && group_of_.at(id) == current_)) return fmt::format("e{}", id);
+    const bool is_one_vector = layout_.shape.variant == Variant::Program && graph_[id].width == 1;
+    return block(id) + (is_one_vector ? ".v[0]" : ".v[i]");
   }
 
 void BodyWriter::declare(Id id) {
@@ -83,6 +100,10 @@ void BodyWriter::declare(Id id) {
   }
 
 void BodyWriter::write_loop(const std::vector<Id>& group, const std::vector<Result>& results) {
+    if (!group.empty() && is_in_register(group[0])) {
+      for (const Id id : group) define(id);
+      return;
+    }
     for (const Id id : group) {
       if (stored_.contains(id)) declare(id);
     }
@@ -91,12 +112,7 @@ void BodyWriter::write_loop(const std::vector<Id>& group, const std::vector<Resu
          hoisted_ ? "RawColumn" : fmt::format("Block<{}>", width));
     if (width >= kNarrowest && plan_.columns.carry > 0) write_prefetches(group);
     for (const Id id : group) {
-      std::array<std::string, 3> operands;
-      std::ranges::transform(graph_[id].arguments, operands.begin(),
-                             [&](Id x) { return vector(x); });
-      line("  const {} e{} = {};", hoisted_ ? "Doubles" : "Vector", id,
-           fmt::format(fmt::runtime(operation(graph_[id].op).kernel), operands[0], operands[1],
-                       operands[2]));
+      define(id);
       if (stored_.contains(id) || plan_.tape.contains(id)) line("  {}.v[i] = e{};", block(id), id);
     }
     for (const auto& result : results) {

@@ -27,8 +27,8 @@ class BodyWriter {
   std::string write(const std::vector<Id>& order, const std::vector<Result>& results,
                     std::set<Id> kept = {});
 
-  /// The name of a value that is in memory.
-  std::string block(Id id) const;
+  /// One vector of a value: in a loop, that of the index `i`.
+  std::string vector(Id id) const;
 
  private:
   template <class... Args>
@@ -38,7 +38,9 @@ class BodyWriter {
 
   bool in_loop(Id id, int width) const;
   void note_read(Id id, size_t reader);
-  std::string vector(Id id) const;
+  bool is_in_register(Id id) const;
+  std::string block(Id id) const;
+  void define(Id id);
   void declare(Id id);
   void write_loop(const std::vector<Id>& group, const std::vector<Result>& results);
   void write_prefetches(const std::vector<Id>& group);

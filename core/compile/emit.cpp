@@ -94,7 +94,7 @@ ODEON_INLINE void reverse_step(StepData in, const Tape& tape, const Column* seed
 {reverse}}}
 
 template <class Machine>
-ODEON_INLINE void run_program(StepData in, Machine& machine, Column running0) {{
+ODEON_INLINE void run_program(StepData in, Machine& machine, Vector running0) {{
 {program}}}
 
 {entries})";

@@ -19,12 +19,13 @@ KernelShape choose_shape(Variant variant, bool single_precision, int64_t traject
       (variant == Variant::Values || variant == Variant::Gradient) && trajectories >= 1024 && needed.size() <= 400 &&
       std::ranges::none_of(needed, [&](Id id) { return trace.graph[id].op == Op::Linear; });
   int rows = is_plain ? 4 * width : std::max(8, width);
+  if (variant == Variant::Program) rows = width;
   // A small batch wants a tile for each thread, and few idle rows.
   const int64_t share =
       std::max((trajectories - 1) / at::get_num_threads() + 1, std::min<int64_t>(trajectories, 4));
   while (rows > 4 && 4 * share < 3 * rows) rows /= 2;
   return {variant, single_precision, bytes,
-          static_cast<int>(trajectories < 4 ? trajectories : rows)};
+          static_cast<int>(trajectories < std::min(4, rows) ? trajectories : rows)};
 }
 
 KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_shape)

@@ -51,13 +51,13 @@ class ProgramWriter {
   std::string text_of(const Statement& statement, int depth) const {
     using Kind = Statement::Kind;
     std::vector<std::string> values;
-    for (const Id id : statement.values) values.push_back(names_.block(id));
+    for (const Id id : statement.values) values.push_back(names_.vector(id));
     const auto target = statement.target;
     switch (statement.kind) {
       case Kind::Read:
-        return fmt::format("  const Column v{} = variable{};\n", statement.results[0], target);
+        return fmt::format("  const Vector e{} = variable{};\n", statement.results[0], target);
       case Kind::Write:
-        return fmt::format("  assign(variable{}, running{}, {});\n", target, depth, values[0]);
+        return fmt::format("  variable{0} = running{1} != 0 ? {2} : variable{0};\n", target, depth, values[0]);
       case Kind::LookUp:
         return look_up(statement, values[0], depth);
       case Kind::Append:
@@ -65,15 +65,15 @@ class ProgramWriter {
                            target, depth, fmt::join(values, ", "));
       case Kind::When:
         return fmt::format(
-            "  if (const Column running{1} = both(running{0}, {2}); machine.any(running{1})) "
+            "  if (const Vector running{1} = {2} != 0 ? running{0} : Vector{{}}; machine.any(running{1})) "
             "{{\n{3}  }}\n",
             depth, depth + 1, values[0], block(statement.body, depth + 1));
       case Kind::Loop:
-        return fmt::format("  for (Column running{} = running{};;) {{\n{}  }}\n", depth + 1, depth,
+        return fmt::format("  for (Vector running{} = running{};;) {{\n{}  }}\n", depth + 1, depth,
                            block(statement.body, depth + 1));
       default:
         return fmt::format(
-            "  running{0} = both(running{0}, {1});\n  if (!machine.any(running{0})) break;\n", depth,
+            "  running{0} = {1} != 0 ? running{0} : Vector{{}};\n  if (!machine.any(running{0})) break;\n", depth,
             values[0]);
     }
   }
@@ -81,10 +81,10 @@ class ProgramWriter {
   static std::string look_up(const Statement& statement, const std::string& row, int depth) {
     const auto& results = statement.results;
     auto text =
-        fmt::format("  Column entry{0}[{1}] = {{}};\n  machine.look_up({2}, running{3}, {4}, entry{0});\n",
+        fmt::format("  Vector entry{0}[{1}] = {{}};\n  machine.look_up({2}, running{3}, {4}, entry{0});\n",
                     results[0], results.size(), statement.target, depth, row);
     for (size_t i = 0; i < results.size(); ++i)
-      text += fmt::format("  const Column v{} = entry{}[{}];\n", results[i], results[0], i);
+      text += fmt::format("  const Vector e{} = entry{}[{}];\n", results[i], results[0], i);
     return text;
   }
 
@@ -99,7 +99,7 @@ std::string write_program(const KernelPlan& plan, const KernelLayout& layout,
                           const Recording& recording) {
   std::string text;
   for (size_t i = 0; i < recording.variables; ++i)
-    text += fmt::format("  Column variable{} = {{}};\n", i);
+    text += fmt::format("  Vector variable{} = {{}};\n", i);
   return text + ProgramWriter(plan, layout).block(recording.statements, 0);
 }
 

@@ -8,7 +8,7 @@
 namespace odeon::compile {
 
 /// The body of a kernel's `run_program`, for any device. Rows that do not run are masked: the
-/// column `runningN` is 1 in those that do, N bodies deep.
+/// vector `runningN` is 1 in those that do, N bodies deep.
 std::string write_program(const KernelPlan& plan, const KernelLayout& layout,
                           const Recording& recording);
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace odeon::test {
@@ -118,7 +119,7 @@ class ExactRun {
       const bool is_timed = event.trigger < Trigger::Falls;
       next_times_.push_back(is_timed ? p[event.level] : INFINITY);
       is_ready_.push_back(!is_timed && sign_of(condition(event)) > 0);
-      is_unique_ = is_unique_ && (!is_timed || p[event.level] >= 0);
+      if (is_timed ? p[event.level] < 0 : is_barrier_at_zero(event)) is_unique_ = false;
     }
   }
 
@@ -139,6 +140,11 @@ class ExactRun {
 
   static double orientation(const ExactHybrid::Event& event) { return event.trigger == Trigger::Rises ? -1 : 1; }
   double condition(const ExactHybrid::Event& event) const { return orientation(event) * (x_[event.state] - p_[event.level]); }
+  /// An event that may act on its own condition treats a state that starts or stays on zero as
+  /// having come from above, and others do not.
+  bool is_barrier_at_zero(const ExactHybrid::Event& event) const {
+    return event.change.target <= event.state && sign_of(condition(event)) == 0;
+  }
   double bound(const ExactHybrid::Limit& limit) const { return p_[limit.level] + limit.slope * time_; }
 
   /// How much of a switch's upper side acts, given the rate of its state on the lower side.
@@ -210,9 +216,7 @@ class ExactRun {
     for (size_t i = 0; i < events.size(); ++i) {
       if (events[i].trigger < Trigger::Falls || sign_of(condition(events[i])) != 0) continue;
       is_ready_[i] = sign_of(orientation(events[i]) * rates_[events[i].state]) > 0;
-      // An event that may act on its own condition treats a state that stays on zero differently.
-      const bool stays = time_ == 0 || sign_of(rates_[events[i].state]) == 0;
-      if (stays && events[i].change.target <= events[i].state) is_unique_ = false;
+      if (sign_of(rates_[events[i].state]) == 0 && is_barrier_at_zero(events[i])) is_unique_ = false;
     }
   }
 

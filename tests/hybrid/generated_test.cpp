@@ -34,6 +34,10 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
     gradients_ = at::stack(gradients);
   }
 
+  ~GeneratedHybrid() override {
+    if (HasFailure()) fmt::print("{}", system_.yaml(draws_[0]));
+  }
+
   /// Of the weighted sum of the results. It is NaN where that has a corner or a jump, as it has
   /// when a dose at an output time is moved.
   Numbers exact_gradient(const Numbers& p) const {
@@ -83,7 +87,7 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
 
   void check_solver(const Execution& execution, bool with_jacobians) const {
     for (const auto* steps : kSteps) {
-      SCOPED_TRACE(system_.yaml(draws_[0]) + steps);
+      SCOPED_TRACE(steps);
       const Study study(system_.yaml(draws_[0]) + steps);
       const auto timeline = std::make_shared<Timeline>(Timeline::uniform(kDraws, 0, system_.outputs()));
       const auto solver = study.model->as<Ude>()->solver(timeline, execution);
@@ -116,10 +120,17 @@ TEST_P(GeneratedHybrid, FusedIsExact) {
 
 TEST_P(GeneratedHybrid, EagerIsExact) { check_solver({Backend::Eager}, false); }
 
+class GeneratedHybridOnGpu : public GeneratedHybrid {};
+INSTANTIATE_TEST_SUITE_P(, GeneratedHybridOnGpu, testing::Range(0, hybrid_systems(), 4));
+
+TEST_P(GeneratedHybridOnGpu, IsExact) {
+  check_solver({.backend = Backend::Fused, .gpu = test_gpu()}, true);
+}
+
 TEST_P(GeneratedHybrid, ExportIsExact) {
   const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
   for (const auto* steps : kSteps) {
-    SCOPED_TRACE(system_.yaml(draws_[0]) + steps);
+    SCOPED_TRACE(steps);
     const Study study(system_.yaml(draws_[0]) + steps, Backend::Eager);
     export_torchscript({study.model}, study.problem, study.folder / "model.pt", study.execution);
     auto model = torch::jit::load(study.folder / "model.pt");

@@ -15,31 +15,28 @@ Column* state_after(void* states, long step) {
 
 /// A program's tables and logs.
 struct Machine {
-  ODEON_INLINE static bool any(const Column& running) {
-    unsigned long bits[sizeof(Column) / sizeof(long)];
-    __builtin_memcpy(bits, &running, sizeof(bits));
-    unsigned long all = 0;
-    for (const auto word : bits) all |= word;
-    return all != 0;
+  ODEON_INLINE static bool any(Vector running) {
+    bool found = false;
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) found |= running[row] != 0;
+    return found;
   }
 
   template <int N>
-  __attribute__((noinline)) void look_up(int table, const Column& running, const Column& index,
-                                         Column (&entry)[N]) const {
+  __attribute__((noinline)) void look_up(int table, Vector running, Vector index, Vector (&entry)[N]) const {
     for (int row = 0; row < kRows; ++row) {
-      if (running.data()[row] == 0) continue;
-      const double* values = call.tables[table] + static_cast<long>(index.data()[row]) * N;
-      for (int i = 0; i < N; ++i) entry[i].data()[row] = values[i];
+      if (running[row] == 0) continue;
+      const double* values = call.tables[table] + static_cast<long>(index[row]) * N;
+      for (int i = 0; i < N; ++i) entry[i][row] = values[i];
     }
   }
 
   template <int N>
-  __attribute__((noinline)) void append(int log, const Column& running,
-                                        const Column (&entry)[N]) const {
+  __attribute__((noinline)) void append(int log, Vector running, const Vector (&entry)[N]) const {
     for (int row = 0; row < kRows; ++row) {
-      if (running.data()[row] == 0) continue;
+      if (running[row] == 0) continue;
       double values[N];
-      for (int i = 0; i < N; ++i) values[i] = entry[i].data()[row];
+      for (int i = 0; i < N; ++i) values[i] = entry[i][row];
       call.append(call.logs, log, row, values, N);
     }
   }
@@ -82,8 +79,8 @@ void odeon_prepare_alike(const OdeonTile* tile) {
 
 #if ODEON_VARIANT == ODEON_PROGRAM
 void odeon_program(const OdeonProgram* call) {
-  Column running{};
-  for (int row = 0; row < call->rows; ++row) running.data()[row] = 1;
+  Vector running{};
+  for (int row = 0; row < call->rows; ++row) running[row] = 1;
   Machine machine{*call};
   run_program(step_data(call->tile, 0), machine, running);
 }

@@ -93,22 +93,21 @@ struct Trajectory {
 #if ODEON_VARIANT == ODEON_PROGRAM
 /// A program's tables and logs. A thread reaches a statement only if its row runs there.
 struct Machine {
-  ODEON_INLINE static bool any(const Column& running) { return running.v[0] != 0; }
+  ODEON_INLINE static bool any(Vector running) { return running != 0; }
 
   template <int N>
-  ODEON_INLINE void look_up(int table, const Column&, const Column& index,
-                            Column (&entry)[N]) const {
-    const double* values = own.all.tables[table] + static_cast<long>(index.v[0]) * N;
+  ODEON_INLINE void look_up(int table, Vector, Vector index, Vector (&entry)[N]) const {
+    const double* values = own.all.tables[table] + static_cast<long>(index) * N;
 #pragma unroll
-    for (int i = 0; i < N; ++i) entry[i].v[0] = values[i];
+    for (int i = 0; i < N; ++i) entry[i] = values[i];
   }
 
   template <int N>
-  ODEON_INLINE void append(int log, const Column&, const Column (&entry)[N]) const {
+  ODEON_INLINE void append(int log, Vector, const Vector (&entry)[N]) const {
     const long position = own.all.log_positions[log * own.all.trajectories + own.n]++;
     if (own.all.logs[log] == nullptr) return;
 #pragma unroll
-    for (int i = 0; i < N; ++i) own.all.logs[log][position * N + i] = entry[i].v[0];
+    for (int i = 0; i < N; ++i) own.all.logs[log][position * N + i] = entry[i];
   }
 
   const Trajectory& own;
@@ -119,7 +118,7 @@ ODEON_ENTRY odeon_program(const OdeonLaunch all) {
   if (!own.is_own) return;
   ODEON_STEP_DATA(own);
   Machine machine{own};
-  run_program(in, machine, constant_column(1));
+  run_program(in, machine, 1);
 }
 #elif ODEON_VARIANT != ODEON_JACOBIAN
 ODEON_ENTRY odeon_forward(const OdeonLaunch all) {
