@@ -49,6 +49,38 @@ std::set<int64_t> states_read_by(const compile::Graph& graph, std::span<const Id
   return states;
 }
 
+/// The values in which a jump must be located while solving: all that read the `moving` inputs, and
+/// most that read time. A break between steps is enough only where a formula is straight in time,
+/// so that rounding cannot blur its jump, and reads nothing that gradients reach.
+std::set<Id> watched_values(const compile::Graph& graph, std::span<const Id> results, Id time,
+                            std::set<Id> moving, bool fixed_is_known) {
+  using compile::Op;
+  static const std::set kStraight{Op::Add, Op::Sub,  Op::Neg,       Op::Mul,   Op::Div,    Op::Mod, Op::Min,
+                                  Op::Max, Op::Abs,  Op::Less,      Op::Equal, Op::Select, Op::Floor,
+                                  Op::Sign, Op::LessEqual};
+  std::set timed{time};
+  std::set known{time};
+  for (const Id id : graph.needed_by(results)) {
+    const auto& [op, arguments] = std::tie(graph[id].op, graph[id].arguments);
+    const auto count_in = [&](const std::set<Id>& set) {
+      return std::ranges::count_if(arguments, [&](Id argument) { return set.contains(argument); });
+    };
+    if (op == Op::Input) {
+      if (graph[id].source == Source::Fixed && fixed_is_known) known.insert(id);
+      continue;
+    }
+    const bool is_timed = count_in(timed) > 0;
+    const bool is_curved =
+        is_timed && (!kStraight.contains(op) || (op == Op::Div && timed.contains(arguments[1])) ||
+                     (op == Op::Mul && count_in(timed) == 2 && !graph.is_truth(arguments[0]) &&
+                      !graph.is_truth(arguments[1])));
+    if (is_timed) timed.insert(id);
+    if (count_in(known) == std::ssize(arguments) && !is_curved && op != Op::Linear) known.insert(id);
+    if (count_in(moving) > 0 || (is_timed && !known.contains(id))) moving.insert(id);
+  }
+  return moving;
+}
+
 std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id guard) {
   std::vector<std::string> names;
   for (const auto state : states_read_by(graph, {&guard, 1})) names.push_back(ode.states[state]);
@@ -162,33 +194,19 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const auto signal = [&](int64_t column) { return Expr{&graph, graph.input(Source::Signal, column)}; };
 
   SwitchedField field{.drifts = {{signal(signals_.time.offset).id, graph.constant(1)}}};
-  std::set<Id> watched;  // All that moves with a state or an input.
+  std::set<Id> moving;
   for (int64_t i = 0; i < ode_.size(); ++i) {
     field.states.push_back(graph.input(Source::Carry, i));
-    if (graph.constant_value(values[i]) != 0.0) watched.insert(field.states.back());
+    if (graph.constant_value(values[i]) != 0.0) moving.insert(field.states.back());
   }
   for (int64_t i = 0; i < ode_.inputs(); ++i) {
     if (ode_.input_is_held[i]) continue;
     const Id input = signal(signals_.inputs.offset + i).id;
     field.drifts[input] = signal(signals_.input_slopes.offset + i).id;
-    watched.insert(input);
+    moving.insert(input);
   }
-  std::set<Id> timed{signal(signals_.time.offset).id};
-  std::set<Id> known_in_advance;
-  for (const Id id : graph.needed_by(written)) {
-    const auto& [op, arguments] = std::tie(graph[id].op, graph[id].arguments);
-    const auto any_in = [&](const std::set<Id>& set) {
-      return std::ranges::any_of(arguments, [&](Id argument) { return set.contains(argument); });
-    };
-    const bool is_known =
-        op != Op::Input
-            ? std::ranges::all_of(arguments, [&](Id x) { return known_in_advance.contains(x); })
-            : timed.contains(id) ||
-                  (graph[id].source == Source::Fixed && differentiated == Differentiated::Fitted);
-    if (is_known && op != Op::Pack && op != Op::Linear) known_in_advance.insert(id);
-    if (any_in(timed)) timed.insert(id);
-    if (any_in(watched) || (timed.contains(id) && !known_in_advance.contains(id))) watched.insert(id);
-  }
+  const auto watched = watched_values(graph, written, signal(signals_.time.offset).id, moving,
+                                      differentiated == Differentiated::Fitted);
 
   const Thresholds thresholds(graph, written, [&](Id id) { return watched.contains(id); });
   const auto count = std::ssize(thresholds.all());

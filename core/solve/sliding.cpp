@@ -2,6 +2,7 @@
 
 #include "odeon/core/compile/differentiate.h"
 #include "odeon/core/compile/graph_function.h"
+#include "odeon/core/solve/resolution.h"
 
 namespace odeon {
 namespace {
@@ -53,6 +54,14 @@ std::vector<compile::Id> jumps_across(compile::Graph& graph, const SwitchedField
   return jumps;
 }
 
+/// A mix that cancels up to rounding is zero, so that what sticks is at rest exactly. Its
+/// derivatives stay.
+compile::Expr without_residue(compile::Expr mix, compile::Expr part) {
+  using compile::Op;
+  const auto is_residue = less(apply(Op::Abs, mix), 8 * kRounding * apply(Op::Abs, part));
+  return mix - select(is_residue, apply(Op::Detach, mix), mix.like(0));
+}
+
 }  // namespace
 
 SlidingField slide(compile::Graph& graph, const SwitchedField& field) {
@@ -100,6 +109,10 @@ SlidingField slide(compile::Graph& graph, const SwitchedField& field) {
       const auto added = if_sliding(i, share * Expr{&graph, jumps[i][j]});
       sliding.values[j] = (Expr{&graph, sliding.values[j]} + added).id;
     }
+  }
+  for (size_t j = 0; j < sliding.values.size(); ++j) {
+    if (sliding.values[j] != field.values[j])
+      sliding.values[j] = without_residue({&graph, sliding.values[j]}, {&graph, field.values[j]}).id;
   }
   return sliding;
 }

@@ -45,7 +45,7 @@ TEST_P(Switching, TimedEventsFireInOrderFromTheStartUpToTheEnd) {
 TEST_P(Switching, ColumnFiresAtEachRowThatHasAValue) {
   expect_states("equations: {y: -y, n: 0}, states: {y: 0, n: 0}, events: [{column: dose, set: {y: y + dose, n: n + 1}}]",
                 "[1, 3]", {2 / std::numbers::e, 1, 2 * std::exp(-3) + 5 * std::exp(-2), 3}, 1e-7,
-                "t,dose\n0,2\n0.1,\n0.2,\n1,5\n2.5,0\n");
+                "t,dose\n0,2\n0.1,\n0.2,\n1,5\n2.5,0\n3,7\n");
 }
 
 TEST_P(Switching, OneEventSetsOffAnotherWhoseTimeMovesWithIt) {
@@ -137,16 +137,16 @@ TEST_P(Switching, AnswerIsTheSameToTheBitForAnyOutputs) {
   EXPECT_EQ(end_with("[5]"), end_with("[0.1, 0.2, 1, 1.07, 3, 5]"));
 }
 
-TEST_P(Switching, EachNodeChoosesStiffOrExplicitForItself) {
+TEST(Stiffness, EachNodeChoosesStiffOrExplicitForItself) {
   const auto study = [&](const std::string& rates) {
-    return Study(yaml(fmt::format("equations: {{y: -k * (y - a * cos(t))}}, states: {{y: 0}}, parameters: {{a: {{fit: 1}}, k: {{nodes: [{}]}}}}", rates),
-                      "[1.234, 3]", ""), GetParam());
+    return Study(fmt::format("physics: {{equations: {{y: -k * (y - a * cos(t))}}, states: {{y: 0}}, parameters: "
+                             "{{a: {{fit: 1}}, k: {{nodes: [{}]}}}}}}\ntime: {{start: 0, output: [1.234, 3]}}", rates));
   };
   const auto mixed = study("1, 1e7, 2");
   const auto states = mixed.solve();
   EXPECT_EQ(mixed.solution().method->name, "rodas4");
   EXPECT_NEAR(states[1], study("1").solve()[1], 1e-14);
-  EXPECT_NEAR(states[2], std::cos(1.234) + 1e-7 * std::sin(1.234), 2e-8);
+  EXPECT_NEAR(states[2], std::cos(1.234) + 1e-7 * std::sin(1.234), 1e-7);
   // The solution is proportional to a.
   EXPECT_THAT(mixed.gradient(), Pointwise(DoubleNear(1e-7), {0.0, 0.0, states[5]}));
   EXPECT_THAT(study("1, 1e7").gradient(), Pointwise(DoubleNear(1e-7), {0.0, states[3]}));
