@@ -16,6 +16,16 @@ Tensor weighted_sum(Tensor start, const Method::Row& weights, const std::vector<
   return start;
 }
 
+/// `state + h sum_i weights[i] k[i]`. The next stage waits for the last term, so that is added in one
+/// operation.
+Tensor stage_state(const Tensor& state, const Tensor& h, Method::Row weights, const std::vector<Tensor>& k) {
+  if (weights.empty()) return state;
+  const auto last = (weights.back() * h) * k[weights.size() - 1];
+  weights.pop_back();
+  const auto earlier = weighted_sum({}, weights, k);
+  return (earlier.defined() ? state + h * earlier : state) + last;
+}
+
 /// Solves `matrix x = b` for each row of the batch, by Gauss-Jordan elimination. It needs no
 /// pivoting: the matrix tends to the identity as the step shrinks, and a poor solve fails the step.
 class Elimination {
@@ -79,7 +89,7 @@ StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor&
   for (size_t i = 0; i < method.c.size(); ++i) {
     const auto f = i == 0 ? first
                           : rate(at::full_like(h, method.c[i]),
-                                 state + h * weighted_sum({}, method.a[i], k));
+                                 stage_state(state, h, method.a[i], k));
     const auto forcing = weighted_sum(f, {method.drift[i]}, {drift});
     k.push_back(matrix.solve(method.gamma * weighted_sum(forcing, method.coupling[i], k)));
   }
@@ -101,7 +111,7 @@ StepResult runge_kutta_step(const Method& method, const Rate& rate, const Tensor
   std::vector<Tensor> stages;
   std::vector<Tensor> k;
   for (size_t i = 0; i < (needs.error || needs.interpolant ? method.c : method.b).size(); ++i) {
-    stages.push_back(i == 0 ? state : state + h * weighted_sum({}, method.a[i], k));
+    stages.push_back(stage_state(state, h, method.a[i], k));
     k.push_back(rate(at::full_like(h, method.c[i]), stages.back()));
   }
   auto result = combine_stages(method, k, state, h, needs);
