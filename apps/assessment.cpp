@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/misfit.h"
 #include "odeon/trainers/scaling.h"
 
@@ -105,10 +105,10 @@ void Assessment::use_band(ErrorBand measured, const Model& model,
                               {with_role(role, name)})
           .squeeze(1);
     };
-    low.select(1, column).copy_(
-        at::maximum(values.select(1, column) - widths.select(1, k), limit(System::Role::Min, -INFINITY)));
-    high.select(1, column).copy_(
-        at::minimum(values.select(1, column) + widths.select(1, k), limit(System::Role::Max, INFINITY)));
+    low.select(1, column).copy_(at::maximum(values.select(1, column) - widths.select(1, k),
+                                            limit(System::Role::Min, -INFINITY)));
+    high.select(1, column).copy_(at::minimum(values.select(1, column) + widths.select(1, k),
+                                             limit(System::Role::Max, INFINITY)));
   }
 }
 
@@ -161,8 +161,9 @@ Assessment::Assessment(const Models& models, const Problem& problem, const PinnO
     method = models[0]->as<Surrogate>() != nullptr ? "surrogate" : (steps > 0 ? "windows" : "");
     check_against_solver(*models[0], problem, pinn, execution, *this);
   } else if (step_error > kTolerableStepError) {
-    warnings.push_back(fmt::format("solver.step is coarse: halving it moves a state by {:.2g} % of its range",
-                                   100 * step_error.value_or(0)));
+    warnings.push_back(
+        fmt::format("solver.step is coarse: halving it moves a state by {:.2g} % of its range",
+                    100 * step_error.value_or(0)));
   }
 }
 

@@ -51,9 +51,9 @@ struct Assessment {
   std::string method;  ///< Of the solver, if one was used.
   int64_t steps = 0;
   std::optional<double>
-      step_error;        ///< How far a fixed step's result moves when the step is halved.
+      step_error;               ///< How far a fixed step's result moves when the step is halved.
   std::vector<Firing> firings;  ///< Of the first model's events.
-  std::string failures;  ///< Empty if every episode was solved, and within the tolerance.
+  std::string failures;         ///< Empty if every episode was solved, and within the tolerance.
   std::vector<std::string> warnings;
 };
 

@@ -50,7 +50,9 @@ std::shared_ptr<const System> without_networks(const System& system) {
     for (auto& [name, binding] : *bindings) {
       if (binding.as<Network>() == nullptr) continue;
       const auto& term =
-          system.definitions()[bindings == &options.residual ? with_role(System::Role::Residual, name) : name];
+          system
+              .definitions()[bindings == &options.residual ? with_role(System::Role::Residual, name)
+                                                           : name];
       binding = Constant{Numbers(term.size, term.binding.as<Network>()->offset.value_or(0))};
     }
   }

@@ -73,8 +73,8 @@ std::string events_table(const Problem& problem, const Assessment& assessment) {
   std::string text = problem.clock ? "node,episode,t,event,timestamp\n" : "node,episode,t,event\n";
   for (const auto& firing : assessment.firings) {
     // Further digits are the rounding of the search for it.
-    text += fmt::format("{},{:.14g},{}", episode_cells(*problem.outputs, firing.episode), firing.time,
-                        csv_cell(firing.event));
+    text += fmt::format("{},{:.14g},{}", episode_cells(*problem.outputs, firing.episode),
+                        firing.time, csv_cell(firing.event));
     text += problem.clock ? "," + problem.clock->text(firing.time) + "\n" : "\n";
   }
   return text;
@@ -196,8 +196,8 @@ RunFolder RunFolder::latest(const std::string& stem) {
 std::vector<fs::path> RunFolder::run_files() const {
   std::vector files{checkpoint(), config(), report(), exported(), explanation()};
   for (const auto* name :
-       {"prediction.csv", "events.csv", "history.csv", "metrics.json", "clearing_time.csv", "portraits.csv",
-        "stability_map.csv", "boundary.csv", "powerflow.csv", "cct.csv"}) {
+       {"prediction.csv", "events.csv", "history.csv", "metrics.json", "clearing_time.csv",
+        "portraits.csv", "stability_map.csv", "boundary.csv", "powerflow.csv", "cct.csv"}) {
     files.push_back(path_ / name);
   }
   std::erase_if(files, [](const fs::path& file) { return !fs::exists(file); });

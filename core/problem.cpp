@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "odeon/core/data/calendar.h"
-#include "odeon/core/data/cutting.h"
-#include "odeon/core/data/plausibility.h"
+#include "odeon/core/episodes/cutting.h"
+#include "odeon/core/episodes/plausibility.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/core/solve/solver.h"
-#include "odeon/core/system/readout.h"
 
 namespace odeon {
 namespace {
@@ -211,8 +211,8 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
   const Solver solver(problem.true_system, {}, options, execution.in(Precision::Float64),
                       problem.outputs);
   const auto solve = [](const Integrator& on_times) {
-    const auto solution = on_times.trial(on_times.sampler().fitted_starts(), {});
-    require_success(on_times.sampler().timeline(), solution.failures);
+    const auto solution = on_times.trial(on_times.episode_inputs().fitted_starts(), {});
+    require_success(on_times.episode_inputs().timeline(), solution.failures);
     return solution.states;
   };
   problem.true_states = solve(solver);
@@ -230,10 +230,10 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
     observations.timeline = timeline;
   }
   const auto sampled = solver.on(observations.timeline);
-  const Readout readout(problem.true_system, sampled->sampler(), {}, observations.names(),
+  const Readout readout(problem.true_system, sampled->episode_inputs(), {}, observations.names(),
                         execution);
   observations.values = readout(data.samples ? solve(*sampled) : problem.true_states,
-                                sampled->sampler().fitted_starts());
+                                sampled->episode_inputs().fitted_starts());
 }
 
 void add_noise(const SimulatedData& data, Observations& observations) {
@@ -256,8 +256,9 @@ std::vector<double> evenly_spaced(double from, double to, int64_t count) {
 }
 
 Tensor Problem::true_columns(const std::vector<std::string>& columns) const {
-  const Sampler sampler(true_system, outputs);
-  return Readout(true_system, sampler, {}, columns, {})(true_states, sampler.fitted_starts());
+  const EpisodeInputs episode_inputs(true_system, outputs);
+  return Readout(true_system, episode_inputs, {}, columns, {})(true_states,
+                                                               episode_inputs.fitted_starts());
 }
 
 Problem::Problem(ProblemOptions options, const Execution& execution) : solver(options.solver) {

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 
 namespace odeon {
 namespace {
@@ -188,8 +188,8 @@ void Model::restore(const Archive& archive, bool whole) {
 
 Tensor evaluate_columns(const Model& model, const std::shared_ptr<const Timeline>& timeline,
                         const Tensor& states, const std::vector<std::string>& columns) {
-  return Readout(model.system(), Sampler(model.system(), timeline), model.networks(), columns, {})(
-      states, model.fitted(*timeline));
+  return Readout(model.system(), EpisodeInputs(model.system(), timeline), model.networks(), columns,
+                 {})(states, model.fitted(*timeline));
 }
 
 }  // namespace odeon

@@ -46,7 +46,7 @@ Solution Pinn::predict(const std::shared_ptr<const Timeline>& timeline,
             time);
   }
   return {forward(to_tensor(timeline->times, {-1, 1}),
-                  Sampler(system(), timeline).initial_states(fitted(*timeline)))};
+                  EpisodeInputs(system(), timeline).initial_states(fitted(*timeline)))};
 }
 
 }  // namespace odeon

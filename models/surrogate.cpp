@@ -20,7 +20,8 @@ void require_suitable(const System& system, const SurrogateOptions& options) {
                         "steps when you predict");
   for (const auto& state : system.info().states) {
     physics.place.require(
-        system.definitions()[with_role(System::Role::Initial, state.name)].binding.as<Range>() != nullptr,
+        system.definitions()[with_role(System::Role::Initial, state.name)].binding.as<Range>() !=
+            nullptr,
         "each step of a surrogate starts where the last ended, so the state '{}' needs a range",
         state.name);
   }
@@ -48,7 +49,8 @@ FlowNetwork::FlowNetwork(std::shared_ptr<const System> system, const SurrogateOp
   high_ = register_buffer("high", to_tensor(high));
   fixed_ = register_buffer(
       "fixed",
-      Sampler(system_, std::make_shared<Timeline>(Timeline::uniform(1, 0, Numbers{0}))).fixed());
+      EpisodeInputs(system_, std::make_shared<Timeline>(Timeline::uniform(1, 0, Numbers{0})))
+          .fixed());
   network = register_module(
       "network", std::make_shared<Mlp>(1 + std::ssize(low) + std::ranges::count(periodic_, 1),
                                        system_->states(), options.layers, make_generator(seed, 1)));
@@ -108,8 +110,7 @@ FlowMap Surrogate::flow_map(const std::shared_ptr<const System>& system) const {
   for (const auto* axis : flow_->axes()) {
     const auto& range = *axis->binding.as<Range>();
     if (!range.periodic)
-      ranges.push_back(
-          fmt::format("{} from {:g} to {:g}", axis->subject, range.low, range.high));
+      ranges.push_back(fmt::format("{} from {:g} to {:g}", axis->subject, range.low, range.high));
     if (axis->role != System::Role::Value) continue;
     place.require(system->definitions().contains(axis->name) &&
                       system->definitions()[axis->name].size == axis->size &&

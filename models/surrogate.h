@@ -59,7 +59,9 @@ class Surrogate : public Model {
   /// The network as the steps of `system`, which must be the physics that it learned.
   FlowMap flow_map(const std::shared_ptr<const System>& system) const;
   /// Steps as long as its horizon.
-  SolverOptions solver_options() const { return {.step = flow_->horizon(), .place = system()->options().place}; }
+  SolverOptions solver_options() const {
+    return {.step = flow_->horizon(), .place = system()->options().place};
+  }
 
   Solution predict(const std::shared_ptr<const Timeline>& timeline,
                    const Execution& execution) const override;

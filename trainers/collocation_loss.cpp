@@ -1,6 +1,6 @@
 #include "odeon/trainers/collocation_loss.h"
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/core/system/system_ode.h"
 
 namespace odeon {
@@ -19,8 +19,8 @@ Step collocation_step(const Pinn& model, const Observations& observations) {
         const auto point_of = [&](const Tensor& signals, const Tensor& state) {
           return Point{signals.narrow(1, 0, 1), state, in.fitted, in.fixed, signals.slice(1, 1)};
         };
-        const auto initial =
-            system.values(system.with_role_for_states(System::Role::Initial), point_of(halves[1], {}), {});
+        const auto initial = system.values(system.with_role_for_states(System::Role::Initial),
+                                           point_of(halves[1], {}), {});
         const Variable time(halves[0].narrow(1, 0, 1));
         const auto point = point_of(halves[0], model.forward(time.value(), initial));
         const auto rate = time.derivative(point.state, at::ones_like(point.time));
@@ -38,7 +38,7 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
                                  const Execution& execution)
     : model_(model),
       observations_(problem.observations.with(Role::Train)),
-      sampler_(problem.system, problem.outputs),
+      episode_inputs_(problem.system, problem.outputs),
       options_(options.pinn),
       seed_(options.seed),
       rate_sizes_(typical.rate),
@@ -46,10 +46,11 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
       data_(Misfit::of(observations_, observation_sigmas(observations_))),
       scan_(collocation_step(model, observations_), execution),
       whole_team_(execution.team) {
-  if (!sampler_.has_columns()) {
+  if (!episode_inputs_.has_columns()) {
     const Dynamics dynamics(ode_of(problem.system, model.networks()));
-    const auto bounds = BreakFinder(dynamics, problem.solver.max_steps, execution)
-                            .smooth_spans(sampler_.trajectories(), sampler_.fitted_starts())[0];
+    const auto bounds =
+        BreakFinder(dynamics, problem.solver.max_steps, execution)
+            .smooth_spans(episode_inputs_.trajectories(), episode_inputs_.fitted_starts())[0];
     if (bounds.size() > 2) switches_.assign(bounds.begin() + 1, bounds.end() - 1);
   }
   draw_batch(options.pinn.points, -1);
@@ -102,7 +103,7 @@ void CollocationLoss::use(std::vector<double> times) {
   times.push_back(model_.start());
   times.insert(times.end(), observations_.timeline->times.begin(),
                observations_.timeline->times.end());
-  const auto points = sampler_.points(std::vector<int64_t>(times.size()), times);
+  const auto points = episode_inputs_.points(std::vector<int64_t>(times.size()), times);
   const auto signals = at::cat({points.time, points.inputs}, 1);
   team_ = whole_team_.for_items(std::ssize(times));
   const auto states = static_cast<double>(rate_sizes_.numel());
@@ -121,7 +122,7 @@ void CollocationLoss::use(std::vector<double> times) {
 }
 
 Tensor CollocationLoss::fitted() const {
-  return model_.fitted(sampler_.timeline()).expand({no_carry_.size(0), -1});
+  return model_.fitted(episode_inputs_.timeline()).expand({no_carry_.size(0), -1});
 }
 
 Tensor CollocationLoss::value() {
@@ -137,7 +138,7 @@ double CollocationLoss::rmse() const {
 }
 
 void CollocationLoss::linearise(NormalEquations& equations) {
-  const auto links = model_.fitted_links(sampler_.timeline());
+  const auto links = model_.fitted_links(episode_inputs_.timeline());
   scan_.sensitivities(no_carry_, fitted(), *schedule_, [&](const Sensitivities& block) {
     misfit_.add(block,
                 {links.index.expand({block.results.numel(), -1}),

@@ -32,7 +32,7 @@ class CollocationLoss final : public Loss {
 
   const Pinn& model_;
   Observations observations_;
-  Sampler sampler_;
+  EpisodeInputs episode_inputs_;
   PinnOptions options_;
   int64_t seed_;
   std::vector<double> switches_;

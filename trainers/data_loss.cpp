@@ -54,17 +54,19 @@ void DataLoss::use(const Tensor& episodes) {
   }
   const auto& system = *setup_.model->system();
   auto solver = setup_.solver->on(timeline);
-  Readout readout(setup_.model->system(), solver->sampler(), setup_.model->networks(),
+  Readout readout(setup_.model->system(), solver->episode_inputs(), setup_.model->networks(),
                   observations_.names(), setup_.execution);
   misfit = misfit.with([&](const Tensor& all) { return all.to(solver->device()); });
   const auto positions = readout.positions_among_states();
-  auto squares = positions.defined() ? misfit.as_squares(positions, system.states()) : SquaredLoss{};
+  auto squares =
+      positions.defined() ? misfit.as_squares(positions, system.states()) : SquaredLoss{};
   part_ = std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit),
                                  std::move(squares), team);
 }
 
 Tensor DataLoss::fitted() const {
-  return setup_.model->fitted(part_->solver->sampler().timeline()).to(part_->solver->device());
+  return setup_.model->fitted(part_->solver->episode_inputs().timeline())
+      .to(part_->solver->device());
 }
 
 Tensor DataLoss::value() {
@@ -79,13 +81,14 @@ Tensor DataLoss::value() {
 
 std::string DataLoss::failure() const {
   const auto causes = part_->team.join(
-      failures_.empty() ? "" : describe(part_->solver->sampler().timeline(), failures_) + "\n");
+      failures_.empty() ? ""
+                        : describe(part_->solver->episode_inputs().timeline(), failures_) + "\n");
   return causes.empty() ? "the loss or its gradient is not a finite number"
                         : causes.substr(0, causes.size() - 1);
 }
 
 void DataLoss::linearise(NormalEquations& equations) {
-  const auto& timeline = part_->solver->sampler().timeline();
+  const auto& timeline = part_->solver->episode_inputs().timeline();
   const auto values = fitted();
   equations.unevenness = unevenness_;
   auto links = setup_.model->fitted_links(timeline);

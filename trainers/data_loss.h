@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/misfit.h"
 
 namespace odeon {

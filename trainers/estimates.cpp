@@ -23,7 +23,8 @@ std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Los
     for (size_t i = 0; i < values.size(); ++i) {
       const auto& name = names[i % names.size()];
       Estimate estimate{definition.role == System::Role::Initial
-                            ? definition.subject + name.substr(definition.name.size()) : name,
+                            ? definition.subject + name.substr(definition.name.size())
+                            : name,
                         fit->row_names()[i / names.size()], values[i]};
       if (fit->raw.requires_grad() && !raw_errors.empty()) {
         estimate.standard_error =

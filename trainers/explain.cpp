@@ -183,10 +183,11 @@ class Explainer {
     for (auto* bindings : {&options.parameters, &options.residual}) {
       for (auto& [name, binding] : *bindings) {
         if (binding.as<Network>() == nullptr) continue;
-        binding = Formula(fmt::format(
-            "{}",
-            fmt::join(sums.at(bindings == &options.residual ? with_role(System::Role::Residual, name) : name),
-                      " + ")));
+        binding = Formula(
+            fmt::format("{}", fmt::join(sums.at(bindings == &options.residual
+                                                    ? with_role(System::Role::Residual, name)
+                                                    : name),
+                                        " + ")));
       }
     }
     auto problem = problem_;

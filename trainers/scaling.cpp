@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/misfit.h"
 
 namespace odeon {
@@ -75,9 +75,9 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
   const auto& system = *problem.system;
   const auto sample = typical_observations(problem, observations);
   const auto owners = sample.timeline->episode_of_samples();
-  const Sampler sampler(problem.system, sample.timeline);
-  point = sampler.points(owners, sample.timeline->times);
-  point.fitted = sampler.fitted_starts().index_select(0, to_indices(owners));
+  const EpisodeInputs episode_inputs(problem.system, sample.timeline);
+  point = episode_inputs.points(owners, sample.timeline->times);
+  point.fitted = episode_inputs.fitted_starts().index_select(0, to_indices(owners));
   point.state = at::full({std::ssize(owners), system.states()}, NAN, at::kDouble);
   for (int64_t k = 0; const auto& name : sample.names()) {
     const auto position = ColumnSelection(system, {name}).positions.item<int64_t>();
@@ -86,8 +86,9 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
     ++k;
   }
   if (const auto unobserved = point.state.isnan().all(0); unobserved.any().item<bool>()) {
-    const Solver solver(problem.system, {}, problem.solver, execution.in(Precision::Float64), sample.timeline);
-    const auto solved = solver.trial(sampler.fitted_starts(), {}).states;
+    const Solver solver(problem.system, {}, problem.solver, execution.in(Precision::Float64),
+                        sample.timeline);
+    const auto solved = solver.trial(episode_inputs.fitted_starts(), {}).states;
     point.state = at::where(unobserved & solved.isfinite(), solved, point.state);
   }
   centre = point.state.nanmean(0).nan_to_num();

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "odeon/core/data/plausibility.h"
+#include "odeon/core/episodes/plausibility.h"
 #include "odeon/trainers/misfit.h"
 
 namespace odeon {

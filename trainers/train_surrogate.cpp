@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "odeon/core/system/sweep.h"
+#include "odeon/core/episodes/sweep.h"
 #include "odeon/trainers/misfit.h"
 #include "odeon/trainers/train.h"
 
@@ -40,9 +40,9 @@ class FlowLoss final : public Loss {
 
   Tensor value() override {
     const auto [outputs, loss] = misfit_.score(scan_, none_, none_, schedule_);
-  outputs_ = outputs;
-  return loss;
-}
+    outputs_ = outputs;
+    return loss;
+  }
   Team team() const override { return team_; }
   Tensor residuals() const override { return misfit_.residuals(outputs_); }
   void linearise(NormalEquations& equations) override {

@@ -69,10 +69,10 @@ struct WindowSolver::Shared {
 /// One episode's way through its windows.
 class WindowSolver::March {
  public:
-  March(const Shared& shared, const Sampler& sampler, int64_t episode, const Tensor& fitted,
-        Tensor initial, Tensor initial_jacobian)
+  March(const Shared& shared, const EpisodeInputs& episode_inputs, int64_t episode,
+        const Tensor& fitted, Tensor initial, Tensor initial_jacobian)
       : shared_(shared),
-        sampler_(sampler),
+        episode_inputs_(episode_inputs),
         episode_(episode),
         count_(initial.numel()),
         points_(shared.positions.numel()),
@@ -87,7 +87,7 @@ class WindowSolver::March {
     double length = span / kFewestWindows;
     for (size_t stop = 1; stop < stops.size() && !result_.failure; ++stop) {
       if (stop > 1 && sensitivity_.defined() && shared_.finder.depends_on_fitted()) {
-        shift_ = shared_.finder.shift(bounds.back(), sampler_.fixed().narrow(0, episode_, 1),
+        shift_ = shared_.finder.shift(bounds.back(), episode_inputs_.fixed().narrow(0, episode_, 1),
                                       fitted_.narrow(0, 0, 1))[0];
       }
       while (bounds.back() < stops[stop] && !result_.failure) {
@@ -149,8 +149,8 @@ class WindowSolver::March {
 
   /// Gives the residual as a share of what is allowed, and keeps the window if that is at most 1.
   double fit_window(double from, double to) {
-    const auto points = sampler_.points(std::vector(points_, episode_),
-                                        to_vector(from + (to - from) * shared_.positions));
+    const auto points = episode_inputs_.points(std::vector(points_, episode_),
+                                               to_vector(from + (to - from) * shared_.positions));
     const auto schedule = single_steps(points.fixed, at::cat({points.time, points.inputs}, 1));
     auto weights = at::zeros({shared_.basis.size(0), count_}, at::kDouble);
     double ratio = INFINITY;
@@ -215,14 +215,14 @@ class WindowSolver::March {
       const Windows derivatives{windows.bounds, at::stack(initial_sensitivities_),
                                 at::stack(weight_sensitivities_)};
       result_.jacobian =
-          derivatives.states(shared_.features, sampler_.timeline().times_of(episode_))
+          derivatives.states(shared_.features, episode_inputs_.timeline().times_of(episode_))
               .unflatten(1, sensitivity_.sizes());
     }
     return std::move(result_);
   }
 
   const Shared& shared_;
-  const Sampler& sampler_;
+  const EpisodeInputs& episode_inputs_;
   int64_t episode_;
   int64_t count_;
   int64_t points_;
@@ -238,28 +238,30 @@ class WindowSolver::March {
 WindowSolver::WindowSolver(const WindowedPinn& model, double tolerance, const Execution& execution,
                            std::shared_ptr<const Timeline> timeline)
     : shared_(std::make_shared<const Shared>(model, tolerance, execution)),
-      sampler_(std::make_shared<const Sampler>(model.system(), std::move(timeline))) {}
+      episode_inputs_(std::make_shared<const EpisodeInputs>(model.system(), std::move(timeline))) {}
 
 std::shared_ptr<const Integrator> WindowSolver::on(std::shared_ptr<const Timeline> timeline) const {
   const auto other = std::make_shared<WindowSolver>(*this);
-  other->sampler_ = std::make_shared<const Sampler>(shared_->system, std::move(timeline));
+  other->episode_inputs_ =
+      std::make_shared<const EpisodeInputs>(shared_->system, std::move(timeline));
   return other;
 }
 
 void WindowSolver::march(const Tensor& fitted, bool with_jacobian,
                          const std::function<void(int64_t, Marched&)>& receive) const {
   const at::NoGradGuard no_gradients;
-  const auto initial = sampler_->initial_states(fitted);
-  const auto of_initial = with_jacobian ? sampler_->initial_jacobian(fitted) : Tensor();
+  const auto initial = episode_inputs_->initial_states(fitted);
+  const auto of_initial = with_jacobian ? episode_inputs_->initial_jacobian(fitted) : Tensor();
   const auto weights = parameter_count(shared_->networks.parameters);
-  for (int64_t n = 0; const auto& stops : shared_->finder.smooth_spans(sampler_->trajectories(), fitted)) {
+  for (int64_t n = 0;
+       const auto& stops : shared_->finder.smooth_spans(episode_inputs_->trajectories(), fitted)) {
     const auto jacobian = with_jacobian
                               ? at::zeros({initial.size(1), weights + fitted.size(1)}, at::kDouble)
                               : Tensor();
     if (of_initial.defined()) jacobian.slice(1, weights).copy_(of_initial[n]);
-    auto marched =
-        March(*shared_, *sampler_, n, fitted.detach().slice(0, n, n + 1), initial[n], jacobian)
-            .run(stops);
+    auto marched = March(*shared_, *episode_inputs_, n, fitted.detach().slice(0, n, n + 1),
+                         initial[n], jacobian)
+                       .run(stops);
     receive(n++, marched);
   }
 }
@@ -272,8 +274,9 @@ Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss) cons
   std::vector<Tensor> states;
   march(fitted, with_gradient, [&](int64_t n, Marched& marched) {
     if (marched.failure) solution.failures.push_back(*marched.failure);
-    states.push_back(marched.windows.states(shared_->features, sampler_->timeline().times_of(n)) *
-                     (marched.failure ? NAN : 1));
+    states.push_back(
+        marched.windows.states(shared_->features, episode_inputs_->timeline().times_of(n)) *
+        (marched.failure ? NAN : 1));
     if (!with_gradient) return;
     // Zero in value, this gives autograd the first derivatives.
     const at::AutoGradMode recording(true);
@@ -289,7 +292,7 @@ Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss) cons
 }
 
 void WindowSolver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
-  const auto& timeline = sampler_->timeline();
+  const auto& timeline = episode_inputs_->timeline();
   march(fitted, true, [&](int64_t n, Marched& marched) {
     if (marched.failure) require_success(timeline, {*marched.failure});
     consumer({at::arange(timeline.first_sample[n], timeline.first_sample[n + 1]),

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "odeon/core/compile/scan.h"
+#include "odeon/core/episodes/integrator.h"
 #include "odeon/core/solve/breaks.h"
-#include "odeon/core/solve/integrator.h"
 #include "odeon/models/windowed_pinn.h"
 
 namespace odeon {
@@ -22,7 +22,7 @@ class WindowSolver final : public Integrator {
                std::shared_ptr<const Timeline> timeline);
 
   std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
-  const Sampler& sampler() const override { return *sampler_; }
+  const EpisodeInputs& episode_inputs() const override { return *episode_inputs_; }
   Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
@@ -43,7 +43,7 @@ class WindowSolver final : public Integrator {
   class March;
 
   std::shared_ptr<const Shared> shared_;
-  std::shared_ptr<const Sampler> sampler_;
+  std::shared_ptr<const EpisodeInputs> episode_inputs_;
 };
 
 }  // namespace odeon

@@ -108,17 +108,18 @@ FaultScreen::FaultScreen(const ClassicalModel& model, const ScreenOptions& optio
       step_(first_step(model, options)),
       durations_(1 + static_cast<int64_t>(options.longest / options.resolution + 1e-6)),
       network_(real_form(model.reduce())),
-      solver_(swing_ode(model, network_), {0, std::ssize(model.names)}, {.step = 1}, with_one_kernel(execution)) {}
+      solver_(swing_ode(model, network_), {0, std::ssize(model.names)}, {.step = 1},
+              with_one_kernel(execution)) {}
 
 void FaultScreen::prepare(const Fault& fault) {
   during_ = real_form(model_.reduce(fault.bus));
   after_ = real_form(model_.reduce({}, fault.opened));
-  faulted_ =
-      at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle)});
+  faulted_ = at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle)});
 }
 
 PeakSolver::Results FaultScreen::run(const Tensor& network, const Tensor& starts,
-                                     const std::vector<double>& lengths, double step, int64_t samples) {
+                                     const std::vector<double>& lengths, double step,
+                                     int64_t samples) {
   const double longest = std::ranges::max(lengths) / static_cast<double>(samples);
   const auto between = std::max<int64_t>(1, std::llround(std::ceil(longest / step)));
   const std::array key{starts.size(0), samples, between};
@@ -135,9 +136,10 @@ Tensor FaultScreen::states_at_clearing(int64_t first, int64_t count) {
   while (faulted_.size(0) < first + count) {
     const auto block =
         std::min(std::max(kFaultedBlock, faulted_.size(0) / 4), durations_ - faulted_.size(0));
-    faulted_ = at::cat(
-        {faulted_, run(during_, faulted_.slice(0, -1),
-                       {static_cast<double>(block) * options_.resolution}, step_ / 8, block).states});
+    faulted_ =
+        at::cat({faulted_, run(during_, faulted_.slice(0, -1),
+                               {static_cast<double>(block) * options_.resolution}, step_ / 8, block)
+                               .states});
   }
   return faulted_.narrow(0, first, count);
 }
@@ -148,7 +150,8 @@ FirstLoss FaultScreen::first_loss(int64_t from, double step, int64_t batch) {
     for (auto i = first; i < first + count; ++i)
       lengths.push_back(options_.end - options_.fault_start -
                         static_cast<double>(i) * options_.resolution);
-    return run(after_, states_at_clearing(first, count), lengths, step).verdicts(options_.limit * kDegree);
+    return run(after_, states_at_clearing(first, count), lengths, step)
+        .verdicts(options_.limit * kDegree);
   });
 }
 
@@ -163,7 +166,8 @@ Clearing FaultScreen::clearing_time(const Fault& fault) {
     const auto from = std::max<int64_t>(0, loss.position - kRechecked);
     auto finer = first_loss(from, step, batch);
     if (finer.position == from && from > 0) finer = first_loss(0, step, 2 * batch);
-    if (std::exchange(loss, finer).position != finer.position || finer.verdict == Verdict::Unknown) continue;
+    if (std::exchange(loss, finer).position != finer.position || finer.verdict == Verdict::Unknown)
+      continue;
     if (loss.position == 0) return {fault, Status::UnstableAtOnce};
     return {fault, loss.position == durations_ ? Status::StableThroughout : Status::Critical,
             static_cast<double>(loss.position - 1) * options_.resolution};
@@ -181,8 +185,8 @@ Swings FaultScreen::swings(const Fault& fault, double duration) {
     const auto samples = 1 + std::llround(kDrawnPoints * (end - start) / options_.end);
     const auto later = evenly_spaced(start, end, samples + 1);
     times.insert(times.end(), later.begin() + 1, later.end());
-    states =
-        at::cat({states, run(network, states.slice(0, -1), {end - start}, step_ / 8, samples).states});
+    states = at::cat(
+        {states, run(network, states.slice(0, -1), {end - start}, step_ / 8, samples).states});
   }
   return {times, states.narrow(1, 0, std::ssize(model_.names))};
 }

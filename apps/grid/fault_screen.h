@@ -34,8 +34,9 @@ struct Swings {
   Tensor angles;  ///< `[times, machines]`, in radians.
 };
 
-/// Finds critical clearing times. It tries every duration in order. They share one run with the fault on, and their runs after clearing are a batch. The
-/// network is an argument of the kernel, so one kernel serves all faults.
+/// Finds critical clearing times. It tries every duration in order. They share one run with the
+/// fault on, and their runs after clearing are a batch. The network is an argument of the kernel,
+/// so one kernel serves all faults.
 class FaultScreen {
  public:
   /// `model` must outlive this.
@@ -54,8 +55,8 @@ class FaultScreen {
   void prepare(const Fault& fault);
   /// Runs each row of `starts` for its length, in equal steps no longer than `step`, and gives
   /// `samples` evenly spaced results for each.
-  PeakSolver::Results run(const Tensor& network, const Tensor& starts, const std::vector<double>& lengths,
-             double step, int64_t samples = 1);
+  PeakSolver::Results run(const Tensor& network, const Tensor& starts,
+                          const std::vector<double>& lengths, double step, int64_t samples = 1);
   Tensor states_at_clearing(int64_t first, int64_t count);
   /// Durations count in multiples of the resolution.
   FirstLoss first_loss(int64_t from, double step, int64_t batch);
@@ -67,7 +68,7 @@ class FaultScreen {
   Tensor network_;  ///< What the kernel reads.
   PeakSolver solver_;
   std::map<std::array<int64_t, 3>, Task> tasks_;  ///< By runs, samples and steps between those.
-  Tensor during_;  ///< The networks of the present fault.
+  Tensor during_;                                 ///< The networks of the present fault.
   Tensor after_;
   Tensor faulted_;  ///< The run with the fault on so far, one row for each duration.
 };

@@ -38,10 +38,10 @@ std::vector<Table> finding_tables(const RunSummary& run) {
   for (const auto& [name, owner, value, error] : estimates | std::views::take(kMostTableRows)) {
     const auto& definitions = run.problem.system->definitions();
     const auto plain = name.substr(0, name.find('['));
-    const auto* fit =
-        definitions[definitions[plain].home == System::Home::State ? with_role(System::Role::Initial, plain)
-                                                                   : plain]
-            .binding.as<Fit>();
+    const auto* fit = definitions[definitions[plain].home == System::Home::State
+                                      ? with_role(System::Role::Initial, plain)
+                                      : plain]
+                          .binding.as<Fit>();
     const double low =
         std::max(value - 1.96 * error, fit == nullptr ? -INFINITY : fit->min.value_or(-INFINITY));
     const double high =

@@ -53,7 +53,8 @@ Tensor separation(const Tensor& angles) {
   return angles.size(1) == 1 ? angles.abs() : angles.amax(1, true) - angles.amin(1, true);
 }
 
-PeakSolver::PeakSolver(Ode ode, Port angles, const SolverOptions& options, const Execution& execution)
+PeakSolver::PeakSolver(Ode ode, Port angles, const SolverOptions& options,
+                       const Execution& execution)
     : planner_(std::move(ode), options, execution),
       scan_(peak_step(planner_.scheme(false), angles), execution) {}
 
@@ -76,7 +77,8 @@ std::vector<Verdict> PeakSolver::Results::verdicts(double limit) const {
   for (int64_t n = 0; const double peak : to_vector(peaks)) {
     const std::span state(rows[n++].data(), states.size(1));
     const bool is_finite = std::ranges::all_of(state, [](double y) { return std::isfinite(y); });
-    found.push_back(peak > limit ? Verdict::Unstable : (is_finite ? Verdict::Stable : Verdict::Unknown));
+    found.push_back(peak > limit ? Verdict::Unstable
+                                 : (is_finite ? Verdict::Stable : Verdict::Unknown));
   }
   return found;
 }
@@ -84,7 +86,8 @@ std::vector<Verdict> PeakSolver::Results::verdicts(double limit) const {
 FirstLoss first_loss(int64_t from, int64_t count, int64_t batch,
                      const std::function<std::vector<Verdict>(int64_t, int64_t)>& verdicts) {
   for (auto first = from; first < count; first += batch) {
-    for (auto position = first; const auto verdict : verdicts(first, std::min(batch, count - first))) {
+    for (auto position = first;
+         const auto verdict : verdicts(first, std::min(batch, count - first))) {
       if (verdict != Verdict::Stable) return {position, verdict};
       ++position;
     }

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "odeon/core/solve/planner.h"
 #include "odeon/core/compile/scan.h"
+#include "odeon/core/solve/planner.h"
 
 namespace odeon {
 

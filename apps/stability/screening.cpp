@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numbers>
 
+#include "odeon/core/episodes/sweep.h"
 #include "odeon/core/stopwatch.h"
-#include "odeon/core/system/sweep.h"
 #include "odeon/core/system/system_ode.h"
 
 namespace odeon {
@@ -49,10 +49,12 @@ Peaks Screening::peaks(const std::vector<const Definition*>& axes, const Tensor&
   const auto& system = problem_.system;
   if (!peak_solver_) {
     const auto& angle = system->definitions()[options_.angle];
-    peak_solver_.emplace(ode_of(system, networks(), flow_map(system)), Port{angle.offset, angle.size}, solver_,
-                         execution_.in(surrogate_ == nullptr ? options_.precision : Precision::Float64));
+    peak_solver_.emplace(
+        ode_of(system, networks(), flow_map(system)), Port{angle.offset, angle.size}, solver_,
+        execution_.in(surrogate_ == nullptr ? options_.precision : Precision::Float64));
   }
-  const auto [trajectories, initial] = sweep_runs(system, axes, values, problem_.outputs->episodes[0]);
+  const auto [trajectories, initial] =
+      sweep_runs(system, axes, values, problem_.outputs->episodes[0]);
   Task task{trajectories};
   const auto results = peak_solver_->solve(task, initial, initial.narrow(1, 0, 0));
   Peaks found{to_vector(results.peaks), results.verdicts(limit_)};
@@ -67,7 +69,7 @@ Tensor Screening::trajectories(const Definition& axis, const Numbers& values,
   const auto timeline =
       std::make_shared<Timeline>(Timeline::uniform(std::ssize(values), times[0], times));
   const Solver solver(system, networks(), solver_, execution_, timeline, flow_map(system));
-  return solver.trial(solver.sampler().fitted_starts(), {})
+  return solver.trial(solver.episode_inputs().fitted_starts(), {})
       .states.view({std::ssize(values), std::ssize(times), -1});
 }
 
@@ -77,15 +79,17 @@ ClearingTime Screening::clearing_time(const Definition& duration) const {
   auto durations = result.durations;
   for (int round = 0; round <= kRefinements; ++round) {
     const auto count = std::ssize(durations);
-    const auto [i, verdict] = first_loss(0, count, count, [&](int64_t /*first*/, int64_t /*count*/) {
-      const auto found = peaks({&duration}, to_tensor(durations, {-1, 1}));
-      if (round == 0) result.peaks = found;
-      return found.verdicts;
-    });
+    const auto [i, verdict] =
+        first_loss(0, count, count, [&](int64_t /*first*/, int64_t /*count*/) {
+          const auto found = peaks({&duration}, to_tensor(durations, {-1, 1}));
+          if (round == 0) result.peaks = found;
+          return found.verdicts;
+        });
     if (verdict != Verdict::Unstable || i == 0) {
       if (round > 0) break;
-      result.status = verdict == Verdict::Stable ? "stable_throughout"
-                      : verdict == Verdict::Unknown ? "unknown" : "unstable_at_once";
+      result.status = verdict == Verdict::Stable    ? "stable_throughout"
+                      : verdict == Verdict::Unknown ? "unknown"
+                                                    : "unstable_at_once";
       break;
     }
     result.status = "critical";

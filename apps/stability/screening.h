@@ -27,7 +27,7 @@ struct ClearingTime {
 };
 
 /// Runs a problem for many values of its ranges at once, with fixed steps or with a surrogate, and
-/// follows the largest angle. 
+/// follows the largest angle.
 class Screening {
  public:
   /// Without a surrogate, `solver` must have a step.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "odeon/core/system/sweep.h"
+#include "odeon/core/episodes/sweep.h"
 #include "odeon/physics/swing/equal_area.h"
 #include "odeon/physics/swing/swing.h"
 
@@ -82,12 +82,12 @@ std::optional<double> equal_area_of(const Problem& problem, const Definition& du
   const auto system = sweep(*problem.system, {&duration}, at::full({1, 1}, length, at::kDouble));
   const std::vector<std::string> names{"p_max", "inertia", "frequency", "p_mech"};
   if (system->depends_on(names, System::Home::State)) return std::nullopt;
-  const Sampler sampler(system, problem.outputs);
+  const EpisodeInputs episode_inputs(system, problem.outputs);
   const auto& episode = problem.outputs->episodes[0];
   const auto values =
       system->values(names,
-                     sampler.points(std::vector<int64_t>(kSamples),
-                                    evenly_spaced(episode.start, episode.end, kSamples)),
+                     episode_inputs.points(std::vector<int64_t>(kSamples),
+                                           evenly_spaced(episode.start, episode.end, kSamples)),
                      {});
   const auto p_max = values.select(1, 0);
   const auto faulted = (p_max == 0).nonzero().flatten();
@@ -96,7 +96,7 @@ std::optional<double> equal_area_of(const Problem& problem, const Definition& du
   const auto first = faulted[0].item<int64_t>();
   const auto last = first + faulted.numel();
   const double spacing = (episode.end - episode.start) / (kSamples - 1);
-  const auto start = to_vector(sampler.initial_states(sampler.fitted_starts()));
+  const auto start = to_vector(episode_inputs.initial_states(episode_inputs.fitted_starts()));
   const auto at_end = to_vector(values[-1]);
   const bool rests =
       start[1] == 0 &&

@@ -102,7 +102,8 @@ ODEON_INLINE void run_program(StepData in, Machine& machine, Vector running0) {{
 }  // namespace
 
 std::string emit_kernel(const KernelPlan& plan, const KernelLayout& layout,
-                        const Recording* recording, std::string_view support, std::string_view entries) {
+                        const Recording* recording, std::string_view support,
+                        std::string_view entries) {
   using fmt::arg;
   std::string tape;
   for (const Id id : plan.tape) tape += fmt::format("  Block<{}> v{};\n", plan.graph[id].width, id);
@@ -133,7 +134,8 @@ std::string emit_kernel(const KernelPlan& plan, const KernelLayout& layout,
       arg("prepare_fixed", hoisted_body(plan, layout, plan.per_trajectory)),
       arg("prepare_step", hoisted_body(plan, layout, plan.per_step)),
       arg("program", recording == nullptr ? "" : write_program(plan, layout, *recording)),
-      arg("forward", recording == nullptr ? forward_body(plan, layout) : ""), arg("reverse", reverse_body(plan, layout)));
+      arg("forward", recording == nullptr ? forward_body(plan, layout) : ""),
+      arg("reverse", reverse_body(plan, layout)));
 }
 
 }  // namespace odeon::compile

@@ -13,6 +13,7 @@ namespace odeon::compile {
 /// are written in, and `entries` the time loops that call them. `recording` is that of a
 /// program, or null for a step.
 std::string emit_kernel(const KernelPlan& plan, const KernelLayout& layout,
-                        const Recording* recording, std::string_view support, std::string_view entries);
+                        const Recording* recording, std::string_view support,
+                        std::string_view entries);
 
 }  // namespace odeon::compile

@@ -15,8 +15,9 @@ class OnDevice final : public Executor {
 
   Scored score(const Tensor& initial, const Tensor& fitted,
                const std::shared_ptr<const Schedule>& schedule, const SquaredLoss& loss) override {
-    return device_.is_cpu() && initial.is_cpu() ? inner_->score(initial, fitted.cpu(), schedule, loss)
-                                                : Executor::score(initial, fitted, schedule, loss);
+    return device_.is_cpu() && initial.is_cpu()
+               ? inner_->score(initial, fitted.cpu(), schedule, loss)
+               : Executor::score(initial, fitted, schedule, loss);
   }
 
   void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,

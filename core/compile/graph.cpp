@@ -47,7 +47,8 @@ std::optional<double> Graph::constant_value(Id id) const {
 bool Graph::is_truth(Id id) const {
   const auto& [op, arguments] = std::tie((*this)[id].op, (*this)[id].arguments);
   return op == Op::Less || op == Op::LessEqual || op == Op::Equal ||
-         (op == Op::Mul && is_truth(arguments[0]) && arguments[0] != arguments[1] && is_truth(arguments[1])) ||
+         (op == Op::Mul && is_truth(arguments[0]) && arguments[0] != arguments[1] &&
+          is_truth(arguments[1])) ||
          (op == Op::Sub && constant_value(arguments[0]) == 1.0 && is_truth(arguments[1]));
 }
 

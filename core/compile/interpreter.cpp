@@ -68,7 +68,8 @@ class Interpreter {
     if (kind == Kind::Compute) {
       for (const Id id : values) {
         const auto& [function, x] = calls_[id];
-        if (function != nullptr) values_[id] = function(values_[x[0]], values_[x[1]], values_[x[2]]);
+        if (function != nullptr)
+          values_[id] = function(values_[x[0]], values_[x[1]], values_[x[2]]);
       }
     } else if (kind == Kind::Read) {
       values_[results[0]] = variables_[target];

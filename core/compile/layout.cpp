@@ -16,7 +16,8 @@ KernelShape choose_shape(Variant variant, bool single_precision, int64_t traject
   // Eight rows hide the latency of a layer's sums. A little plain physics needs several vectors for
   // that.
   const bool is_plain =
-      (variant == Variant::Values || variant == Variant::Gradient) && trajectories >= 1024 && needed.size() <= 400 &&
+      (variant == Variant::Values || variant == Variant::Gradient) && trajectories >= 1024 &&
+      needed.size() <= 400 &&
       std::ranges::none_of(needed, [&](Id id) { return trace.graph[id].op == Op::Linear; });
   int rows = is_plain ? 4 * width : std::max(8, width);
   if (variant == Variant::Program) rows = width;

@@ -57,7 +57,8 @@ class ProgramWriter {
       case Kind::Read:
         return fmt::format("  const Vector e{} = variable{};\n", statement.results[0], target);
       case Kind::Write:
-        return fmt::format("  variable{0} = running{1} != 0 ? {2} : variable{0};\n", target, depth, values[0]);
+        return fmt::format("  variable{0} = running{1} != 0 ? {2} : variable{0};\n", target, depth,
+                           values[0]);
       case Kind::LookUp:
         return look_up(statement, values[0], depth);
       case Kind::Append:
@@ -65,7 +66,8 @@ class ProgramWriter {
                            target, depth, fmt::join(values, ", "));
       case Kind::When:
         return fmt::format(
-            "  if (const Vector running{1} = {2} != 0 ? running{0} : Vector{{}}; machine.any(running{1})) "
+            "  if (const Vector running{1} = {2} != 0 ? running{0} : Vector{{}}; "
+            "machine.any(running{1})) "
             "{{\n{3}  }}\n",
             depth, depth + 1, values[0], block(statement.body, depth + 1));
       case Kind::Loop:
@@ -73,16 +75,17 @@ class ProgramWriter {
                            block(statement.body, depth + 1));
       default:
         return fmt::format(
-            "  running{0} = {1} != 0 ? running{0} : Vector{{}};\n  if (!machine.any(running{0})) break;\n", depth,
-            values[0]);
+            "  running{0} = {1} != 0 ? running{0} : Vector{{}};\n  if (!machine.any(running{0})) "
+            "break;\n",
+            depth, values[0]);
     }
   }
 
   static std::string look_up(const Statement& statement, const std::string& row, int depth) {
     const auto& results = statement.results;
-    auto text =
-        fmt::format("  Vector entry{0}[{1}] = {{}};\n  machine.look_up({2}, running{3}, {4}, entry{0});\n",
-                    results[0], results.size(), statement.target, depth, row);
+    auto text = fmt::format(
+        "  Vector entry{0}[{1}] = {{}};\n  machine.look_up({2}, running{3}, {4}, entry{0});\n",
+        results[0], results.size(), statement.target, depth, row);
     for (size_t i = 0; i < results.size(); ++i)
       text += fmt::format("  const Vector e{} = entry{}[{}];\n", results[i], results[0], i);
     return text;

@@ -157,8 +157,9 @@ Recording record(const Program& program) {
   for (const auto& statement : recording.statements) collect_values(statement, outputs);
   std::ranges::sort(outputs);
   outputs.erase(std::ranges::unique(outputs).begin(), outputs.end());
-  recording.statements = with_computations(graph, std::move(recording.statements),
-                                           graph.needed_by(outputs), std::vector<bool>(graph.size()));
+  recording.statements =
+      with_computations(graph, std::move(recording.statements), graph.needed_by(outputs),
+                        std::vector<bool>(graph.size()));
   return recording;
 }
 

@@ -30,7 +30,8 @@ Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
                           const std::shared_ptr<const Step>& step, const Tensor& initial,
                           const Tensor& fitted, const std::shared_ptr<const Schedule>& schedule);
 
-/// A scalar as an autograd function, whose gradients were found with it. It has no second derivatives.
+/// A scalar as an autograd function, whose gradients were found with it. It has no second
+/// derivatives.
 Tensor with_known_gradients(Tensor value, PassGradients gradients,
                             const std::shared_ptr<const Step>& step, const Tensor& initial,
                             const Tensor& fitted);

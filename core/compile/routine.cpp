@@ -15,7 +15,8 @@ Log compile::LogBuilder::join(std::vector<LogBuilder> parts) {
   std::vector<int64_t> first{0};
   auto all = std::make_shared<std::vector<double>>();
   for (auto& part : parts) {
-    for (const auto before = first.back(); const auto end : part.ends_) first.push_back(before + end);
+    for (const auto before = first.back(); const auto end : part.ends_)
+      first.push_back(before + end);
     if (all->empty()) {
       all->swap(part.values_);
     } else {
@@ -23,8 +24,8 @@ Log compile::LogBuilder::join(std::vector<LogBuilder> parts) {
     }
   }
   const auto count = first.back();
-  return {at::from_blob(all->data(), {count, columns}, [all](void*) {}, at::kDouble),
-          std::move(first)};
+  return {
+      at::from_blob(all->data(), {count, columns}, [all](void*) {}, at::kDouble), std::move(first)};
 }
 
 Routine::Routine(Program program, Shortener shorten, Execution execution)

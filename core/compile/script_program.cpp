@@ -30,7 +30,10 @@ std::string_view script_of_numbers(Op op) {
 class ScriptWriter {
  public:
   ScriptWriter(const Program& program, std::vector<double>& constants)
-      : program_(program), recording_(record(program)), graph_(recording_.trace.graph), constants_(constants) {}
+      : program_(program),
+        recording_(record(program)),
+        graph_(recording_.trace.graph),
+        constants_(constants) {}
 
   std::string with_tensors() {
     line(1, "rows = fixed.size(0)");
@@ -81,14 +84,16 @@ class ScriptWriter {
   void write_masked(const Statement& statement, int depth) {
     const auto& [kind, target, values, results, body, graph_size] = statement;
     if (kind == Kind::Compute) {
-      for (const Id id : values) line(depth, "v{} = {}", id, script_expression(graph_, id, constants_));
+      for (const Id id : values)
+        line(depth, "v{} = {}", id, script_expression(graph_, id, constants_));
     } else if (kind == Kind::Read) {
       line(depth, "v{} = variable{}", results[0], target);
     } else if (kind == Kind::Write) {
-      line(depth, "variable{0} = torch.where(running{1}, v{2}, variable{0})", target, depth, values[0]);
+      line(depth, "variable{0} = torch.where(running{1}, v{2}, variable{0})", target, depth,
+           values[0]);
     } else if (kind == Kind::LookUp) {
-      line(depth, "entry{} = tables[{}][torch.where(running{}, v{}, zero).long().flatten()]", results[0],
-           target, depth, values[0]);
+      line(depth, "entry{} = tables[{}][torch.where(running{}, v{}, zero).long().flatten()]",
+           results[0], target, depth, values[0]);
       for (size_t i = 0; i < results.size(); ++i)
         line(depth, "v{} = entry{}.narrow(1, {}, 1)", results[i], results[0], i);
     } else if (kind == Kind::Append) {
@@ -131,7 +136,8 @@ class ScriptWriter {
       line(depth, "variable{} = v{}", target, values[0]);
     } else if (kind == Kind::LookUp) {
       for (size_t i = 0; i < results.size(); ++i)
-        line(depth, "v{} = table{}[int(v{}) * {} + {}]", results[i], target, values[0], results.size(), i);
+        line(depth, "v{} = table{}[int(v{}) * {} + {}]", results[i], target, values[0],
+             results.size(), i);
     } else if (kind == Kind::Append) {
       line(depth, "log{}.extend([row, v{}])", target, fmt::join(values, ", v"));
     } else if (kind == Kind::LeaveUnless) {
@@ -159,8 +165,8 @@ std::string emit_script_program(std::string_view name, const Program& program, S
                                 std::vector<double>& constants) {
   ScriptWriter writer(program, constants);
   return fmt::format(
-      "def {}(self, fitted: Tensor, fixed: Tensor, tables: List[Tensor]) -> List[Tensor]:\n{}\n", name,
-      values == ScriptValues::Tensors ? writer.with_tensors() : writer.with_numbers());
+      "def {}(self, fitted: Tensor, fixed: Tensor, tables: List[Tensor]) -> List[Tensor]:\n{}\n",
+      name, values == ScriptValues::Tensors ? writer.with_tensors() : writer.with_numbers());
 }
 
 }  // namespace odeon::compile

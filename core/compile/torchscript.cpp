@@ -7,7 +7,8 @@
 namespace odeon::compile {
 
 std::string script_columns(const Graph& graph, std::span<const Id> ids) {
-  constexpr auto kPerRow = mask(Source::Carry, Source::Fitted, Source::Fixed, Source::Signal, Source::Local);
+  constexpr auto kPerRow =
+      mask(Source::Carry, Source::Fitted, Source::Fixed, Source::Signal, Source::Local);
   std::vector<std::string> columns;
   for (const Id id : ids) {
     const bool is_column = graph[id].op == Op::Input && (graph.sources(id) & kPerRow) != 0;

@@ -68,8 +68,8 @@ class BreakSearch {
     Tensor middle;
     const auto is_open = [&] {
       middle = *cleared + 0.5 * (*changed - *cleared);
-      const auto is_located = (*changed - *cleared <= kFinestShare * span_) |
-                              (middle == *cleared) | ((middle == *changed) & (middle < INFINITY));
+      const auto is_located = (*changed - *cleared <= kFinestShare * span_) | (middle == *cleared) |
+                              ((middle == *changed) & (middle < INFINITY));
       return (*cleared < end_) & ~is_located;
     };
     control_.repeat(is_open, [&] {

@@ -29,8 +29,8 @@ BreakFinder::BreakFinder(const Dynamics& dynamics, int64_t most_breaks, const Ex
 }
 
 bool BreakFinder::depends_on_fitted() const {
-  return std::ranges::any_of(groups_,
-                             [](const Group& group) { return !group.formulas.fitted_columns.empty(); });
+  return std::ranges::any_of(
+      groups_, [](const Group& group) { return !group.formulas.fitted_columns.empty(); });
 }
 
 /// Gives each trajectory's entry of `group.known`.
@@ -80,7 +80,7 @@ std::vector<const BreakFinder::List*> BreakFinder::search(Group& group,
     if (log.count(i) > most_breaks_) {
       group.known.clear();
       options.place.fail("the formulas of t switch or swing more than solver.max_steps = {} times",
-                          most_breaks_);
+                         most_breaks_);
     }
     const std::vector times(log.entry(i), log.entry(i, log.count(i)));
     auto& shared = distinct[times];
@@ -91,7 +91,8 @@ std::vector<const BreakFinder::List*> BreakFinder::search(Group& group,
   return lists;
 }
 
-Breaks BreakFinder::find(const Trajectories& trajectories, const Tensor& fitted, const SolverOptions& options) {
+Breaks BreakFinder::find(const Trajectories& trajectories, const Tensor& fitted,
+                         const SolverOptions& options) {
   const auto fitted_rows = fitted.detach().contiguous();
   std::vector<std::vector<const List*>> by_group;
   for (auto& group : groups_) by_group.push_back(search(group, trajectories, fitted_rows, options));
@@ -110,7 +111,8 @@ Breaks BreakFinder::find(const Trajectories& trajectories, const Tensor& fitted,
       std::tie(entry, is_new) = merged.try_emplace(own, std::ssize(breaks.times));
     breaks.first.push_back(entry->second);
     if (!is_new) continue;
-    for (const auto* list : own) breaks.times.insert(breaks.times.end(), list->begin(), list->end());
+    for (const auto* list : own)
+      breaks.times.insert(breaks.times.end(), list->begin(), list->end());
     std::sort(breaks.times.begin() + entry->second, breaks.times.end());
     breaks.times.push_back(INFINITY);
   }

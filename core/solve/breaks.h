@@ -27,7 +27,8 @@ class BreakFinder {
   Breaks find(const Trajectories& trajectories, const Tensor& fitted, const SolverOptions& options);
   /// For each trajectory: its start, the times at which a formula or an input jumps or bends, and
   /// its end.
-  std::vector<std::vector<double>> smooth_spans(const Trajectories& trajectories, const Tensor& fitted);
+  std::vector<std::vector<double>> smooth_spans(const Trajectories& trajectories,
+                                                const Tensor& fitted);
 
   bool depends_on_fitted() const;
   /// The derivative of a switch's time along each fitted column. `fixed` and `fitted` have one row.

@@ -55,9 +55,9 @@ std::set<int64_t> states_read_by(const compile::Graph& graph, std::span<const Id
 std::set<Id> watched_values(const compile::Graph& graph, std::span<const Id> results, Id time,
                             std::set<Id> moving, bool fixed_is_known) {
   using compile::Op;
-  static const std::set kStraight{Op::Add, Op::Sub,  Op::Neg,       Op::Mul,   Op::Div,    Op::Mod, Op::Min,
-                                  Op::Max, Op::Abs,  Op::Less,      Op::Equal, Op::Select, Op::Floor,
-                                  Op::Sign, Op::LessEqual};
+  static const std::set kStraight{Op::Add,   Op::Sub,    Op::Neg,   Op::Mul,  Op::Div,
+                                  Op::Mod,   Op::Min,    Op::Max,   Op::Abs,  Op::Less,
+                                  Op::Equal, Op::Select, Op::Floor, Op::Sign, Op::LessEqual};
   std::set timed{time};
   std::set known{time};
   for (const Id id : graph.needed_by(results)) {
@@ -75,7 +75,8 @@ std::set<Id> watched_values(const compile::Graph& graph, std::span<const Id> res
                      (op == Op::Mul && count_in(timed) == 2 && !graph.is_truth(arguments[0]) &&
                       !graph.is_truth(arguments[1])));
     if (is_timed) timed.insert(id);
-    if (count_in(known) == std::ssize(arguments) && !is_curved && op != Op::Linear) known.insert(id);
+    if (count_in(known) == std::ssize(arguments) && !is_curved && op != Op::Linear)
+      known.insert(id);
     if (count_in(moving) > 0 || (is_timed && !known.contains(id))) moving.insert(id);
   }
   return moving;
@@ -191,7 +192,9 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const std::span outputs(trace_.outputs);
   const auto values = outputs.first(ode_.size() + limits);
   const auto written = outputs.first(values.size() + triggers_.guards().size);
-  const auto signal = [&](int64_t column) { return Expr{&graph, graph.input(Source::Signal, column)}; };
+  const auto signal = [&](int64_t column) {
+    return Expr{&graph, graph.input(Source::Signal, column)};
+  };
 
   SwitchedField field{.drifts = {{signal(signals_.time.offset).id, graph.constant(1)}}};
   std::set<Id> moving;
@@ -234,8 +237,8 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   auto overshoots = mode(0).like(0);
   for (int64_t i = 0; const Id guard : guards) {
     const auto own = mode(i++);
-    overshoots = overshoots + equal(own, own.like(kSliding)) +
-                 less(own * Expr{&graph, guard}, own.like(0));
+    overshoots =
+        overshoots + equal(own, own.like(kSliding)) + less(own * Expr{&graph, guard}, own.like(0));
   }
   frozen.is_past = less(overshoots.like(0), overshoots).id;
   field.values = thresholds.freeze(values, frozen);
@@ -275,7 +278,8 @@ void Dynamics::find_barriers() {
         read.push_back(trace_.outputs[state]);
       const auto is_reset = [&](int64_t state) {
         const auto& value = graph[reset[state]];
-        return value.op != compile::Op::Input || value.source != Source::Carry || value.index != state;
+        return value.op != compile::Op::Input || value.source != Source::Carry ||
+               value.index != state;
       };
       triggers_.is_barrier[i] = std::ranges::any_of(states_read_by(graph, read), is_reset) ? 1 : 0;
     }
@@ -295,8 +299,11 @@ Tensor Dynamics::guards(const Moment& at) const {
 }
 
 Tensor Dynamics::guard_change(const Moment& at, const Tensor& rate, double pace) const {
-  const auto at_point = [&](const Point& point) { return guards({point, at.input_slopes, at.modes}); };
-  return triggers_.guards().size == 0 ? rate.narrow(1, 0, 0) : rate_of_change(at_point, at, rate, pace);
+  const auto at_point = [&](const Point& point) {
+    return guards({point, at.input_slopes, at.modes});
+  };
+  return triggers_.guards().size == 0 ? rate.narrow(1, 0, 0)
+                                      : rate_of_change(at_point, at, rate, pace);
 }
 
 Tensor Dynamics::pushes(const Moment& at) const {

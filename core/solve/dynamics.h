@@ -79,8 +79,8 @@ class Dynamics {
 
   /// The state with held elements on their limits, and none beyond one.
   Tensor confined(const Moment& at) const;
-  /// The state after one trigger has acted. `chosen` is `[batch, triggers]`, and true in at most one
-  /// column: an event resets states, and a limit takes its state onto itself.
+  /// The state after one trigger has acted. `chosen` is `[batch, triggers]`, and true in at most
+  /// one column: an event resets states, and a limit takes its state onto itself.
   Tensor after(const Tensor& chosen, const Point& at) const;
 
  private:

@@ -12,11 +12,17 @@ constexpr double kMostSlidingDrift = 1e-9;
 /// Stairs are watched at the nearest whole number, until the guard is this far from it.
 constexpr double kStairReach = 0.75;
 
-Tensor flags_of(const std::vector<double>& flags) { return to_tensor(flags, {std::ssize(flags)}) == 1; }
+Tensor flags_of(const std::vector<double>& flags) {
+  return to_tensor(flags, {std::ssize(flags)}) == 1;
+}
 
-Tensor finite_or_zero(const Tensor& values) { return at::where(values.abs() < INFINITY, values, 0); }
+Tensor finite_or_zero(const Tensor& values) {
+  return at::where(values.abs() < INFINITY, values, 0);
+}
 
-Tensor zero_columns(const Track& track, int64_t count) { return track.number(0).expand({-1, count}); }
+Tensor zero_columns(const Track& track, int64_t count) {
+  return track.number(0).expand({-1, count});
+}
 
 }  // namespace
 
@@ -41,7 +47,8 @@ GuardWatch::GuardWatch(const Track& track)
                        });
   // A condition that starts at zero has not passed it, but nothing may fall through a barrier.
   const auto own = triggers_.guards()(*modes_);
-  const auto is_ready = among(triggers_.limits()) | (flags_of(triggers_.is_barrier) & (*values_ == 0));
+  const auto is_ready =
+      among(triggers_.limits()) | (flags_of(triggers_.is_barrier) & (*values_ == 0));
   modes_.set(at::cat({at::where(is_ready, kAbove, own), triggers_.levels(*modes_)}, 1));
   is_pending_.set(flags_of(triggers_.can_slide) & (own == 0));
 }
@@ -71,9 +78,11 @@ Tensor GuardWatch::margins(const Tensor& values, const Tensor& pushes) const {
   const auto is_sliding = mode == kSliding;
   const auto distance = values - *offsets_;
   const auto sides = pushes.chunk(2, 1);
-  const auto first = at::where(is_sliding, sides[0], at::where(mode == 0, distance, mode * distance));
+  const auto first =
+      at::where(is_sliding, sides[0], at::where(mode == 0, distance, mode * distance));
   const auto to_next_stair = at::where(flags_of(triggers_.is_stairs), kStairReach - first, first);
-  const auto second = at::where(is_sliding, sides[1], at::where(mode == 0, -distance, to_next_stair));
+  const auto second =
+      at::where(is_sliding, sides[1], at::where(mode == 0, -distance, to_next_stair));
   return at::cat({first, triggers_.thresholds(second)}, 1) + margin_noise();
 }
 
@@ -86,7 +95,8 @@ Tensor GuardWatch::margin_noise() const {
 Tensor GuardWatch::crossed_guards(const Tensor& crossed_margins) const {
   const auto first = triggers_.guards()(crossed_margins);
   const auto second = crossed_margins.slice(1, triggers_.guards().size);
-  return at::cat({first.slice(1, 0, triggers_.thresholds.offset), triggers_.thresholds(first) | second}, 1);
+  return at::cat(
+      {first.slice(1, 0, triggers_.thresholds.offset), triggers_.thresholds(first) | second}, 1);
 }
 
 void GuardWatch::note_sizes(const Tensor& sizes, const Tensor& pushes) const {
@@ -101,7 +111,8 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   auto& control = track_.control;
   const auto& dynamics = track_.dynamics;
   const auto mode = triggers_.guards()(*modes_);
-  const auto can_slide = triggers_.limits().size > 0 || std::ranges::count(triggers_.can_slide, 1) > 0;
+  const auto can_slide =
+      triggers_.limits().size > 0 || std::ranges::count(triggers_.can_slide, 1) > 0;
   const auto pushes_at = [&](const Moment& moment) {
     if (!can_slide) return at::zeros_like(*pushes_);
     const auto found = control.cell(*pushes_);
@@ -113,11 +124,12 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   const auto last_pushes = pushes_at(end);
   const auto along_step = [&](const Tensor& fraction) {
     const auto moment = span.at(fraction, step.interpolant(fraction));
-    return margins(dynamics.guards(moment),
-                   samples_pushes ? pushes_at(moment) : *pushes_ + fraction * (last_pushes - *pushes_));
+    return margins(dynamics.guards(moment), samples_pushes
+                                                ? pushes_at(moment)
+                                                : *pushes_ + fraction * (last_pushes - *pushes_));
   };
-  const auto crossing =
-      first_crossing(control, {margins(*values_, *pushes_).clamp_min(0), margin_noise(), along_step});
+  const auto crossing = first_crossing(
+      control, {margins(*values_, *pushes_).clamp_min(0), margin_noise(), along_step});
   const auto has_crossed = any_column(crossing.has_crossed);
   is_pending_.set(crossed_guards(crossing.has_crossed));
 
@@ -164,7 +176,8 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.is_at_zero = distance.abs() <= 4 * found.noise + at::where(is_sliding, drift, reach);
 
   const auto is_still = found.trends == 0;
-  const auto is_about_to_cross = (mode.abs() == 1) & (mode * found.trends < 0) & (mode * distance <= reach);
+  const auto is_about_to_cross =
+      (mode.abs() == 1) & (mode * found.trends < 0) & (mode * distance <= reach);
   const auto starts_to_move = (mode == 0) & ~is_still;
   const auto has_come_to_rest =
       found.is_at_zero & is_still &

@@ -15,8 +15,9 @@ class GuardWatch {
 
   Tensor modes() const { return *modes_; }
 
-  /// The fraction of an accepted step at which the first guard is crossed, or 1, and whether one is.
-  /// With `samples_pushes`, those are computed inside the step too, at the price of a rate each.
+  /// The fraction of an accepted step at which the first guard is crossed, or 1, and whether one
+  /// is. With `samples_pushes`, those are computed inside the step too, at the price of a rate
+  /// each.
   std::pair<Tensor, Tensor> follow(const StepSpan& span, const StepResult& step,
                                    bool samples_pushes) const;
 

@@ -55,7 +55,8 @@ Enclosure wave(Op op, Bounds x, double crest) {
 Enclosure power(Bounds base, Bounds exponent) {
   const auto size = corners(Op::Pow, base.magnitude(), exponent);
   // A negative base needs a whole exponent, whose parity gives the sign.
-  const auto is_odd = equal(apply(Op::Mod, exponent.low, exponent.low.like(2)), exponent.low.like(1));
+  const auto is_odd =
+      equal(apply(Op::Mod, exponent.low, exponent.low.like(2)), exponent.low.like(1));
   const auto zero = size.low.like(0);
   const auto odd = either(less(base.high, zero), {-size.high, -size.low},
                           either(less(base.low, zero), {-size.high, size.high}, size));
@@ -128,7 +129,8 @@ Enclosure enclosure_of(Op op, const std::vector<Enclosure>& x, bool is_square) {
     case Op::Cos:
       return wave(op, a, 0);
     case Op::Tan:
-      return either(passes(a, kPi / 2, kPi), constant_bounds(a, -INFINITY, INFINITY), rising(op, a));
+      return either(passes(a, kPi / 2, kPi), constant_bounds(a, -INFINITY, INFINITY),
+                    rising(op, a));
     case Op::Atan2: {
       const auto meets_cut = holds_zero(a) * apply(Op::LessEqual, b.low, b.low.like(0));
       return either(meets_cut, constant_bounds(a, -kPi, kPi), corners(op, a, b));

@@ -15,9 +15,9 @@ struct Enclosure {
   Enclosure magnitude() const;
 };
 
-/// Interval arithmetic (Moore, Interval Analysis, 1966): bounds on scalar `results`, and on all that
-/// they need, while the input `time` runs from its own value to `until`. Bounds are tight where
-/// time enters once, and otherwise close in as the interval shrinks.
+/// Interval arithmetic (Moore, Interval Analysis, 1966): bounds on scalar `results`, and on all
+/// that they need, while the input `time` runs from its own value to `until`. Bounds are tight
+/// where time enters once, and otherwise close in as the interval shrinks.
 std::map<compile::Id, Enclosure> enclose(compile::Graph& graph,
                                          std::span<const compile::Id> results, compile::Id time,
                                          compile::Id until);

@@ -10,7 +10,8 @@ namespace {
 
 /// Logs the results at the present time. Those at a trigger's time come before it acts.
 void write_present_results(const Track& track) {
-  const auto window = track.dynamics.is_hybrid() ? track.coincidence() : kSameStop * (*track.time).abs();
+  const auto window =
+      track.dynamics.is_hybrid() ? track.coincidence() : kSameStop * (*track.time).abs();
   track.write_results(*track.time + window, [&](const Tensor&) { return *track.state; });
   track.end_if(track.has_all_results(), Outcome::Finished);
 }
@@ -45,7 +46,8 @@ class Marcher {
   /// Does all that is due at the present time, and tells whether there is further to go.
   Tensor arrive() {
     write_present_results(track_);
-    track_.end_if(*attempts_ >= track_.ports.most_attempts(track_.arguments), Outcome::TooManySteps);
+    track_.end_if(*attempts_ >= track_.ports.most_attempts(track_.arguments),
+                  Outcome::TooManySteps);
     auto restarts = track_.pass_stops() | restarts_.is_set();
     if (transitions_) {
       restarts = restarts | (transitions_->next_timer() <= *track_.time + track_.coincidence());
@@ -60,12 +62,13 @@ class Marcher {
     const auto time = *track_.time;
     auto stop = track_.next_stop(lands_on_outputs_);
     if (transitions_) stop = at::minimum(stop, transitions_->next_timer());
-    const auto to = step_control_ ? at::where(time + 1.1 * *track_.h >= stop, stop, time + *track_.h)
-                                  : even_step_end(time, stop, *track_.h);
+    const auto to = step_control_
+                        ? at::where(time + 1.1 * *track_.h >= stop, stop, time + *track_.h)
+                        : even_step_end(time, stop, *track_.h);
     const bool needs_interpolant = may_interpolate_results_ || dynamics_.is_hybrid();
-    const auto attempt = step_control_
-                             ? step_control_->attempt(to, modes(), needs_interpolant, may_keep_records_)
-                             : attempt_fixed_step(to);
+    const auto attempt =
+        step_control_ ? step_control_->attempt(to, modes(), needs_interpolant, may_keep_records_)
+                      : attempt_fixed_step(to);
     attempts_.increment();
     last_h_.set(to - time);
     control_.when(attempt.is_accepted, [&] {
@@ -84,7 +87,8 @@ class Marcher {
     const auto is_finite = all_finite(result.interpolant(track_.number(0.5)));
     track_.end_if(~is_finite & (span.h() <= 1e-6 * track_.longest_step + 2 * shortest_step(track_)),
                   Outcome::NotFinite);
-    track_.h.set(at::where(is_finite, at::minimum(2 * *track_.h, track_.longest_step), 0.5 * span.h()));
+    track_.h.set(
+        at::where(is_finite, at::minimum(2 * *track_.h, track_.longest_step), 0.5 * span.h()));
     return {result, is_finite};
   }
 
@@ -104,11 +108,12 @@ class Marcher {
       restarts_.set(has_crossed);
       control_.when(~has_crossed, [&] { transitions_->note_progress(); });
     }
-    track_.keep_record(from, to, {.modes = modes(), .fraction = fraction, .rate = result.first_rate});
+    track_.keep_record(from, to,
+                       {.modes = modes(), .fraction = fraction, .rate = result.first_rate});
     if (may_interpolate_results_) {
       control_.when(~lands_on_outputs_, [&] {
-        track_.write_results(reached,
-                             [&](const Tensor& time) { return state_at((time - from) / span.h()); });
+        track_.write_results(
+            reached, [&](const Tensor& time) { return state_at((time - from) / span.h()); });
       });
     }
     track_.state.set(guards_ ? state_at(fraction) : result.state);

@@ -36,7 +36,8 @@ struct Scheme {
 /// If that is unset, the arguments tell for each row.
 Program march(const Scheme& scheme, std::optional<bool> keeps_records);
 
-/// The same for a scheme with known steps: it has no states and no constants, and only keeps records.
+/// The same for a scheme with known steps: it has no states and no constants, and only keeps
+/// records.
 Program time_march(const Scheme& scheme);
 
 }  // namespace odeon

@@ -31,7 +31,7 @@ Method bogacki_shampine() {
           .a = {{}, {1.0 / 2}, {0, 3.0 / 4}, b},
           .b = b,
           .error = {-5.0 / 72, 1.0 / 12, 1.0 / 9, -1.0 / 8},
- .bends = hermite_bends(b, 4)};
+          .bends = hermite_bends(b, 4)};
 }
 
 /// Kutta, Zeitschrift für Mathematik und Physik 46 (1901).
@@ -42,7 +42,7 @@ Method classic_runge_kutta() {
           .c = {0, 1.0 / 2, 1.0 / 2, 1},
           .a = {{}, {1.0 / 2}, {0, 1.0 / 2}, {0, 0, 1}},
           .b = b,
- .bends = hermite_bends(b, 4)};
+          .bends = hermite_bends(b, 4)};
 }
 
 /// Dormand and Prince, Journal of Computational and Applied Mathematics 6 (1980).
@@ -61,9 +61,10 @@ Method dormand_prince() {
           .b = b,
           .error = {71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525,
                     -1.0 / 40},
-          .bends = hermite_bends(b, 7, {-12715105075.0 / 11282082432, 0, 87487479700.0 / 32700410799,
-                    -10690763975.0 / 1880347072, 701980252875.0 / 199316789632,
-                    -1453857185.0 / 822651844, 69997945.0 / 29380423})};
+          .bends = hermite_bends(b, 7,
+                                 {-12715105075.0 / 11282082432, 0, 87487479700.0 / 32700410799,
+                                  -10690763975.0 / 1880347072, 701980252875.0 / 199316789632,
+                                  -1453857185.0 / 822651844, 69997945.0 / 29380423})};
 }
 
 /// Tsitouras, Computers and Mathematics with Applications 62 (2011).
@@ -85,8 +86,10 @@ Method tsitouras() {
           .b = b,
           .error = {-0.00178001105222577714, -0.0008164344596567469, 0.007880878010261995,
                     -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66},
-          .bends = hermite_bends(b, 7, {-1.0530884977290216, 0.1017, 2.490627285651252793, -16.54810288924490272,
-                    47.37952196281928122, -34.87065786149660974, 2.5})};
+          .bends = hermite_bends(
+              b, 7,
+              {-1.0530884977290216, 0.1017, 2.490627285651252793, -16.54810288924490272,
+               47.37952196281928122, -34.87065786149660974, 2.5})};
 }
 
 /// Hairer and Wanner, Solving Ordinary Differential Equations II, section VI.4. L-stable.
@@ -105,8 +108,10 @@ Method rodas() {
             {fifth[0], fifth[1], fifth[2], fifth[3], 1}},
       .b = {fifth[0], fifth[1], fifth[2], fifth[3], 1, 1},
       .error = {0, 0, 0, 0, 0, 1},
-      .bends = {{10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823, 1.025137723295662},
-                {-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386, -6.594389125716872}},
+      .bends = {{10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823,
+                 1.025137723295662},
+                {-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386,
+                 -6.594389125716872}},
       .gamma = 0.25,
       .coupling = {{},
                    {-5.6688},
@@ -121,15 +126,24 @@ Method rodas() {
 }  // namespace
 
 const std::vector<Method>& methods() {
-  static const std::vector<Method> all{
-      {.name = "euler", .order = 1, .c = {0}, .a = {{}}, .b = {1}},
-      {.name = "midpoint", .order = 2, .c = {0, 1.0 / 2}, .a = {{}, {1.0 / 2}}, .b = {0, 1}, .bends = {{1, -1}}},
-      {.name = "heun", .order = 2, .c = {0, 1}, .a = {{}, {1}}, .b = {1.0 / 2, 1.0 / 2}, .bends = {{1.0 / 2, -1.0 / 2}}},
-      bogacki_shampine(),
-      classic_runge_kutta(),
-      dormand_prince(),
-      tsitouras(),
-      rodas()};
+  static const std::vector<Method> all{{.name = "euler", .order = 1, .c = {0}, .a = {{}}, .b = {1}},
+                                       {.name = "midpoint",
+                                        .order = 2,
+                                        .c = {0, 1.0 / 2},
+                                        .a = {{}, {1.0 / 2}},
+                                        .b = {0, 1},
+                                        .bends = {{1, -1}}},
+                                       {.name = "heun",
+                                        .order = 2,
+                                        .c = {0, 1},
+                                        .a = {{}, {1}},
+                                        .b = {1.0 / 2, 1.0 / 2},
+                                        .bends = {{1.0 / 2, -1.0 / 2}}},
+                                       bogacki_shampine(),
+                                       classic_runge_kutta(),
+                                       dormand_prince(),
+                                       tsitouras(),
+                                       rodas()};
   return all;
 }
 

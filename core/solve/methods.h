@@ -21,7 +21,8 @@ struct Method {
   std::vector<Row> a;
   Row b;
   Row error;  ///< Weights of the embedded error estimate. Without one, steps are doubled.
-  std::vector<Row> bends;  ///< For dense output: the weights of the k in each of Interpolant::bends.
+  std::vector<Row>
+      bends;  ///< For dense output: the weights of the k in each of Interpolant::bends.
   double gamma = 0;
   std::vector<Row> coupling;
   Row drift;

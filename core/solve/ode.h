@@ -23,7 +23,7 @@ using OdeFunction = std::function<Tensor(const Point&)>;
 /// Bounds at which states stop.
 struct Limits {
   std::vector<int64_t> states;  ///< Those that have one.
-  OdeFunction bounds;                 ///< `[batch, all states]`. It cannot read the state.
+  OdeFunction bounds;           ///< `[batch, all states]`. It cannot read the state.
 };
 
 /// An instant at which states jump, or the trajectory ends. Each column of `condition` or of

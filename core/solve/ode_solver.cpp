@@ -8,7 +8,8 @@
 namespace odeon {
 namespace {
 
-/// A replay moves each trigger's time to first order only, so its second derivatives would be wrong.
+/// A replay moves each trigger's time to first order only, so its second derivatives would be
+/// wrong.
 void refuse_second_derivatives(const Tensor& states) {
   if (!states.requires_grad()) return;
   states.register_hook([](const Tensor&) {
@@ -73,7 +74,8 @@ Solution OdeSolver::solve(Task& task, const Tensor& initial, const Tensor& fitte
     solution.states = solution.states.narrow(1, 0, ode.size()).contiguous();
     refuse_second_derivatives(solution.states);
   }
-  if (!std::isfinite((loss.empty() ? solution.states.detach().sum() : solution.loss).item<double>()))
+  if (!std::isfinite(
+          (loss.empty() ? solution.states.detach().sum() : solution.loss).item<double>()))
     solution.failures = find_failures(task.trajectories, solution.states.cpu().contiguous());
   return solution;
 }
@@ -100,12 +102,14 @@ std::vector<Failure> OdeSolver::find_failures(const Trajectories& trajectories,
     const auto* begin = std::exchange(end, end + std::ssize(times) * count);
     const auto* bad = std::find_if_not(begin, end, [](double y) { return std::isfinite(y); });
     if (bad == end) continue;
-    failures.push_back({n, times[(bad - begin) / count], flow.advance ? flow.refusal : kDivergence});
+    failures.push_back(
+        {n, times[(bad - begin) / count], flow.advance ? flow.refusal : kDivergence});
   }
   return failures;
 }
 
-std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial, const Tensor& fitted,
+std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial,
+                                              const Tensor& fitted,
                                               const SensitivityConsumer& consumer) {
   const auto plan = planner_.plan(task, initial.cpu(), fitted.cpu(), true);
   if (!plan->solution.failures.empty()) return plan->solution.failures;

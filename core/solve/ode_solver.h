@@ -25,7 +25,8 @@ class OdeSolver {
 
   /// Autograd reaches `initial`, `fitted` and the Ode's parameters, unless a trajectory fails.
   /// `loss` has the shape of the states, or is empty.
-  Solution solve(Task& task, const Tensor& initial, const Tensor& fitted, const SquaredLoss& loss = {});
+  Solution solve(Task& task, const Tensor& initial, const Tensor& fitted,
+                 const SquaredLoss& loss = {});
 
   /// The same, and if the step is fixed and no gradient is taken, it is checked by `check_step`.
   Solution solve_and_check(Task& task, const Tensor& initial, const Tensor& fitted);

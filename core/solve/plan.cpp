@@ -10,7 +10,8 @@ namespace {
 /// that at least halves how often the records change.
 void group_by_records(std::vector<Marched>& members, int64_t rows) {
   int64_t changes = 0;
-  for (size_t i = 1; i < members.size(); ++i) changes += members[i].row != members[i - 1].row ? 1 : 0;
+  for (size_t i = 1; i < members.size(); ++i)
+    changes += members[i].row != members[i - 1].row ? 1 : 0;
   if (changes < 2 * rows) return;
   std::vector<int64_t> next(rows + 1);
   for (const auto& member : members) ++next[member.row + 1];

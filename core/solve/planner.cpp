@@ -28,12 +28,14 @@ std::vector<Tensor> tables_of(const Task& task, const Breaks& breaks) {
 
 /// One attempt for two trajectories, which have no outputs but their ends.
 ProgramInputs first_attempt(const ProgramInputs& inputs, int64_t states) {
-  ProgramInputs trial{inputs.fitted.slice(0, 0, 2), inputs.fixed.slice(0, 0, 2).clone(), inputs.tables};
+  ProgramInputs trial{inputs.fitted.slice(0, 0, 2), inputs.fixed.slice(0, 0, 2).clone(),
+                      inputs.tables};
   const MarchArguments ports(states);
   const auto arguments = trial.fixed.slice(1, -ports.columns());
   ports.most_attempts(arguments).fill_(1);
   ports.first_output(arguments).copy_(2 * at::arange(arguments.size(0)).unsqueeze(1));
-  trial.tables[kOutputTable] = at::constant_pad_nd(ports.end(arguments), {0, 1}, INFINITY).view({-1, 1});
+  trial.tables[kOutputTable] =
+      at::constant_pad_nd(ports.end(arguments), {0, 1}, INFINITY).view({-1, 1});
   return trial;
 }
 
@@ -69,9 +71,10 @@ std::shared_ptr<const Plan> Planner::plan(Task& task, const Tensor& initial, con
   if (task.plan && !moves) return task.plan;
   const auto& courses = *task.trajectories.courses;
   for (int64_t n = 0; options_.step && !task.step && n < courses.size(); ++n) {
-    options_.place.require(
-        (courses[n].end - courses[n].start) / *options_.step <= static_cast<double>(options_.max_steps),
-        "a step of {} needs more than solver.max_steps = {} steps", *options_.step, options_.max_steps);
+    options_.place.require((courses[n].end - courses[n].start) / *options_.step <=
+                               static_cast<double>(options_.max_steps),
+                           "a step of {} needs more than solver.max_steps = {} steps",
+                           *options_.step, options_.max_steps);
   }
   if (!task.breaks || moves)
     task.breaks = break_finder_.find(task.trajectories, fitted, options_for(task));
@@ -118,13 +121,15 @@ Plan Planner::plan_known_steps(const Task& task) {
     if (rows.size() > chosen.size()) {
       chosen.push_back(n);
       const auto& course = trajectories.course(n);
-      steps += static_cast<double>(course.outputs) + (course.end - course.start) / options.longest_step(0);
+      steps += static_cast<double>(course.outputs) +
+               (course.end - course.start) / options.longest_step(0);
     }
     members.push_back({n, entry->second});
   }
   if (!time_march_) time_march_.emplace(time_march(scheme(false)), execution_);
   const auto fixed = arguments(task, chosen);
-  const auto logs = time_march_->run({fixed.narrow(1, 0, 0), fixed, tables_of(task, breaks)}, steps);
+  const auto logs =
+      time_march_->run({fixed.narrow(1, 0, 0), fixed, tables_of(task, breaks)}, steps);
   for (int64_t row = 0; row < std::ssize(chosen); ++row) {
     options_.place.require(outcome_in(logs[kOutcomeLog].entry(row), 0) == Outcome::Finished,
                            "a step of {} needs more than solver.max_steps = {} steps",
@@ -155,12 +160,15 @@ Plan Planner::plan_by_marching(const Task& task, const Tensor& initial, const Te
   std::vector<int64_t> first_result;
   for (const bool is_stiff : {false, true}) {
     const Leg part{.rows = is_stiff ? to_indices(chosen) : Tensor()};
-    const auto fixed = at::cat(
-        {part.own_rows(trajectories.fixed), arguments(task, chosen), part.own_rows(initial.detach())}, 1);
-    const auto logs =
-        routine(is_stiff, keeps_records).run({part.own_rows(fitted.detach()).contiguous(), fixed, tables});
+    const auto fixed = at::cat({part.own_rows(trajectories.fixed), arguments(task, chosen),
+                                part.own_rows(initial.detach())},
+                               1);
+    const auto logs = routine(is_stiff, keeps_records)
+                          .run({part.own_rows(fitted.detach()).contiguous(), fixed, tables});
     const auto results = ResultEntry(states).state(logs[kResultLog].entries);
-    if (!is_stiff) std::tie(plan.solution.states, first_result) = std::pair(results.contiguous(), logs[kResultLog].first);
+    if (!is_stiff)
+      std::tie(plan.solution.states, first_result) =
+          std::pair(results.contiguous(), logs[kResultLog].first);
 
     std::vector<Marched> members;
     for (int64_t row = 0; const auto n : std::exchange(chosen, {})) {
@@ -205,10 +213,9 @@ void Planner::read_outcomes(const std::vector<Log>& logs, const std::vector<Marc
 std::string Planner::cause_of(const double* outcome) const {
   const OutcomeEntry ports(dynamics_->ode().size());
   const auto trigger = static_cast<int64_t>(outcome[ports.trigger.offset]);
-  return fmt::format(
-      fmt::runtime(failure_format(outcome_in(outcome, ports.state.size), options_)),
-      fmt::format("{:.2g}", outcome[ports.h.offset]),
-      trigger < 0 ? "" : dynamics_->triggers().descriptions[trigger]);
+  return fmt::format(fmt::runtime(failure_format(outcome_in(outcome, ports.state.size), options_)),
+                     fmt::format("{:.2g}", outcome[ports.h.offset]),
+                     trigger < 0 ? "" : dynamics_->triggers().descriptions[trigger]);
 }
 
 }  // namespace odeon

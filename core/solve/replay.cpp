@@ -15,13 +15,14 @@ int64_t Replay::signal_columns() const {
 }
 
 StepSpan Replay::span(const StepInputs& in) const {
-  return {*scheme_.dynamics,        {.fitted = in.fitted, .fixed = in.fixed},
-          record_.from(in.signals), record_.to(in.signals),
-          in.signals.slice(1, record_.knot.offset), record_.modes(in.signals)};
+  return {
+      *scheme_.dynamics,      {.fitted = in.fitted, .fixed = in.fixed}, record_.from(in.signals),
+      record_.to(in.signals), in.signals.slice(1, record_.knot.offset), record_.modes(in.signals)};
 }
 
 Tensor Replay::fraction(const StepInputs& in) const {
-  return record_.fraction.size > 0 ? record_.fraction(in.signals) : at::ones_like(record_.from(in.signals));
+  return record_.fraction.size > 0 ? record_.fraction(in.signals)
+                                   : at::ones_like(record_.from(in.signals));
 }
 
 /// `fraction` is undefined for a whole step.
@@ -36,9 +37,11 @@ Tensor Replay::integrate(const StepSpan& span, const Tensor& state, const Tensor
   };
   const auto step = take_step(method, span.rate(), state, span.h(), needs);
   // A stiff method that `auto` turned to has no continuous adjoint.
-  if (scheme_.options.gradient == GradientMethod::Backprop || method.is_stiff()) return end_of(step);
+  if (scheme_.options.gradient == GradientMethod::Backprop || method.is_stiff())
+    return end_of(step);
   const auto linearised = linearised_along(span.rate(), state, step.state, span.h());
-  return with_gradient_of(end_of(take_step(method, linearised, state, span.h(), needs)), end_of(step));
+  return with_gradient_of(end_of(take_step(method, linearised, state, span.h(), needs)),
+                          end_of(step));
 }
 
 /// The trigger acts where its guard is zero, so its time moves against the guard's change.
@@ -46,7 +49,8 @@ Tensor Replay::shift_of_trigger(const StepInputs& in, const Moment& moment,
                                 const Tensor& chosen) const {
   const auto& dynamics = *scheme_.dynamics;
   const auto timers = Timers(dynamics.ode(), moment.point).nearest(moment.point.time);
-  const auto guard = at::where(chosen, at::cat({dynamics.guards(moment), timers}, 1), 0).sum(1, true);
+  const auto guard =
+      at::where(chosen, at::cat({dynamics.guards(moment), timers}, 1), 0).sum(1, true);
   const auto inverse_trend = record_.inverse_trend(in.signals);
   return at::where(inverse_trend == 0, 0, (guard.detach() - guard) * inverse_trend);
 }
@@ -57,7 +61,8 @@ Tensor Replay::next_carry(const StepInputs& in) const {
   if (!dynamics.is_hybrid()) return integrate(over, in.carry, {});
 
   const auto& signals = in.signals;
-  const auto chosen = record_.trigger(signals) == at::arange(dynamics.triggers().columns(), at::kDouble);
+  const auto chosen =
+      record_.trigger(signals) == at::arange(dynamics.triggers().columns(), at::kDouble);
   auto moment = over.at(0.0, carry_.state(in.carry));
   auto shift = carry_.shift(in.carry);
   if (dynamics.has_jumps()) {
@@ -76,7 +81,8 @@ Tensor Replay::next_carry(const StepInputs& in) const {
   const auto has_length = over.h() > 0;
   // After a reset the old modes may make the rate singular, which autograd would turn into NaN.
   const auto end = integrate(over, at::where(has_length, state, state.detach()), fraction);
-  return at::cat({at::where(has_length, dynamics.confined(over.at(fraction, end)), state), shift}, 1);
+  return at::cat({at::where(has_length, dynamics.confined(over.at(fraction, end)), state), shift},
+                 1);
 }
 
 Step Replay::step() const {

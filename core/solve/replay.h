@@ -8,10 +8,10 @@ namespace odeon {
 /// Repeats the records of a march as a Step, which every executor can differentiate.
 ///
 /// The signals are a Record, with the row of its knot in place of that row's number. Lengths and
-/// modes are given, so the step has no branches. The time of a trigger still moves with the unknowns:
-/// the carry holds that shift, which is zero in value, and the states are moved along their rates by
-/// it before and after the trigger acts. That gives the jump in their derivatives (the saltation
-/// matrix; Hiskens and Pai, IEEE Transactions on Circuits and Systems I 47, 2000).
+/// modes are given, so the step has no branches. The time of a trigger still moves with the
+/// unknowns: the carry holds that shift, which is zero in value, and the states are moved along
+/// their rates by it before and after the trigger acts. That gives the jump in their derivatives
+/// (the saltation matrix; Hiskens and Pai, IEEE Transactions on Circuits and Systems I 47, 2000).
 class Replay {
  public:
   explicit Replay(Scheme scheme);

@@ -112,7 +112,8 @@ SlidingField slide(compile::Graph& graph, const SwitchedField& field) {
   }
   for (size_t j = 0; j < sliding.values.size(); ++j) {
     if (sliding.values[j] != field.values[j])
-      sliding.values[j] = without_residue({&graph, sliding.values[j]}, {&graph, field.values[j]}).id;
+      sliding.values[j] =
+          without_residue({&graph, sliding.values[j]}, {&graph, field.values[j]}).id;
   }
   return sliding;
 }

@@ -22,8 +22,8 @@ struct ArgumentPorts : Ports {
     std::vector<Tensor> values;
     for (const auto& [port, is_sampled] : all) {
       const auto own = port(point.fitted);
-      values.push_back(is_sampled ? Piece().value(own) + Piece().slope(own) * (point.time - point.fixed)
-                                  : own);
+      values.push_back(
+          is_sampled ? Piece().value(own) + Piece().slope(own) * (point.time - point.fixed) : own);
     }
     return values;
   }
@@ -31,17 +31,20 @@ struct ArgumentPorts : Ports {
 
 Tensor as_rows(const Tensor& tensor, int64_t batch, std::string_view name) {
   require(tensor.dim() <= 2 && (tensor.dim() < 2 || tensor.size(0) == batch || tensor.size(0) == 1),
-          "{} must be a number, a vector, or [{}, size] with a row for each row of y0", name, batch);
+          "{} must be a number, a vector, or [{}, size] with a row for each row of y0", name,
+          batch);
   return at::atleast_2d(tensor).to(at::kCPU, at::kDouble).expand({batch, -1});
 }
 
 std::vector<double> checked_times(const Tensor& times, bool may_repeat, std::string_view name) {
-  require(times.dim() == 1 && times.numel() > 0, "{} must be a vector with at least one time", name);
+  require(times.dim() == 1 && times.numel() > 0, "{} must be a vector with at least one time",
+          name);
   auto values = to_vector(times);
   for (size_t i = 0; i < values.size(); ++i) {
     require(std::isfinite(values[i]), "{} must be finite, got {}", name, values[i]);
     require(i == 0 || values[i] > values[i - 1] || (may_repeat && values[i] == values[i - 1]),
-            "{} must ascend, but {} follows {}", name, values[i], values[std::max<size_t>(i, 1) - 1]);
+            "{} must ascend, but {} follows {}", name, values[i],
+            values[std::max<size_t>(i, 1) - 1]);
   }
   return values;
 }
@@ -67,7 +70,8 @@ class Call {
               "{} runs from t = {} to {}, but is needed from {} to {}", name, own.times.front(),
               own.times.back(), start, end);
       own.columns = own.values.split(1, 1);
-      knots.insert(std::ranges::upper_bound(own.times, start), std::ranges::lower_bound(own.times, end));
+      knots.insert(std::ranges::upper_bound(own.times, start),
+                   std::ranges::lower_bound(own.times, end));
     }
     knots.insert(end);
   }
@@ -85,7 +89,8 @@ class Call {
                              ? at::zeros_like(samples[i])
                              : (samples[i + 1] - samples[i]) / (times[i + 1] - times[i]);
       const Piece piece;
-      columns.push_back(piece.join({{piece.value, samples[i] + slope * (from - times[i])}, {piece.slope, slope}}));
+      columns.push_back(piece.join(
+          {{piece.value, samples[i] + slope * (from - times[i])}, {piece.slope, slope}}));
     }
     return at::cat(columns, 1);
   }
@@ -105,7 +110,8 @@ class Call {
   std::vector<Given> given_;
 };
 
-Ode ode_of(const Derivative& f, const ArgumentPorts& ports, int64_t states, const SolveOptions& options) {
+Ode ode_of(const Derivative& f, const ArgumentPorts& ports, int64_t states,
+           const SolveOptions& options) {
   Ode ode{.fitted = ports.columns(), .fixed = 1, .buffers = options.buffers};
   for (int64_t i = 0; i < states; ++i) ode.states.push_back(fmt::format("y[{}]", i));
   for (const auto& parameter : options.parameters)
@@ -142,7 +148,8 @@ Tensor FunctionSolver::operator()(const Tensor& y0, const Tensor& times,
   const auto batch = state.size(0);
   const Call call(args, batch, outputs.front(), outputs.back());
   std::vector shapes{state.size(1)};
-  for (const auto& [port, is_sampled] : call.ports.all) shapes.push_back(is_sampled ? -1 : port.size);
+  for (const auto& [port, is_sampled] : call.ports.all)
+    shapes.push_back(is_sampled ? -1 : port.size);
   if (!solvers_.contains(shapes))
     solvers_.try_emplace(shapes, ode_of(f_, call.ports, state.size(1), options_), options_.solver,
                          options_.execution);

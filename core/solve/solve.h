@@ -16,9 +16,10 @@ struct Samples {
 /// A tensor is a number or a vector that all rows share or, with two dimensions, `[batch, size]`.
 using Argument = std::variant<Tensor, Samples>;
 
-/// dy/dt, like `y` `[batch, states]`. `t` is `[batch, 1]`, each tensor of `args` is `[batch, size]`,
-/// and each of its Samples is `[batch, 1]`, at that time. All are float64.
-using Derivative = std::function<Tensor(const Tensor& t, const Tensor& y, const std::vector<Tensor>& args)>;
+/// dy/dt, like `y` `[batch, states]`. `t` is `[batch, 1]`, each tensor of `args` is `[batch,
+/// size]`, and each of its Samples is `[batch, 1]`, at that time. All are float64.
+using Derivative =
+    std::function<Tensor(const Tensor& t, const Tensor& y, const std::vector<Tensor>& args)>;
 
 struct SolveOptions {
   SolverOptions solver;
@@ -36,8 +37,8 @@ class FunctionSolver {
       : f_(std::move(f)), options_(std::move(options)) {}
 
   /// The states at `times`, which ascend: `[times, batch, states]` for a `y0` of
-  /// `[batch, states]`, or `[times, states]` for one of `[states]`. `y0` is the state at `times[0]`,
-  /// and the result has its type and device.
+  /// `[batch, states]`, or `[times, states]` for one of `[states]`. `y0` is the state at
+  /// `times[0]`, and the result has its type and device.
   ///
   /// Autograd reaches `y0`, `times`, the tensors and sampled values of `args`, and the parameters.
   /// Throws InputError for wrong shapes, and NumericalError, naming the row, if one fails.

@@ -7,39 +7,40 @@ namespace odeon {
 Solver::Solver(std::shared_ptr<const System> system, const Networks& networks,
                const SolverOptions& options, Execution execution,
                std::shared_ptr<const Timeline> timeline, FlowMap flow)
-    : system_(std::move(system)), sampler_(std::make_shared<const Sampler>(system_, std::move(timeline))) {
-  if (execution.usual_batch == 0) execution.usual_batch = sampler_->timeline().size();
+    : system_(std::move(system)),
+      episode_inputs_(std::make_shared<const EpisodeInputs>(system_, std::move(timeline))) {
+  if (execution.usual_batch == 0) execution.usual_batch = episode_inputs_->timeline().size();
   solver_ = std::make_shared<OdeSolver>(ode_of(system_, networks, std::move(flow)), options,
                                         std::move(execution));
 }
 
 std::shared_ptr<const Integrator> Solver::on(std::shared_ptr<const Timeline> timeline) const {
   const auto other = std::make_shared<Solver>(*this);
-  other->sampler_ = std::make_shared<const Sampler>(system_, std::move(timeline));
+  other->episode_inputs_ = std::make_shared<const EpisodeInputs>(system_, std::move(timeline));
   other->task_.reset();
   return other;
 }
 
 Task& Solver::task() const {
-  if (!task_) task_ = std::make_shared<Task>(sampler_->trajectories());
+  if (!task_) task_ = std::make_shared<Task>(episode_inputs_->trajectories());
   return *task_;
 }
 
 at::Device Solver::device() const {
-  return solver_->execution().device_for(sampler_->timeline().size(),
+  return solver_->execution().device_for(episode_inputs_->timeline().size(),
                                          parameter_count(solver_->dynamics().ode().parameters));
 }
 
 Tensor Solver::initial_for(Tensor& fitted, const Tensor& initial) const {
-  const auto episodes = sampler_->timeline().size();
+  const auto episodes = episode_inputs_->timeline().size();
   const auto columns = system_->columns(System::Home::Fitted);
-  require(fitted.sizes().equals({episodes, columns}), "the fitted values must be [{}, {}]", episodes,
-          columns);
+  require(fitted.sizes().equals({episodes, columns}), "the fitted values must be [{}, {}]",
+          episodes, columns);
   const auto device = (initial.defined() ? initial : fitted).device();
   fitted = fitted.to(at::kCPU, at::kDouble);
-  const auto states = initial.defined() ? initial : sampler_->initial_states(fitted);
-  require(states.sizes().equals({episodes, system_->states()}), "the initial states must be [{}, {}]",
-          episodes, system_->states());
+  const auto states = initial.defined() ? initial : episode_inputs_->initial_states(fitted);
+  require(states.sizes().equals({episodes, system_->states()}),
+          "the initial states must be [{}, {}]", episodes, system_->states());
   return states.to(device, at::kDouble);
 }
 
@@ -56,10 +57,11 @@ Solution Solver::trial(const Tensor& fitted, const SquaredLoss& loss) const {
 
 void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
   const at::NoGradGuard no_gradients;
-  const auto initial = sampler_->initial_states(fitted.cpu());
-  auto of_initial = sampler_->initial_jacobian(fitted.cpu());
+  const auto initial = episode_inputs_->initial_states(fitted.cpu());
+  auto of_initial = episode_inputs_->initial_jacobian(fitted.cpu());
   if (of_initial.defined()) of_initial = of_initial.to(fitted.device());
-  const auto first_samples = to_indices(sampler_->timeline().first_sample).to(fitted.device());
+  const auto first_samples =
+      to_indices(episode_inputs_->timeline().first_sample).to(fitted.device());
   const auto through_initial = [&](const Sensitivities& block) {
     const auto direct = block.jacobian.size(2) - initial.size(1);
     auto jacobian = block.jacobian.narrow(2, 0, direct);
@@ -71,8 +73,9 @@ void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& cons
     }
     consumer({block.results, block.values, jacobian});
   };
-  require_success(sampler_->timeline(),
-                  solver_->sensitivities(task(), initial.to(fitted.device()), fitted, through_initial));
+  require_success(
+      episode_inputs_->timeline(),
+      solver_->sensitivities(task(), initial.to(fitted.device()), fitted, through_initial));
 }
 
 }  // namespace odeon

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "odeon/core/solve/integrator.h"
+#include "odeon/core/episodes/integrator.h"
 #include "odeon/core/solve/ode_solver.h"
 
 namespace odeon {
@@ -14,21 +14,22 @@ namespace odeon {
 class Solver final : public Integrator {
  public:
   /// With `flow`, that takes the fixed steps in place of a method.
-  Solver(std::shared_ptr<const System> system, const Networks& networks, const SolverOptions& options,
-         Execution execution, std::shared_ptr<const Timeline> timeline, FlowMap flow = {});
+  Solver(std::shared_ptr<const System> system, const Networks& networks,
+         const SolverOptions& options, Execution execution,
+         std::shared_ptr<const Timeline> timeline, FlowMap flow = {});
 
   std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
-  const Sampler& sampler() const override { return *sampler_; }
+  const EpisodeInputs& episode_inputs() const override { return *episode_inputs_; }
   at::Device device() const override;
   Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
   /// `fitted` is `[episodes, fitted columns]`. If given, `initial`, `[episodes, states]`, replaces
-  /// the bound initial states. Autograd reaches both, and the networks' parameters. If it has nothing
-  /// to reach, a fixed step is checked.
+  /// the bound initial states. Autograd reaches both, and the networks' parameters. If it has
+  /// nothing to reach, a fixed step is checked.
   Solution solve(Tensor fitted, Tensor initial = {}) const;
   /// At the starts of the `fit` bindings.
-  Solution solve() const { return solve(sampler_->fitted_starts()); }
+  Solution solve() const { return solve(episode_inputs_->fitted_starts()); }
 
  private:
   /// Checks both, and makes `fitted` float64 on the CPU.
@@ -36,7 +37,7 @@ class Solver final : public Integrator {
   Task& task() const;
 
   std::shared_ptr<const System> system_;
-  std::shared_ptr<const Sampler> sampler_;
+  std::shared_ptr<const EpisodeInputs> episode_inputs_;
   std::shared_ptr<OdeSolver> solver_;
   mutable std::shared_ptr<Task> task_;
 };

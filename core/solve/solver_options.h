@@ -27,7 +27,9 @@ struct SolverOptions {
   Place place;
 
   /// For a trajectory that takes this long.
-  double longest_step(double span) const { return step.value_or(max_step.value_or(span * kShareOfLongestStep)); }
+  double longest_step(double span) const {
+    return step.value_or(max_step.value_or(span * kShareOfLongestStep));
+  }
 };
 
 void read_options(const Setting& block, SolverOptions& options);

@@ -21,12 +21,14 @@ std::vector<double> ranges_of(std::span<const double> first, std::span<const dou
     high[state] = std::max(high[state], rows[i]);
     largest = std::max(largest, std::abs(rows[i]));
   }
-  for (size_t i = 0; i < low.size(); ++i) high[i] = std::max(high[i] - low[i], kLeastRange * largest);
+  for (size_t i = 0; i < low.size(); ++i)
+    high[i] = std::max(high[i] - low[i], kLeastRange * largest);
   return high;
 }
 
 std::span<const double> rows_of(const Tensor& all, int64_t first, int64_t count) {
-  return {all.const_data_ptr<double>() + first * all.size(1), static_cast<size_t>(count * all.size(1))};
+  return {all.const_data_ptr<double>() + first * all.size(1),
+          static_cast<size_t>(count * all.size(1))};
 }
 
 /// A trajectory whose results move by much, if its range is what the results show of it.
@@ -48,7 +50,8 @@ class StepCheck {
     // Steps may already be shorter than asked, to land on results and inputs.
     double longest = 0;
     for (int64_t n = 0; n < trajectories.courses->size(); ++n)
-      longest = std::max(longest, (*trajectories.courses)[n].end - (*trajectories.courses)[n].start);
+      longest =
+          std::max(longest, (*trajectories.courses)[n].end - (*trajectories.courses)[n].start);
     const double step = solver.planner().scheme(false).options.longest_step(longest);
     Task halved{trajectories, std::min(step, longest / static_cast<double>(solution.steps)) / 2};
     finer_ = solver.solve(halved, initial, fitted).states.contiguous();
@@ -59,13 +62,15 @@ class StepCheck {
     for (const auto& failure : solution_.failures) has_failed[failure.episode] = true;
     std::vector<Suspect> suspects;
     solution_.step_error = 0;
-    for (int64_t n = 0, first = 0; n < trajectories_.size(); first += trajectories_.course(n++).outputs) {
+    for (int64_t n = 0, first = 0; n < trajectories_.size();
+         first += trajectories_.course(n++).outputs) {
       if (has_failed[n]) continue;
       const auto results = rows_of(finer_, first, trajectories_.course(n).outputs);
       const auto worst = worst_move({n, first}, ranges_of(rows_of(initial_, n, 1), results));
       worst.share > kPlainlyWrong ? suspects.push_back({n, first}) : note(worst.share);
     }
-    const auto group = static_cast<size_t>(1 + kMostKeptSteps / static_cast<double>(solution_.steps));
+    const auto group =
+        static_cast<size_t>(1 + kMostKeptSteps / static_cast<double>(solution_.steps));
     for (size_t first = 0; first < suspects.size(); first += group)
       examine(std::span(suspects).subspan(first, std::min(group, suspects.size() - first)));
     std::ranges::stable_sort(solution_.failures, {}, &Failure::episode);
@@ -78,7 +83,9 @@ class StepCheck {
     int64_t first_wrong = -1;  ///< Among the trajectory's results.
   };
 
-  void note(double share) { solution_.step_error = std::max(solution_.step_error.value_or(0), share); }
+  void note(double share) {
+    solution_.step_error = std::max(solution_.step_error.value_or(0), share);
+  }
 
   Move worst_move(const Suspect& suspect, const std::vector<double>& ranges) const {
     const auto count = trajectories_.course(suspect.trajectory).outputs;
@@ -100,7 +107,8 @@ class StepCheck {
     std::vector<int64_t> chosen;
     Task task{{trajectories_.courses}};
     for (const auto& suspect : suspects)
-      task.trajectories.course_of.push_back(trajectories_.course_of[chosen.emplace_back(suspect.trajectory)]);
+      task.trajectories.course_of.push_back(
+          trajectories_.course_of[chosen.emplace_back(suspect.trajectory)]);
     const Leg group{.rows = to_indices(chosen)};
     task.trajectories.fixed = group.own_rows(trajectories_.fixed);
     const auto initial = group.own_rows(initial_);
@@ -120,11 +128,13 @@ class StepCheck {
     const auto owners = at::repeat_interleave(to_indices(every_step->steps) + 1);
     const auto signals = at::empty({owners.numel(), replay.signal_columns()}, at::kDouble);
     for (int64_t n = 0; n < every_step->trajectories(); ++n)
-      every_step->signals(n, 0, every_step->steps[n] + 1, signals[every_step->first_result[n]].data_ptr<double>());
+      every_step->signals(n, 0, every_step->steps[n] + 1,
+                          signals[every_step->first_result[n]].data_ptr<double>());
     const auto errors =
         replay.step_error().function({carries, leg.own_rows(fitted).index_select(0, owners),
                                       every_step->fixed.index_select(0, owners), signals});
-    const auto sums = at::zeros_like(initial).index_add_(0, owners, errors.nan_to_num(INFINITY, INFINITY));
+    const auto sums =
+        at::zeros_like(initial).index_add_(0, owners, errors.nan_to_num(INFINITY, INFINITY));
     const auto states = replay.carry().state(carries).contiguous();
     for (int64_t n = 0; n < every_step->trajectories(); ++n) {
       const auto path = rows_of(states, every_step->first_result[n], every_step->steps[n] + 1);
@@ -150,7 +160,9 @@ class StepCheck {
          fmt::format("solver.step is too long: halving it moves '{}' by {:.3g} % of its range; "
                      "without solver.step, steps adapt",
                      solver_.dynamics().ode().states[worst.state], 100 * worst.share)});
-    solution_.states.narrow(0, suspect.first_result, std::ssize(times)).slice(0, worst.first_wrong).fill_(NAN);
+    solution_.states.narrow(0, suspect.first_result, std::ssize(times))
+        .slice(0, worst.first_wrong)
+        .fill_(NAN);
   }
 
   OdeSolver& solver_;

@@ -9,8 +9,8 @@ constexpr double kPlainlyWrong = 0.1;
 /// A state that only rounding moves is judged by this share of the largest.
 constexpr double kLeastRange = 1e-7;
 
-/// Solves every trajectory again at half the step, and sets `solution.step_error`. One whose step is
-/// plainly wrong becomes a failure. That takes errors of the steps themselves that add up to as
+/// Solves every trajectory again at half the step, and sets `solution.step_error`. One whose step
+/// is plainly wrong becomes a failure. That takes errors of the steps themselves that add up to as
 /// much, since in a chaotic system no step, however good, keeps two runs together.
 ///
 /// All tensors are on the CPU.

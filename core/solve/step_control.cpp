@@ -61,7 +61,8 @@ Tensor StepControl::error_ratio(const StepResult& result, const Tensor& is_short
   const auto peak = at::maximum(size, *peaks_);
   const auto largest = peak.amax(1, true);
   const auto starts_at_zero = track_.ports.initial(track_.arguments).abs().amax(1, true) == 0;
-  const auto scale = at::where(starts_at_zero, largest.clamp_min(kLeastScale), largest).clamp_max(1);
+  const auto scale =
+      at::where(starts_at_zero, largest.clamp_min(kLeastScale), largest).clamp_max(1);
   // States that leave zero at a jump have no size to be relative to, however short the step.
   const auto floor = options_.atol * at::where(is_shortest | (largest == 0), 1, scale);
   // A jump within the shortest step is judged by the state's whole range.
@@ -87,13 +88,15 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
   control.when(track_.keeps_records, [&] {
     if (!variable) return;
     const auto of_fitted = at::where(fitted == 0, 1, fitted) * uneven_weights(fitted.size(1), 2);
-    const auto moved = variable->derivative(at::cat({result.state, result.error}, 1),
-                                            at::cat({*perturbation_, of_fitted}, 1))
+    const auto moved = variable
+                           ->derivative(at::cat({result.state, result.error}, 1),
+                                        at::cat({*perturbation_, of_fitted}, 1))
                            .chunk(2, 1);
     const auto peaks = at::maximum(*perturbation_peaks_, moved[0].abs());
     const auto ratios = moved[1].abs() / (kGradientSlack * options_.rtol * peaks);
     // The perturbation may be singular where the states are not, as at sqrt(0).
-    const auto counts = (ratios < INFINITY) & (span.h() > 1e-6 * track_.longest_step) & ~is_shortest;
+    const auto counts =
+        (ratios < INFINITY) & (span.h() > 1e-6 * track_.longest_step) & ~is_shortest;
     ratio.set(at::maximum(*ratio, at::where(counts, ratios, 0).amax(1, true)));
     perturbation_.set(at::where(*ratio <= 1, moved[0], *perturbation_));
     perturbation_peaks_.set(at::where(*ratio <= 1, peaks, *perturbation_peaks_));
@@ -117,7 +120,8 @@ void StepControl::choose_length(const Tensor& h, const Tensor& ratio) const {
   // Held off zero, for which vector libraries take a slow path.
   const auto factor = kSafety * ratio.clamp_min(1e-30).pow(-1.0 / method_.error_order());
   const auto longer = at::maximum(h, wanted);
-  auto next = at::minimum(h * factor, at::where(was_rejected_.is_set(), longer, kMostGrowth * longer));
+  auto next =
+      at::minimum(h * factor, at::where(was_rejected_.is_set(), longer, kMostGrowth * longer));
   // A step that was cut short to land on a stop says little against a longer one.
   next = at::where(h < 0.5 * wanted, at::maximum(next, wanted), next);
   next = at::where(is_rejected, h * factor.clamp_min(kMostShrink), next);

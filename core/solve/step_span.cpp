@@ -29,7 +29,8 @@ Moment StepSpan::at(const Tensor& fraction, const Tensor& state) const {
   point.time = point.time + fraction * nudged_h_;
   point.state = state;
   if (input_slopes_.size(1) > 0)
-    point.inputs = at::where(input_slopes_ == 0, point.inputs, point.inputs + fraction * h_ * input_slopes_);
+    point.inputs =
+        at::where(input_slopes_ == 0, point.inputs, point.inputs + fraction * h_ * input_slopes_);
   return {point, input_slopes_, modes_};
 }
 

@@ -16,9 +16,10 @@ Tensor weighted_sum(Tensor start, const Method::Row& weights, const std::vector<
   return start;
 }
 
-/// `state + h sum_i weights[i] k[i]`. The next stage waits for the last term, so that is added in one
-/// operation.
-Tensor stage_state(const Tensor& state, const Tensor& h, Method::Row weights, const std::vector<Tensor>& k) {
+/// `state + h sum_i weights[i] k[i]`. The next stage waits for the last term, so that is added in
+/// one operation.
+Tensor stage_state(const Tensor& state, const Tensor& h, Method::Row weights,
+                   const std::vector<Tensor>& k) {
   if (weights.empty()) return state;
   const auto last = (weights.back() * h) * k[weights.size() - 1];
   weights.pop_back();
@@ -87,9 +88,8 @@ StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor&
 
   std::vector<Tensor> k;
   for (size_t i = 0; i < method.c.size(); ++i) {
-    const auto f = i == 0 ? first
-                          : rate(at::full_like(h, method.c[i]),
-                                 stage_state(state, h, method.a[i], k));
+    const auto f =
+        i == 0 ? first : rate(at::full_like(h, method.c[i]), stage_state(state, h, method.a[i], k));
     const auto forcing = weighted_sum(f, {method.drift[i]}, {drift});
     k.push_back(matrix.solve(method.gamma * weighted_sum(forcing, method.coupling[i], k)));
   }

@@ -54,7 +54,7 @@ std::map<Id, double> linear_form(const Graph& graph, Id value) {
 /// values of all but plain arithmetic, so that agreement is no accident of the place.
 bool only_bends(const Graph& graph, Id choice, Id comparison) {
   const auto& sides = graph[comparison].arguments;
-  const Id moved = graph.constant_value(sides[0]) ? sides[1]
+  const Id moved = graph.constant_value(sides[0])   ? sides[1]
                    : graph.constant_value(sides[1]) ? sides[0]
                                                     : std::max(sides[0], sides[1]);
   const Id other = moved == sides[0] ? sides[1] : sides[0];
@@ -67,8 +67,8 @@ bool only_bends(const Graph& graph, Id choice, Id comparison) {
   for (const Id id : order) {
     const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
     follows[id] = id == moved || std::ranges::any_of(x, [&](Id each) { return follows[each]; });
-    const bool is_arithmetic = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div ||
-                               op == Op::Neg;
+    const bool is_arithmetic =
+        op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div || op == Op::Neg;
     const bool is_smooth = compile::is_elementwise(op) && !can_jump(op) && op != Op::Equal &&
                            op != Op::Select && op != Op::Min && op != Op::Max;
     if (id == moved) {
@@ -76,11 +76,13 @@ bool only_bends(const Graph& graph, Id choice, Id comparison) {
     } else if (is_arithmetic || (is_smooth && follows[id])) {
       values[id] = compile::operation(op).value(values[x.front()], values[x.back()], 0);
     } else {
-      values[id] = graph.constant_value(id).value_or(std::uniform_real_distribution(1.0, 2.0)(generator));
+      values[id] =
+          graph.constant_value(id).value_or(std::uniform_real_distribution(1.0, 2.0)(generator));
     }
   }
   // Torch's softplus changes its formula where the two differ by a tenth of this.
-  return std::abs(values[branches[1]] - values[branches[2]]) <= 1e-9 * std::abs(values[branches[1]]);
+  return std::abs(values[branches[1]] - values[branches[2]]) <=
+         1e-9 * std::abs(values[branches[1]]);
 }
 
 }  // namespace

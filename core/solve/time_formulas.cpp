@@ -74,12 +74,9 @@ class TimeAnalysis {
     const auto function = [&](std::vector<Id> outputs) {
       return compile::GraphFunction(shared_graph_, std::move(outputs), {});
     };
-    return {function(level_ids),
-            function({may_switch.id}),
-            function({has_detail.id}),
-            function(shifts(levels, fitted_columns)),
-            std::ssize(levels),
-            columns[Source::Fixed],
+    return {function(level_ids),       function({may_switch.id}),
+            function({has_detail.id}), function(shifts(levels, fitted_columns)),
+            std::ssize(levels),        columns[Source::Fixed],
             columns[Source::Fitted]};
   }
 
@@ -127,7 +124,8 @@ class TimeAnalysis {
       const auto pace = slope(time_);
       const auto stays = equal(Expr{&graph_, level}, at_end(level)) + equal(pace, constant(0));
       for (int64_t i = 0; auto& shift : found)
-        shift = select(stays, {&graph_, shift}, -slope(graph_.input(Source::Fitted, i++)) / pace).id;
+        shift =
+            select(stays, {&graph_, shift}, -slope(graph_.input(Source::Fitted, i++)) / pace).id;
     }
     return found;
   }
@@ -149,7 +147,8 @@ std::set<Id> functions_of_time(const Graph& graph, std::span<const Id> results) 
             ? source == Source::Fixed || source == Source::Fitted ||
                   (source == Source::Signal && instruction.index == 0)
             : (instruction.op == Op::Constant || compile::is_elementwise(instruction.op)) &&
-                  std::ranges::all_of(instruction.arguments, [&](Id x) { return found.contains(x); });
+                  std::ranges::all_of(instruction.arguments,
+                                      [&](Id x) { return found.contains(x); });
     if (qualifies) found.insert(id);
   }
   return found;

@@ -26,7 +26,8 @@ struct TimeFormulas {
   std::vector<int64_t> fitted_columns;
 };
 
-/// Up to two groups: the formulas that read no constant, which all trajectories share, and the rest.
+/// Up to two groups: the formulas that read no constant, which all trajectories share, and the
+/// rest.
 std::vector<TimeFormulas> find_time_formulas(const Dynamics& dynamics);
 
 }  // namespace odeon

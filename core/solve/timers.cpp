@@ -26,7 +26,8 @@ Tensor Timers::nearest(const Tensor& time) const {
   std::vector times{none_};
   for (size_t i = 0; const auto& first : firsts_) {
     const auto& period = periods_[i++];
-    times.push_back(period.defined() ? first + ((time - first) / period + 0.5).floor() * period : first);
+    times.push_back(period.defined() ? first + ((time - first) / period + 0.5).floor() * period
+                                     : first);
   }
   return at::cat(times, 1);
 }

@@ -33,7 +33,8 @@ Track::Track(Control& its_control, const Dynamics& its_dynamics, const StepInput
       break_time_(control.cell(time_in(kBreakTable, *break_))),
       knot_number_(control.cell(ports.first_knot(arguments))),
       knot_(control.cell(control.look_up(kKnotTable, *knot_number_))),
-      knot_time_(control.cell(has_inputs_ ? time_in(kKnotTable, *knot_number_ + 1) : number(INFINITY))) {}
+      knot_time_(
+          control.cell(has_inputs_ ? time_in(kKnotTable, *knot_number_ + 1) : number(INFINITY))) {}
 
 Tensor Track::time_in(MarchTable table, const Tensor& row) const {
   return control.look_up(table, row).narrow(1, 0, 1);
@@ -86,8 +87,10 @@ void Track::write_results(const Tensor& until,
 
 StepSpan Track::span(const Tensor& from, const Tensor& to, const Tensor& modes,
                      const Tensor& fitted) const {
-  return {dynamics, {.fitted = fitted.defined() ? fitted : constants.fitted, .fixed = constants.fixed},
-          from, to, *knot_, modes};
+  return {
+      dynamics, {.fitted = fitted.defined() ? fitted : constants.fitted, .fixed = constants.fixed},
+      from,     to,
+      *knot_,   modes};
 }
 
 Moment Track::moment(const Tensor& modes) const {
@@ -102,16 +105,17 @@ void Track::keep_record(const Tensor& from, const Tensor& to, const Details& det
   };
   control.when(keeps_records, [&] {
     const Record record(dynamics);
-    control.append(kRecordLog, record.join({{record.from, from},
-                                            {record.to, to},
-                                            {record.fraction, given(details.fraction, 1)},
-                                            {record.modes, details.modes},
-                                            {record.trigger, given(details.trigger, Record::kNoTrigger)},
-                                            {record.acts, given(details.acts, 0)},
-                                            {record.rate, given(details.rate, 0)},
-                                            {record.inverse_trend, given(details.inverse_trend, 0)},
-                                            {record.is_caused, given(details.is_caused, 0)},
-                                            {record.knot, *knot_number_}}));
+    control.append(kRecordLog,
+                   record.join({{record.from, from},
+                                {record.to, to},
+                                {record.fraction, given(details.fraction, 1)},
+                                {record.modes, details.modes},
+                                {record.trigger, given(details.trigger, Record::kNoTrigger)},
+                                {record.acts, given(details.acts, 0)},
+                                {record.rate, given(details.rate, 0)},
+                                {record.inverse_trend, given(details.inverse_trend, 0)},
+                                {record.is_caused, given(details.is_caused, 0)},
+                                {record.knot, *knot_number_}}));
     records_.increment();
   });
 }

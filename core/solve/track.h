@@ -43,7 +43,8 @@ class Track {
   /// The next knot or break, or the end, or where `lands_on_outputs` holds, the next output.
   Tensor next_stop(const Tensor& lands_on_outputs) const;
   /// Logs `state_at(time)` for the outputs up to `until`.
-  void write_results(const Tensor& until, const std::function<Tensor(const Tensor&)>& state_at) const;
+  void write_results(const Tensor& until,
+                     const std::function<Tensor(const Tensor&)>& state_at) const;
   Tensor has_all_results() const { return *output_time_ == INFINITY; }
 
   StepSpan span(const Tensor& from, const Tensor& to, const Tensor& modes,

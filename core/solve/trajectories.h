@@ -28,8 +28,8 @@ class Courses {
 
   explicit Courses(int64_t inputs) : knot_(inputs) {}
 
-  /// `outputs` ascend from `start`. `knots` are rows of a Knot, and the first lies at `start`; there
-  /// are none without inputs. Gives the course's number.
+  /// `outputs` ascend from `start`. `knots` are rows of a Knot, and the first lies at `start`;
+  /// there are none without inputs. Gives the course's number.
   int64_t add(double start, std::span<const double> outputs, std::span<const double> knots = {});
 
   const Course& operator[](int64_t number) const { return courses_[number]; }

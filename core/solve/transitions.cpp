@@ -43,8 +43,8 @@ Transitions::Transitions(const Track& track, const GuardWatch& guards)
     : track_(track),
       guards_(guards),
       triggers_(track.dynamics.triggers()),
-      timers_done_(
-          track.control.cell((*track.time - track.coincidence()).expand({-1, triggers_.timers.size}))),
+      timers_done_(track.control.cell(
+          (*track.time - track.coincidence()).expand({-1, triggers_.timers.size}))),
       next_timer_(track.control.cell(track.number(INFINITY))),
       last_times_(track.control.cell(track.number(-INFINITY).expand({-1, triggers_.columns()}))),
       piled_(track.control.cell(track.number(0))) {}
@@ -68,8 +68,9 @@ void Transitions::settle() const {
 /// since they belong to the record before. Events come last.
 Tensor Transitions::choose(const GuardWatch::Survey& survey, const Tensor& due_timers) const {
   const auto urgency = at::where(survey.fires, 2, survey.is_at_zero.to(at::kDouble));
-  const auto turns = at::cat({urgency, at::full_like(due_timers.to(at::kDouble), 2)}, 1) *
-                         triggers_.columns() + ranks_of(triggers_);
+  const auto turns =
+      at::cat({urgency, at::full_like(due_timers.to(at::kDouble), 2)}, 1) * triggers_.columns() +
+      ranks_of(triggers_);
   const auto is_due = at::cat({survey.is_due, due_timers}, 1);
   return is_due & (turns == at::where(is_due, turns, INFINITY).amin(1, true));
 }
@@ -83,7 +84,8 @@ void Transitions::act(const GuardWatch::Survey& survey, const Tensor& chosen,
   const auto trigger = pick_chosen(chosen, at::arange(triggers_.columns(), at::kDouble));
   const auto is_timer = any_column(timer);
   const auto fires = any_column(guard & survey.fires) | is_timer;
-  const auto acts = triggers_.guards().size == 0 ? fires : fires | guards_.change_mode(survey, guard);
+  const auto acts =
+      triggers_.guards().size == 0 ? fires : fires | guards_.change_mode(survey, guard);
 
   // The time of a guard that runs through zero moves with the unknowns. One that jumps, or stops
   // sliding, shares the time of its cause. A timer's guard is its time minus t.
@@ -116,9 +118,11 @@ void Transitions::check_pile_up(const GuardWatch::Survey& survey, const Tensor& 
   const auto time = *track_.time;
   const auto guard = triggers_.guards()(chosen);
   const auto interval = time - pick_chosen(chosen, *last_times_);
-  const auto has_not_left = any_column(
-      guard & survey.is_at_zero & (survey.trends.abs() * interval <= kLeastClearance * survey.noise));
-  const auto is_hasty = interval < kHastyShare * (track_.end() - track_.ports.start(track_.arguments));
+  const auto has_not_left =
+      any_column(guard & survey.is_at_zero &
+                 (survey.trends.abs() * interval <= kLeastClearance * survey.noise));
+  const auto is_hasty =
+      interval < kHastyShare * (track_.end() - track_.ports.start(track_.arguments));
   const auto is_too_soon = (interval <= 16 * track_.coincidence()) | (has_not_left & is_hasty);
   last_times_.set(at::where(chosen, time, *last_times_));
   piled_.set(at::where(is_too_soon, *piled_ + 1, 0));

@@ -61,8 +61,8 @@ std::vector<std::string> names_of(const std::vector<Quantity>& quantities) {
 }  // namespace
 
 std::string with_role(Definition::Role role, std::string_view subject, size_t event) {
-  constexpr std::array kPrefixes{"",     "initial:", "residual:", "min:",
-                                 "max:", "set{}:",   "event{}:",  "embedding:"};
+  constexpr std::array kPrefixes{
+      "", "initial:", "residual:", "min:", "max:", "set{}:", "event{}:", "embedding:"};
   return fmt::format(fmt::runtime(kPrefixes.at(static_cast<size_t>(role))), event).append(subject);
 }
 
@@ -97,7 +97,8 @@ Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) 
   add_for_states(Definition::Role::Min, options.min, info);
   add_for_states(Definition::Role::Max, options.max, info);
   for (const auto& event : options.events) add_event(event, info);
-  for (const auto& [name, binding] : options.outputs) add_bound(Definition::Role::Value, name, binding, nullptr);
+  for (const auto& [name, binding] : options.outputs)
+    add_bound(Definition::Role::Value, name, binding, nullptr);
   add_parameters(options, info);
   sort();
 }
@@ -120,16 +121,18 @@ void Definitions::add_event(const Event& event, const PhysicsInfo& info) {
   auto& names = events.emplace_back();
   const Quantity scalar;
   for (const auto& binding : trigger_bindings(event)) {
-    names.triggers.push_back(add_bound(Definition::Role::Trigger, std::to_string(names.triggers.size()), binding,
+    names.triggers.push_back(add_bound(Definition::Role::Trigger,
+                                       std::to_string(names.triggers.size()), binding,
                                        event.every ? &scalar : nullptr, number));
   }
   if (event.every)
-    names.period = add_bound(Definition::Role::Trigger, "every", {*event.every, event.place}, &scalar, number);
+    names.period =
+        add_bound(Definition::Role::Trigger, "every", {*event.every, event.place}, &scalar, number);
   add_for_states(Definition::Role::Reset, event.set, info, number);
 }
 
-std::string Definitions::add_bound(Definition::Role role, const std::string& subject, Binding binding,
-                                   const Quantity* quantity, size_t event) {
+std::string Definitions::add_bound(Definition::Role role, const std::string& subject,
+                                   Binding binding, const Quantity* quantity, size_t event) {
   auto name = with_role(role, subject, event);
   validate(binding);
   const auto place = binding.place;
@@ -141,12 +144,13 @@ std::string Definitions::add_bound(Definition::Role role, const std::string& sub
                 "'{}' has {} element(s), got {}; for one value per node, write {{nodes: [...]}}",
                 subject, wanted, size);
   if (auto* network = std::get_if<Network>(&binding.source)) {
-    const bool has_default = role == Definition::Role::Value && quantity != nullptr &&
-                             !quantity->default_value.empty();
+    const bool has_default =
+        role == Definition::Role::Value && quantity != nullptr && !quantity->default_value.empty();
     network->offset = network->offset.value_or(has_default ? quantity->default_value[0] : 0);
     if (network->embedding > 0) {
       const Fit embedding{.start = Numbers(network->embedding), .per_node = true};
-      network->inputs.push_back(add_bound(Definition::Role::Embedding, name, {embedding, place}, nullptr));
+      network->inputs.push_back(
+          add_bound(Definition::Role::Embedding, name, {embedding, place}, nullptr));
     }
   }
   if (auto* range = std::get_if<Range>(&binding.source); range != nullptr && !range->value) {
@@ -166,7 +170,8 @@ std::string Definitions::add_bound(Definition::Role role, const std::string& sub
   return name;
 }
 
-void Definitions::add_for_states(Definition::Role role, const Bindings& bindings, const PhysicsInfo& info, size_t event) {
+void Definitions::add_for_states(Definition::Role role, const Bindings& bindings,
+                                 const PhysicsInfo& info, size_t event) {
   for (const auto& [name, binding] : bindings) {
     const auto* state = find_quantity(info.states, name);
     if (state == nullptr)
@@ -192,7 +197,8 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
       if (!used.insert(name).second || contains(name)) continue;
       const auto implied = std::ranges::find(options.implied, name, &Bindings::value_type::first);
       if (implied != options.implied.end())
-        add_bound(Definition::Role::Value, name, implied->second, find_quantity(info.parameters, name));
+        add_bound(Definition::Role::Value, name, implied->second,
+                  find_quantity(info.parameters, name));
     }
   }
   // Otherwise a misspelt parameter would silently leave the real one at its default.
@@ -215,7 +221,8 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
           .fail("'{}' has no value under 'parameters'; {}", parameter.name,
                 suggest(parameter.name, variable_names()));
     }
-    add_bound(Definition::Role::Value, parameter.name, Constant{parameter.default_value}, &parameter);
+    add_bound(Definition::Role::Value, parameter.name, Constant{parameter.default_value},
+              &parameter);
   }
 }
 

@@ -7,8 +7,8 @@
 namespace odeon {
 namespace {
 
-/// Times that are plain numbers, and all different, as one input: the latest of them so far. However
-/// many they are, the solver then watches one.
+/// Times that are plain numbers, and all different, as one input: the latest of them so far.
+/// However many they are, the solver then watches one.
 std::optional<Steps> latest_of(const std::vector<Formula>& times) {
   std::set<double> sorted;
   for (const auto& formula : times) {
@@ -53,13 +53,14 @@ Event read_event(const Setting& setting) {
 }
 
 void validate(const Event& event) {
-  const std::array triggers{event.falls.has_value(), event.rises.has_value(), event.every.has_value(),
-                            !event.at.empty(), !event.column.empty()};
+  const std::array triggers{event.falls.has_value(), event.rises.has_value(),
+                            event.every.has_value(), !event.at.empty(), !event.column.empty()};
   event.place.require(std::ranges::count(triggers, true) == 1,
                       "an event needs exactly one of falls, rises, at, every and column");
   event.place.require(event.every || !event.from, "'from' goes with 'every'");
   if (const auto period = event.every ? constant_formula(event.every->text()) : std::nullopt)
-    event.place.require(*period > 0 && std::isfinite(*period), "'every' must be positive, got {}", *period);
+    event.place.require(*period > 0 && std::isfinite(*period), "'every' must be positive, got {}",
+                        *period);
 }
 
 std::vector<Binding> trigger_bindings(const Event& event) {

@@ -36,7 +36,8 @@ SystemOptions with_event_columns(SystemOptions options) {
       options.implied.emplace_back(event.column, Binding(Column{event.column}, event.place));
     for (auto* bindings : {&options.parameters, &options.implied}) {
       for (auto& [name, binding] : *bindings) {
-        if (auto* column = std::get_if<Column>(&binding.source); column != nullptr && column->name == event.column)
+        if (auto* column = std::get_if<Column>(&binding.source);
+            column != nullptr && column->name == event.column)
           *column = {column->name, column->scale, Interpolation::Hold, ColumnUse::EventValues};
       }
     }
@@ -79,7 +80,8 @@ void System::check_dependencies() const {
   for (const auto role : {Role::Initial, Role::Min, Role::Max}) {
     for (const auto& name : with_role_for_states(role)) {
       definitions_[name].binding.place.require(
-          is_known_in_advance(name), "an initial state or a limit cannot depend on a state or a network");
+          is_known_in_advance(name),
+          "an initial state or a limit cannot depend on a state or a network");
     }
   }
   for (size_t i = 0; const auto& event : options_.events) {
@@ -87,9 +89,10 @@ void System::check_dependencies() const {
     if (!period.empty()) names.push_back(period);
     for (const auto& name : names) {
       if (!event.is_timed() || definitions_[name].binding.as<Formula>() == nullptr) continue;
-      event.place.require(
-          is_known_in_advance(name) && !depends_on({name}, Home::Time) && !depends_on({name}, Home::Input),
-          "the times of an event cannot depend on t, a state, an input or a network; use 'falls' or 'rises'");
+      event.place.require(is_known_in_advance(name) && !depends_on({name}, Home::Time) &&
+                              !depends_on({name}, Home::Input),
+                          "the times of an event cannot depend on t, a state, an input or a "
+                          "network; use 'falls' or 'rises'");
     }
   }
 }
@@ -191,7 +194,8 @@ Tensor System::values(const std::vector<std::string>& names, const Point& point,
   return at::cat(parts, 1);
 }
 
-Tensor System::gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known, size_t event) const {
+Tensor System::gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known,
+                             size_t event) const {
   std::vector<Tensor> parts;
   for (const auto& state : info_.states) {
     const auto name = with_role(role, state.name, event);
@@ -204,7 +208,8 @@ Tensor System::gather_states(Role role, const Tensor& otherwise, const std::vect
 
 Tensor System::for_states(Role role, const Tensor& otherwise, const Point& point,
                           const Networks& networks, size_t event) const {
-  return gather_states(role, otherwise, evaluate(with_role_for_states(role, event), point, networks), event);
+  return gather_states(role, otherwise,
+                       evaluate(with_role_for_states(role, event), point, networks), event);
 }
 
 Parameters System::parameters(const std::vector<Tensor>& known) const {

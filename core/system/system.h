@@ -57,7 +57,8 @@ class System {
   Tensor values(const std::vector<std::string>& names, const Point& point,
                 const Networks& networks) const;
   /// `[batch, states]`: the value with this role for each state that has one, else `otherwise`.
-  Tensor for_states(Role role, const Tensor& otherwise, const Point& point, const Networks& networks, size_t event = 0) const;
+  Tensor for_states(Role role, const Tensor& otherwise, const Point& point,
+                    const Networks& networks, size_t event = 0) const;
   Tensor rhs(const Point& point, const Networks& networks) const;
   Tensor residual(const Point& point, const Tensor& rate, const Networks& networks) const;
 
@@ -73,7 +74,8 @@ class System {
                                const Networks& networks) const;
   Tensor evaluate(const Definition& definition, const std::vector<Tensor>& known,
                   const Point& point, const Networks& networks) const;
-  Tensor gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known, size_t event = 0) const;
+  Tensor gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known,
+                       size_t event = 0) const;
   Parameters parameters(const std::vector<Tensor>& known) const;
   void find_sizes();
   void check_dependencies() const;

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(odeon_examples LANGUAGES CXX)
 
 find_package(odeon REQUIRED)
-foreach(name ude pinn own_loss)
+foreach(name ude pinn own_loss solve)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE odeon::trainers odeon::physics)
 endforeach()

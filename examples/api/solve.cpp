@@ -18,7 +18,8 @@ int main() try {
 
   // What flows in during an hour leaks away for the hours that are left.
   const auto expected = (1 - (-leak.to(torch::kDouble)).exp()) / leak * (-leak * (3 - hours)).exp();
-  fmt::print("largest error: {:.1e}\n", (inflow.grad() - expected).slice(0, 0, 4).abs().max().item<double>());
+  fmt::print("largest error: {:.1e}\n",
+             (inflow.grad() - expected).slice(0, 0, 4).abs().max().item<double>());
 } catch (const std::exception& error) {
   std::puts(error.what());
   return 1;

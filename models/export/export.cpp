@@ -11,8 +11,8 @@
 #include "odeon/core/files.h"
 #include "odeon/core/system/system_ode.h"
 #include "odeon/models/export/solver_script.h"
-#include "odeon/models/surrogate.h"
 #include "odeon/models/pinn.h"
+#include "odeon/models/surrogate.h"
 #include "odeon/models/ude.h"
 #include "odeon/models/windowed_pinn.h"
 
@@ -105,11 +105,11 @@ torch::jit::Module mean_of(const std::vector<torch::jit::Module>& members) {
 std::vector<c10::IValue> arguments_for(const Model& model,
                                        const std::shared_ptr<const Timeline>& timeline,
                                        bool with_y0) {
-  const Sampler sampler(model.system(), timeline);
-  auto knots = sampler.knots(0, timeline->times.front(), timeline->times.back());
+  const EpisodeInputs episode_inputs(model.system(), timeline);
+  auto knots = episode_inputs.knots(0, timeline->times.front(), timeline->times.back());
   knots.insert(knots.end(), {timeline->times.front(), timeline->times.back()});
   knots = to_vector(std::get<0>(at::_unique(to_tensor(knots))));
-  const auto values = sampler.points(std::vector<int64_t>(knots.size()), knots).inputs;
+  const auto values = episode_inputs.points(std::vector<int64_t>(knots.size()), knots).inputs;
   c10::Dict<std::string, Tensor> inputs;
   inputs.insert("t", to_tensor(knots));
   for (const auto* input : model.system()->bound<Column>()) {
@@ -121,12 +121,14 @@ std::vector<c10::IValue> arguments_for(const Model& model,
     const auto& series = timeline->nodes->at(timeline->episodes[0].node).columns.at(column.name);
     std::vector<double> rows;
     for (const double time : knots)
-      rows.push_back(std::ranges::binary_search(series.times, time) ? series.interpolate(time) : NAN);
+      rows.push_back(std::ranges::binary_search(series.times, time) ? series.interpolate(time)
+                                                                    : NAN);
     inputs.insert_or_assign(column.name, to_tensor(rows, {1, -1}));
   }
-  return {to_tensor(timeline->times),
-          with_y0 ? c10::IValue(sampler.initial_states(model.fitted(*timeline))) : c10::IValue(),
-          inputs, to_indices({0})};
+  return {
+      to_tensor(timeline->times),
+      with_y0 ? c10::IValue(episode_inputs.initial_states(model.fitted(*timeline))) : c10::IValue(),
+      inputs, to_indices({0})};
 }
 
 }  // namespace

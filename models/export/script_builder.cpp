@@ -5,7 +5,7 @@
 
 #include "odeon/core/compile/torchscript.h"
 #include "odeon/core/compile/trace.h"
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/models/surrogate.h"
 #include "odeon/models/ude.h"
 
@@ -47,8 +47,7 @@ c10::Dict<std::string, c10::List<double>> valid_ranges(const Model& model,
   if (const auto* surrogate = model.as<Surrogate>()) {
     for (const auto* axis : surrogate->flow().axes()) {
       const auto& range = *axis->binding.as<Range>();
-      if (!range.periodic)
-        ranges.insert(axis->subject, c10::List<double>{range.low, range.high});
+      if (!range.periodic) ranges.insert(axis->subject, c10::List<double>{range.low, range.high});
     }
   }
   if (model.as<Ude>() == nullptr && model.as<Surrogate>() == nullptr)
@@ -86,7 +85,8 @@ ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
     : networks_(model.networks()) {
   const auto& system = *model.system();
   std::vector<Tensor> shared{at::empty({0}, at::kDouble)};
-  for (const auto& tensor : system.step(networks_, 0, 0, {}).shared()) shared.push_back(tensor.flatten());
+  for (const auto& tensor : system.step(networks_, 0, 0, {}).shared())
+    shared.push_back(tensor.flatten());
   buffer("shared", at::cat(shared));
   attribute("training", false);
   attribute("states", system.states());
@@ -121,7 +121,7 @@ ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
 void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   const auto& system = *model.system();
   const auto nodes = first_episodes(*problem.outputs);
-  buffer("fixed", Sampler(model.system(), nodes).fixed());
+  buffer("fixed", EpisodeInputs(model.system(), nodes).fixed());
   buffer("fitted", model.fitted(*nodes));
   buffer("start", to_tensor(Numbers{nodes->episodes[0].start}));
   std::vector<std::string> names;
@@ -142,9 +142,9 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
           definition.home == System::Home::Fixed || definition.home == System::Home::Fitted,
           "y0 could not replace initial({}), which is a formula, so the model cannot be exported",
           definition.subject);
-      starts.insert(definition.name,
-                    c10::List<int64_t>{system.definitions()[definition.subject].offset,
-                                       definition.size});
+      starts.insert(
+          definition.name,
+          c10::List<int64_t>{system.definitions()[definition.subject].offset, definition.size});
     }
     if (!is_start && definition.role != System::Role::Value) continue;
     if (definition.home == System::Home::Fixed)
@@ -155,7 +155,8 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
   attribute("fixed_spans", fixed);
   attribute("fitted_spans", fitted);
   attribute("start_spans", starts);
-  attribute("needs_y0", (model.as<Ude>() != nullptr || model.as<Surrogate>() != nullptr) && starts_from_data(system, *problem.outputs));
+  attribute("needs_y0", (model.as<Ude>() != nullptr || model.as<Surrogate>() != nullptr) &&
+                            starts_from_data(system, *problem.outputs));
 }
 
 /// All `steps` bindings become one table, with a row for each time at which any of them changes.
@@ -210,7 +211,8 @@ void ScriptBuilder::method(std::string_view name, const Step& step) {
 
 void ScriptBuilder::method(std::string_view name, const Program& program,
                            compile::ScriptValues values) {
-  source_ += or_refuse([&] { return compile::emit_script_program(name, program, values, constants_); });
+  source_ +=
+      or_refuse([&] { return compile::emit_script_program(name, program, values, constants_); });
 }
 
 void ScriptBuilder::method(std::string_view name, const compile::Graph& graph,

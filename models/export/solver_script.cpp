@@ -16,9 +16,10 @@ std::string dispatcher(std::string_view signature, std::string_view call, size_t
                        std::string_view otherwise) {
   auto text = fmt::format("def {}:\n", signature);
   for (size_t i = count; i-- > 1;)
-    text += fmt::format("    if int(which) == {}:\n        return {}\n", i, fmt::format(fmt::runtime(call), i));
-  return text + fmt::format("    return {}\n\n",
-                            count > 0 ? fmt::format(fmt::runtime(call), 0) : std::string(otherwise));
+    text += fmt::format("    if int(which) == {}:\n        return {}\n", i,
+                        fmt::format(fmt::runtime(call), i));
+  return text + fmt::format("    return {}\n\n", count > 0 ? fmt::format(fmt::runtime(call), 0)
+                                                           : std::string(otherwise));
 }
 
 void add_breaks(ScriptBuilder& script, const Dynamics& dynamics, const SolverOptions& options) {
@@ -30,7 +31,8 @@ void add_breaks(ScriptBuilder& script, const Dynamics& dynamics, const SolverOpt
   }
   script.attribute("group_reads_constants", reads_constants);
   script.source(dispatcher("find_breaks(self, which: int, fitted: Tensor, fixed: Tensor) -> Tensor",
-                           "self.find_breaks{}(fitted, fixed, [])[0]", reads_constants.size(), "fixed"));
+                           "self.find_breaks{}(fitted, fixed, [])[0]", reads_constants.size(),
+                           "fixed"));
 }
 
 /// What depends on neither states nor weights is computed for all steps at once, as in a kernel.
@@ -56,23 +58,23 @@ void add_layout(ScriptBuilder& script, const Scheme& scheme) {
   const ResultEntry result(states);
   const Replay replay(scheme);
   c10::Dict<std::string, c10::List<int64_t>> ports;
-  for (const auto& [name, port] : std::map<std::string, Port>{
-           {"start", arguments.start},
-           {"end", arguments.end},
-           {"longest_step", arguments.longest_step},
-           {"first_knot", arguments.first_knot},
-           {"first_break", arguments.first_break},
-           {"most_attempts", arguments.most_attempts},
-           {"for_gradients", arguments.for_gradients},
-           {"initial", arguments.initial},
-           {"outcome", outcome.outcome},
-           {"time", outcome.time},
-           {"h", outcome.h},
-           {"trigger", outcome.trigger},
-           {"records", result.records},
-           {"state", result.state},
-           {"knot", replay.record().knot},
-           {"shift", replay.carry().shift}})
+  for (const auto& [name, port] :
+       std::map<std::string, Port>{{"start", arguments.start},
+                                   {"end", arguments.end},
+                                   {"longest_step", arguments.longest_step},
+                                   {"first_knot", arguments.first_knot},
+                                   {"first_break", arguments.first_break},
+                                   {"most_attempts", arguments.most_attempts},
+                                   {"for_gradients", arguments.for_gradients},
+                                   {"initial", arguments.initial},
+                                   {"outcome", outcome.outcome},
+                                   {"time", outcome.time},
+                                   {"h", outcome.h},
+                                   {"trigger", outcome.trigger},
+                                   {"records", result.records},
+                                   {"state", result.state},
+                                   {"knot", replay.record().knot},
+                                   {"shift", replay.carry().shift}})
     ports.insert(name, c10::List<int64_t>{port.offset, port.size});
   script.attribute("ports", ports);
 
@@ -101,25 +103,28 @@ void add_solver(ScriptBuilder& script, Ode ode, SolverOptions options, bool may_
   add_breaks(script, *dynamics, options);
   for (size_t i = 0; const auto& scheme : schemes) {
     const auto name = fmt::format("march{}", i);
-    scheme.has_known_steps() ? script.method(name, time_march(scheme), ScriptValues::Numbers)
-                             : script.method(name, march(scheme, std::nullopt), ScriptValues::Tensors);
+    scheme.has_known_steps()
+        ? script.method(name, time_march(scheme), ScriptValues::Numbers)
+        : script.method(name, march(scheme, std::nullopt), ScriptValues::Tensors);
     add_replay(script, Replay(scheme), i++);
   }
-  script.source(dispatcher(
-      "march(self, which: bool, fitted: Tensor, fixed: Tensor, tables: List[Tensor]) -> List[Tensor]",
-      "self.march{}(fitted, fixed, tables)", schemes.size(), ""));
+  script.source(
+      dispatcher("march(self, which: bool, fitted: Tensor, fixed: Tensor, tables: List[Tensor]) -> "
+                 "List[Tensor]",
+                 "self.march{}(fitted, fixed, tables)", schemes.size(), ""));
   for (const auto* name : {"tabulate", "step"}) {
     script.source(dispatcher(
         fmt::format("{}(self, which: bool, carry: Tensor, fitted: Tensor, fixed: Tensor, signals: "
-                    "Tensor) -> Tensor", name),
+                    "Tensor) -> Tensor",
+                    name),
         fmt::format("self.{}{{}}(carry, fitted, fixed, signals)", name), schemes.size(), ""));
   }
   const bool checks_step = options.step && !flow.advance;
   const Replay replay(schemes[0]);
-  script.method("step_error",
-                checks_step ? replay.step_error()
-                            : dynamics->ode().step(replay.carry().columns(), replay.signal_columns(),
-                                                   [](const StepInputs& in) { return in.carry; }));
+  script.method("step_error", checks_step ? replay.step_error()
+                                          : dynamics->ode().step(
+                                                replay.carry().columns(), replay.signal_columns(),
+                                                [](const StepInputs& in) { return in.carry; }));
 
   add_layout(script, schemes[0]);
   script.attribute("has_fixed_steps", options.step.has_value());

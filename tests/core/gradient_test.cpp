@@ -38,8 +38,8 @@ TEST_P(Gradients, ReachASwitchingTime) {
                          solver)[0],
                 1, 1e-12);
   }
-  EXPECT_NEAR(gradient("equations: {y: t * (t < T)}, states: {y: 0}, parameters: {T: {fit: 0.5}}", 1,
-                       "solver: {step: 0.3}")[0],
+  EXPECT_NEAR(gradient("equations: {y: t * (t < T)}, states: {y: 0}, parameters: {T: {fit: 0.5}}",
+                       1, "solver: {step: 0.3}")[0],
               0.5, 1e-12);
   // y(1) = exp(-2 T^2 - (1 - T^2)).
   EXPECT_NEAR(

@@ -37,7 +37,8 @@ class SwitchCase : public OnEachBackend {
 
   Folder folder_;
 };
-INSTANTIATE_TEST_SUITE_P(, SwitchCase, testing::Values(Backend::Fused, Backend::Eager), backend_name);
+INSTANTIATE_TEST_SUITE_P(, SwitchCase, testing::Values(Backend::Fused, Backend::Eager),
+                         backend_name);
 
 TEST_P(SwitchCase, BallWhoseBouncesPileUpFailsByName) {
   EXPECT_THAT(error_of([&] { simulated("ball_comes_to_rest", "height"); }),
@@ -59,8 +60,10 @@ TEST_P(SwitchCase, CutoffEndsTheEpisode) {
 TEST_P(SwitchCase, EventsFireWhereverTheOutputsAre) {
   simulated("event_at_rest", "y");
   EXPECT_NEAR(column("y")[0], std::exp(-5), 1e-9);
-  EXPECT_NEAR(simulated("event_between_outputs", "g"), 100 * (std::exp(-0.5) + std::exp(-0.163)), 1e-6);
-  EXPECT_NEAR(simulated("event_on_output_time", "a"), 100 * (std::exp(-4.8) + std::exp(-2.4)), 1e-7);
+  EXPECT_NEAR(simulated("event_between_outputs", "g"), 100 * (std::exp(-0.5) + std::exp(-0.163)),
+              1e-6);
+  EXPECT_NEAR(simulated("event_on_output_time", "a"), 100 * (std::exp(-4.8) + std::exp(-2.4)),
+              1e-7);
   EXPECT_EQ(column("n")[12], 0);
   EXPECT_EQ(column("n")[13], 1);
 }
@@ -97,7 +100,8 @@ TEST_P(SwitchCase, StatesSlideStickAndFollowALimit) {
 
 TEST(SwitchCaseFit, DosesOnSampleTimesAreFitted) {
   const Folder folder;
-  const auto found = train_file(source_file("tests/cases/switches/doses_fit.yaml"), folder / "run")["parameters"];
+  const auto found =
+      train_file(source_file("tests/cases/switches/doses_fit.yaml"), folder / "run")["parameters"];
   EXPECT_NEAR(found["ka"], 1.2, 1e-6);
   EXPECT_NEAR(found["cl"], 3, 1e-6);
   EXPECT_NEAR(found["v"], 30, 1e-5);

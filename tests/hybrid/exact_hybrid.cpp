@@ -22,7 +22,8 @@ int ExactHybrid::parameter(Choices choices) {
   return static_cast<int>(choices_.size()) - 1;
 }
 
-ExactHybrid::ExactHybrid(int seed) : random_(seed), count_(1 + pick(3)), decay_(parameter({0.25, 0.25, 3})) {
+ExactHybrid::ExactHybrid(int seed)
+    : random_(seed), count_(1 + pick(3)), decay_(parameter({0.25, 0.25, 3})) {
   const Choices level{-1, 0.5, 5};
   const Choices time{0, 0.5, 7};
   const Choices jump{-2, 1, 5};
@@ -47,7 +48,12 @@ ExactHybrid::ExactHybrid(int seed) : random_(seed), count_(1 + pick(3)), decay_(
     const auto trigger = static_cast<Trigger>(pick(4));
     const int where = parameter(trigger < Trigger::Falls ? time : level);
     const int period = trigger == Trigger::Every ? parameter({0.5, 0.5, 3}) : 0;
-    events_.push_back({trigger, pick(count_), where, period, {pick(count_ + 1), parameter({-1.25, 0.5, 6})}, pick(2) == 0});
+    events_.push_back({trigger,
+                       pick(count_),
+                       where,
+                       period,
+                       {pick(count_ + 1), parameter({-1.25, 0.5, 6})},
+                       pick(2) == 0});
   }
   for (int i = 0; i < 16; ++i) {
     if (pick(3) == 0) outputs_.push_back(kEnd * i / 16 + (pick(4) == 0 ? 0.1 : 0));
@@ -81,21 +87,26 @@ std::string ExactHybrid::yaml(const std::vector<double>& starts) const {
   for (int i = 0; i < count_; ++i) {
     std::vector<std::string> bounds;
     for (const auto& [state, level, side, slope] : limits_) {
-      if (state == i) bounds.push_back(fmt::format("{}: p{} + {} * t", side < 0 ? "max" : "min", level, slope));
+      if (state == i)
+        bounds.push_back(fmt::format("{}: p{} + {} * t", side < 0 ? "max" : "min", level, slope));
     }
     parts.push_back(fmt::format("x{}: {{{}}}", i, fmt::join(bounds, ", ")));
   }
   text += fmt::format("  limits: {{{}}}\n", fmt::join(std::exchange(parts, {}), ", "));
   for (const auto& event : events_) {
-    const std::array triggers{"at: p{1}", "every: p{2}, from: p{1}", "falls: {0} - p{1}", "rises: {0} - p{1}"};
+    const std::array triggers{"at: p{1}", "every: p{2}, from: p{1}", "falls: {0} - p{1}",
+                              "rises: {0} - p{1}"};
     const auto target = name(event.change.target);
-    parts.push_back(fmt::format(
-        "{{{}, set: {{{}: {}p{}}}}}",
-        fmt::format(fmt::runtime(triggers.at(static_cast<size_t>(event.trigger))), name(event.state), event.level, event.period),
-        target, event.adds ? target + " + " : "", event.change.size));
+    parts.push_back(
+        fmt::format("{{{}, set: {{{}: {}p{}}}}}",
+                    fmt::format(fmt::runtime(triggers.at(static_cast<size_t>(event.trigger))),
+                                name(event.state), event.level, event.period),
+                    target, event.adds ? target + " + " : "", event.change.size));
   }
   text += fmt::format("  events: [{}]\n  parameters:\n", fmt::join(std::exchange(parts, {}), ", "));
-  for (size_t i = 0; i < choices_.size(); ++i) text += fmt::format("    {}: {{fit: {}}}\n", parts.emplace_back(fmt::format("p{}", i)), starts[i]);
+  for (size_t i = 0; i < choices_.size(); ++i)
+    text +=
+        fmt::format("    {}: {{fit: {}}}\n", parts.emplace_back(fmt::format("p{}", i)), starts[i]);
   // A fitted value that nothing reads is refused.
   text += fmt::format("  outputs: {{all: {}}}\n", fmt::join(parts, " + "));
   return text + fmt::format("time: {{start: 0, output: [{}]}}\n", fmt::join(outputs_, ", "));
@@ -104,7 +115,8 @@ std::string ExactHybrid::yaml(const std::vector<double>& starts) const {
 std::vector<double> ExactHybrid::draw() {
   while (true) {
     std::vector<double> p;
-    for (const auto& [first, spacing, choices] : choices_) p.push_back(first + spacing * pick(choices));
+    for (const auto& [first, spacing, choices] : choices_)
+      p.push_back(first + spacing * pick(choices));
     if (solve(p)) return p;
   }
 }
@@ -138,14 +150,20 @@ class ExactRun {
  private:
   using Trigger = ExactHybrid::Trigger;
 
-  static double orientation(const ExactHybrid::Event& event) { return event.trigger == Trigger::Rises ? -1 : 1; }
-  double condition(const ExactHybrid::Event& event) const { return orientation(event) * (x_[event.state] - p_[event.level]); }
+  static double orientation(const ExactHybrid::Event& event) {
+    return event.trigger == Trigger::Rises ? -1 : 1;
+  }
+  double condition(const ExactHybrid::Event& event) const {
+    return orientation(event) * (x_[event.state] - p_[event.level]);
+  }
   /// An event that may act on its own condition treats a state that starts or stays on zero as
   /// having come from above, and others do not.
   bool is_barrier_at_zero(const ExactHybrid::Event& event) const {
     return event.change.target <= event.state && sign_of(condition(event)) == 0;
   }
-  double bound(const ExactHybrid::Limit& limit) const { return p_[limit.level] + limit.slope * time_; }
+  double bound(const ExactHybrid::Limit& limit) const {
+    return p_[limit.level] + limit.slope * time_;
+  }
 
   /// How much of a switch's upper side acts, given the rate of its state on the lower side.
   double share_of(const ExactHybrid::Switch& own) {
@@ -157,7 +175,9 @@ class ExactRun {
     const bool is_on_limit = std::ranges::any_of(system_.limits_, [&](const auto& limit) {
       return limit.state == own.state && sign_of(x_[own.state] - bound(limit)) == 0;
     });
-    if ((is_on_limit && !own.terms.empty()) || sign_of(below) * sign_of(above) == 0 || (below < 0 && above > 0)) is_unique_ = false;
+    if ((is_on_limit && !own.terms.empty()) || sign_of(below) * sign_of(above) == 0 ||
+        (below < 0 && above > 0))
+      is_unique_ = false;
     return below < 0 ? 0 : (above > 0 ? 1 : below / (below - above));
   }
 
@@ -171,7 +191,8 @@ class ExactRun {
     }
     for (const auto& limit : system_.limits_) {
       const bool is_there = sign_of(x_[limit.state] - bound(limit)) == 0;
-      if (is_there && limit.side * (rates_[limit.state] - limit.slope) < 0) rates_[limit.state] = limit.slope;
+      if (is_there && limit.side * (rates_[limit.state] - limit.slope) < 0)
+        rates_[limit.state] = limit.slope;
     }
   }
 
@@ -190,7 +211,8 @@ class ExactRun {
   void confine(std::vector<bool>& is_due) {
     const auto before = x_;
     for (const auto& limit : system_.limits_) {
-      if (sign_of(limit.side * (x_[limit.state] - bound(limit))) < 0) x_[limit.state] = bound(limit);
+      if (sign_of(limit.side * (x_[limit.state] - bound(limit))) < 0)
+        x_[limit.state] = bound(limit);
     }
     note_jump(before, is_due);
   }
@@ -199,9 +221,11 @@ class ExactRun {
     const auto& events = system_.events_;
     std::vector<bool> is_due;
     for (size_t i = 0; i < events.size(); ++i)
-      is_due.push_back(sign_of(next_times_[i] - time_) <= 0 || (is_ready_[i] && sign_of(condition(events[i])) <= 0));
+      is_due.push_back(sign_of(next_times_[i] - time_) <= 0 ||
+                       (is_ready_[i] && sign_of(condition(events[i])) <= 0));
     confine(is_due);
-    for (size_t i = 0; is_unique_ && (i = std::ranges::find(is_due, true) - is_due.begin()) < events.size();) {
+    for (size_t i = 0;
+         is_unique_ && (i = std::ranges::find(is_due, true) - is_due.begin()) < events.size();) {
       const auto& event = events[i];
       is_due[i] = false;
       is_ready_[i] = event.trigger >= Trigger::Falls && sign_of(condition(event)) > 0;
@@ -216,7 +240,8 @@ class ExactRun {
     for (size_t i = 0; i < events.size(); ++i) {
       if (events[i].trigger < Trigger::Falls || sign_of(condition(events[i])) != 0) continue;
       is_ready_[i] = sign_of(orientation(events[i]) * rates_[events[i].state]) > 0;
-      if (sign_of(rates_[events[i].state]) == 0 && is_barrier_at_zero(events[i])) is_unique_ = false;
+      if (sign_of(rates_[events[i].state]) == 0 && is_barrier_at_zero(events[i]))
+        is_unique_ = false;
     }
   }
 
@@ -226,12 +251,15 @@ class ExactRun {
       if (sign_of(gap) * sign_of(closing) > 0) wait = std::min(wait, gap / closing);
     };
     for (const auto& own : system_.switches_) {
-      own.state == kTime ? meets(p_[own.level] - time_, 1) : meets(p_[own.level] - x_[own.state], rates_[own.state]);
+      own.state == kTime ? meets(p_[own.level] - time_, 1)
+                         : meets(p_[own.level] - x_[own.state], rates_[own.state]);
     }
-    for (const auto& limit : system_.limits_) meets(bound(limit) - x_[limit.state], rates_[limit.state] - limit.slope);
+    for (const auto& limit : system_.limits_)
+      meets(bound(limit) - x_[limit.state], rates_[limit.state] - limit.slope);
     for (size_t i = 0; const auto& event : system_.events_) {
       meets(next_times_[i++] - time_, 1);
-      if (event.trigger >= Trigger::Falls) meets(p_[event.level] - x_[event.state], rates_[event.state]);
+      if (event.trigger >= Trigger::Falls)
+        meets(p_[event.level] - x_[event.state], rates_[event.state]);
     }
     return wait;
   }

@@ -47,7 +47,8 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
       auto moved = p;
       moved[i] += change;
       const auto values = system_.solve(moved);
-      return values ? std::inner_product(weights.begin(), weights.end(), values->begin(), 0.0) : NAN;
+      return values ? std::inner_product(weights.begin(), weights.end(), values->begin(), 0.0)
+                    : NAN;
     };
     Numbers gradient;
     for (size_t i = 0; i < p.size(); ++i) {
@@ -64,14 +65,16 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
     return at::stack(rows);
   }
 
-  void expect_exact(const std::string& what, const Tensor& found, const Tensor& exact, double tolerance) const {
-    const auto errors = (found.detach().cpu().reshape({kDraws, -1}) - exact).abs() / exact.abs().clamp_min(1);
+  void expect_exact(const std::string& what, const Tensor& found, const Tensor& exact,
+                    double tolerance) const {
+    const auto errors =
+        (found.detach().cpu().reshape({kDraws, -1}) - exact).abs() / exact.abs().clamp_min(1);
     for (int64_t n = 0; n < kDraws; ++n) {
       const auto counted = at::where(exact[n].isnan(), 0, errors[n]).nan_to_num(INFINITY);
       const auto worst = counted.argmax().item<int64_t>();
       EXPECT_LT(counted[worst].item<double>(), tolerance)
-          << fmt::format("{}, element {}, should be {}, with p = {}", what, worst, exact[n][worst].item<double>(),
-                         fmt::join(draws_[n], ", "));
+          << fmt::format("{}, element {}, should be {}, with p = {}", what, worst,
+                         exact[n][worst].item<double>(), fmt::join(draws_[n], ", "));
     }
   }
 
@@ -89,7 +92,8 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
     for (const auto* steps : kSteps) {
       SCOPED_TRACE(steps);
       const Study study(system_.yaml(draws_[0]) + steps);
-      const auto timeline = std::make_shared<Timeline>(Timeline::uniform(kDraws, 0, system_.outputs()));
+      const auto timeline =
+          std::make_shared<Timeline>(Timeline::uniform(kDraws, 0, system_.outputs()));
       const auto solver = study.model->as<Ude>()->solver(timeline, execution);
       check([&](const Tensor& p) {
         const auto solution = solver->solve(p);
@@ -97,11 +101,13 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
         return solution.states;
       });
       if (!with_jacobians) continue;
-      auto jacobian = at::zeros({std::ssize(timeline->times), system_.states(), gradients_.size(1)}, at::kDouble);
+      auto jacobian = at::zeros({std::ssize(timeline->times), system_.states(), gradients_.size(1)},
+                                at::kDouble);
       solver->sensitivities(parameters(), [&](const Sensitivities& block) {
         jacobian.index_copy_(0, block.results, block.jacobian);
       });
-      expect_exact("Jacobians", at::matmul(weights_, jacobian.view({kDraws, weights_.numel(), -1})), gradients_, 1e-4);
+      expect_exact("Jacobians", at::matmul(weights_, jacobian.view({kDraws, weights_.numel(), -1})),
+                   gradients_, 1e-4);
     }
   }
 
@@ -137,7 +143,9 @@ TEST_P(GeneratedHybrid, ExportIsExact) {
     check([&](const Tensor& p) {
       c10::Dict<std::string, Tensor> inputs;
       for (int64_t i = 0; i < p.size(1); ++i) inputs.insert(fmt::format("p{}", i), p.select(1, i));
-      return model.forward({to_tensor(system_.outputs()), c10::IValue(), inputs}).toTensor().slice(2, 0, -1);
+      return model.forward({to_tensor(system_.outputs()), c10::IValue(), inputs})
+          .toTensor()
+          .slice(2, 0, -1);
     });
   }
 }

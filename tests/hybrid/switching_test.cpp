@@ -8,17 +8,22 @@ namespace {
 /// Each holds with adaptive steps, with fixed ones and with the stiff method.
 class Switching : public OnEachBackend {
  protected:
-  static std::string yaml(const std::string& physics, const std::string& outputs, const std::string& more) {
-    return fmt::format("physics: {{{}}}\ntime: {{start: 0, output: {}}}\n{}", physics, outputs, more);
+  static std::string yaml(const std::string& physics, const std::string& outputs,
+                          const std::string& more) {
+    return fmt::format("physics: {{{}}}\ntime: {{start: 0, output: {}}}\n{}", physics, outputs,
+                       more);
   }
 
-  static void expect_states(const std::string& physics, const std::string& outputs, const Numbers& expected,
-                            double tolerance = 1e-7, const std::string& csv = "") {
+  static void expect_states(const std::string& physics, const std::string& outputs,
+                            const Numbers& expected, double tolerance = 1e-7,
+                            const std::string& csv = "") {
     for (const auto* solver : kSolvers) {
-      const auto more = std::string(solver) + (csv.empty() ? "" : "\ndata: {file: data.csv, time: t}");
+      const auto more =
+          std::string(solver) + (csv.empty() ? "" : "\ndata: {file: data.csv, time: t}");
       EXPECT_THAT(Study(yaml(physics, outputs, more), GetParam(), csv).solve(),
                   Pointwise(DoubleNear(tolerance), expected))
-          << physics << "\n" << solver;
+          << physics << "\n"
+          << solver;
     }
   }
 
@@ -26,26 +31,31 @@ class Switching : public OnEachBackend {
     for (const auto* solver : kSolvers) {
       EXPECT_THAT(Study(yaml(physics, fmt::format("[{}]", end), solver), GetParam()).gradient(),
                   Pointwise(DoubleNear(1e-6), expected))
-          << physics << "\n" << solver;
+          << physics << "\n"
+          << solver;
     }
   }
 
   static constexpr std::array kSolvers{"", "solver: {step: 0.03}", "solver: {method: rodas4}"};
 };
-INSTANTIATE_TEST_SUITE_P(, Switching, testing::Values(Backend::Fused, Backend::Eager), backend_name);
+INSTANTIATE_TEST_SUITE_P(, Switching, testing::Values(Backend::Fused, Backend::Eager),
+                         backend_name);
 
 TEST_P(Switching, TimedEventsFireInOrderFromTheStartUpToTheEnd) {
   // At t = 0.3, which 3 * 0.1 misses by rounding, the order gives (4 + 1) * 10.
   expect_states(
-      "equations: {n: 0}, states: {n: 1}, parameters: {T: 0.15}, events: [{every: 0.1, set: {n: n + "
+      "equations: {n: 0}, states: {n: 1}, parameters: {T: 0.15}, events: [{every: 0.1, set: {n: n "
+      "+ "
       "1}}, {at: [2 * T], set: {n: 10 * n}}, {at: [-1, 0.35, 0.5], set: {n: -n}}]",
       "[0, 0.3, 0.35, 0.5]", {1, 4, 50, -49});
 }
 
 TEST_P(Switching, ColumnFiresAtEachRowThatHasAValue) {
-  expect_states("equations: {y: -y, n: 0}, states: {y: 0, n: 0}, events: [{column: dose, set: {y: y + dose, n: n + 1}}]",
-                "[1, 3]", {2 / std::numbers::e, 1, 2 * std::exp(-3) + 5 * std::exp(-2), 3}, 1e-7,
-                "t,dose\n0,2\n0.1,\n0.2,\n1,5\n2.5,0\n3,7\n");
+  expect_states(
+      "equations: {y: -y, n: 0}, states: {y: 0, n: 0}, events: [{column: dose, set: {y: y + dose, "
+      "n: n + 1}}]",
+      "[1, 3]", {2 / std::numbers::e, 1, 2 * std::exp(-3) + 5 * std::exp(-2), 3}, 1e-7,
+      "t,dose\n0,2\n0.1,\n0.2,\n1,5\n2.5,0\n3,7\n");
 }
 
 TEST_P(Switching, OneEventSetsOffAnotherWhoseTimeMovesWithIt) {
@@ -57,13 +67,17 @@ TEST_P(Switching, OneEventSetsOffAnotherWhoseTimeMovesWithIt) {
 }
 
 TEST_P(Switching, ConditionThatStartsAtZeroFiresOnlyIfItIsABarrier) {
-  expect_states("equations: {y: -1, n: 0}, states: {y: 0, n: 0}, events: [{falls: y, set: {n: 1}}]", "[1]", {-1, 0});
-  expect_states("equations: {h: v, v: -2}, states: {h: 0, v: -2}, events: [{falls: h, set: {v: -v}}]", "[1]", {1, 0});
+  expect_states("equations: {y: -1, n: 0}, states: {y: 0, n: 0}, events: [{falls: y, set: {n: 1}}]",
+                "[1]", {-1, 0});
+  expect_states(
+      "equations: {h: v, v: -2}, states: {h: 0, v: -2}, events: [{falls: h, set: {v: -v}}]", "[1]",
+      {1, 0});
 }
 
 TEST_P(Switching, StoppedEpisodeKeepsItsLastStateAndItsGradient) {
   const std::string physics =
-      "equations: {clock: 1, y: -k * y}, states: {clock: 0, y: 1}, parameters: {k: {fit: 2}}, events: "
+      "equations: {clock: 1, y: -k * y}, states: {clock: 0, y: 1}, parameters: {k: {fit: 2}}, "
+      "events: "
       "[{falls: y - 0.5, stop: true}]";
   expect_states(physics, "[1]", {std::numbers::ln2 / 2, 0.5});
   expect_gradient(physics, 1, {-std::numbers::ln2 / 4});
@@ -80,7 +94,8 @@ TEST_P(Switching, StuckBlockSlipsOnceThePushExceedsFriction) {
 TEST_P(Switching, CoupledRoomsSlideTogetherAndUseWhatTheyLose) {
   // Both stay at their set points, so the heaters give the losses, 1 and 2.
   expect_states(
-      "equations: {used: heat_a + heat_b, a: heat_a + 0.2 * heat_b - a + 0.3 * (b - a), b: heat_b - b + "
+      "equations: {used: heat_a + heat_b, a: heat_a + 0.2 * heat_b - a + 0.3 * (b - a), b: heat_b "
+      "- b + "
       "0.3 * (a - b)}, states: {used: 0, a: 1, b: 2}, parameters: {heat_a: {expr: 4 * (a < 1)}, "
       "heat_b: {expr: 'where(2 * b >= 4, 0, 5)'}}",
       "[2]", {2 * (2.3 + 0.7 - 0.2 * 2.3), 1, 2});
@@ -88,21 +103,27 @@ TEST_P(Switching, CoupledRoomsSlideTogetherAndUseWhatTheyLose) {
 
 TEST_P(Switching, StairsOfAStateAreClimbedAndCanHoldIt) {
   // The first two stairs take 1 / 2.5 and 1 / 1.5, and the third 2. At 3, both sides push back.
-  const std::string physics = "equations: {y: a - floor(y)}, states: {y: 0}, parameters: {a: {fit: 2.5}}";
+  const std::string physics =
+      "equations: {y: a - floor(y)}, states: {y: 0}, parameters: {a: {fit: 2.5}}";
   expect_states(physics, "[2, 4]", {2 + 0.5 * (2 - 0.4 - 1 / 1.5), 3});
   expect_gradient(physics, 2, {2 - 0.4 - 1 / 1.5 + 0.5 * (1 / 6.25 + 1 / 2.25)});
-  expect_states("equations: {z: y % 1, y: 1.5}, states: {z: 0, y: 0}", "[3]", {(2 + 0.125) / 1.5, 4.5});
+  expect_states("equations: {z: y % 1, y: 1.5}, states: {z: 0, y: 0}", "[3]",
+                {(2 + 0.125) / 1.5, 4.5});
 }
 
 TEST_P(Switching, StateThatRestsOnAThresholdReadsAsWritten) {
-  expect_states("equations: {y: 1, strict: y > 1, loose: y >= 1}, states: {y: 0, strict: 0, loose: 0}, limits: {y: {max: 1}}",
-                "[3]", {1, 0, 2});
+  expect_states(
+      "equations: {y: 1, strict: y > 1, loose: y >= 1}, states: {y: 0, strict: 0, loose: 0}, "
+      "limits: {y: {max: 1}}",
+      "[3]", {1, 0, 2});
   expect_states("equations: {y: sign(y)}, states: {y: 0}", "[1]", {0});
 }
 
 TEST_P(Switching, LimitThatJumpsPushesTheStateAndLetsGo) {
-  expect_states("equations: {y: 1}, states: {y: 0}, parameters: {top: {steps: [[0, 5], [1, 0.2], [2, 5]]}}, limits: {y: {max: top}}",
-                "[1, 1.5, 3]", {1, 0.2, 1.2});
+  expect_states(
+      "equations: {y: 1}, states: {y: 0}, parameters: {top: {steps: [[0, 5], [1, 0.2], [2, 5]]}}, "
+      "limits: {y: {max: top}}",
+      "[1, 1.5, 3]", {1, 0.2, 1.2});
 }
 
 TEST_P(Switching, TankDrainsToItsLimitThroughARoot) {
@@ -121,17 +142,23 @@ TEST_P(Switching, NarrowFeaturesOfTimeAreFoundHoweverTheyAreWritten) {
       {"max(0, 1 - abs(t % 4 - 3) / 1e-4)", 2e-4},
       {"cos(t / 4 - 1.3)^1e8", 4e-4 * std::sqrt(2 * pi)}};
   for (const auto& [formula, area] : pulses) {
-    const auto physics = fmt::format("equations: {{y: '({}) / {}'}}, states: {{y: 1}}", formula, area);
+    const auto physics =
+        fmt::format("equations: {{y: '({}) / {}'}}, states: {{y: 1}}", formula, area);
     EXPECT_NEAR(Study(yaml(physics, "[10]", ""), GetParam()).solve()[0], 2, 1e-6) << formula;
     // A fixed step is only divided until it sees the shape.
-    EXPECT_NEAR(Study(yaml(physics, "[10]", "solver: {step: 1}"), GetParam()).solve()[0], 2, 1e-2) << formula;
+    EXPECT_NEAR(Study(yaml(physics, "[10]", "solver: {step: 1}"), GetParam()).solve()[0], 2, 1e-2)
+        << formula;
   }
 }
 
 TEST_P(Switching, AnswerIsTheSameToTheBitForAnyOutputs) {
   const auto end_with = [&](const std::string& outputs) {
-    const auto states = Study(yaml("equations: {x: v, v: -4 * x - 0.1 * sign(v)}, states: {x: 2, v: 0}, limits: {v: {max: 3}}, "
-                                   "events: [{falls: x + 1, set: {v: -0.9 * v}}]", outputs, ""), GetParam()).solve();
+    const auto states = Study(yaml("equations: {x: v, v: -4 * x - 0.1 * sign(v)}, states: {x: 2, "
+                                   "v: 0}, limits: {v: {max: 3}}, "
+                                   "events: [{falls: x + 1, set: {v: -0.9 * v}}]",
+                                   outputs, ""),
+                              GetParam())
+                            .solve();
     return states.back();
   };
   EXPECT_EQ(end_with("[5]"), end_with("[0.1, 0.2, 1, 1.07, 3, 5]"));
@@ -139,8 +166,10 @@ TEST_P(Switching, AnswerIsTheSameToTheBitForAnyOutputs) {
 
 TEST(Stiffness, EachNodeChoosesStiffOrExplicitForItself) {
   const auto study = [&](const std::string& rates) {
-    return Study(fmt::format("physics: {{equations: {{y: -k * (y - a * cos(t))}}, states: {{y: 0}}, parameters: "
-                             "{{a: {{fit: 1}}, k: {{nodes: [{}]}}}}}}\ntime: {{start: 0, output: [1.234, 3]}}", rates));
+    return Study(fmt::format(
+        "physics: {{equations: {{y: -k * (y - a * cos(t))}}, states: {{y: 0}}, parameters: "
+        "{{a: {{fit: 1}}, k: {{nodes: [{}]}}}}}}\ntime: {{start: 0, output: [1.234, 3]}}",
+        rates));
   };
   const auto mixed = study("1, 1e7, 2");
   const auto states = mixed.solve();
@@ -154,18 +183,23 @@ TEST(Stiffness, EachNodeChoosesStiffOrExplicitForItself) {
 
 TEST(FixedStep, ChaosIsNoFailureButDriftIs) {
   const Study lorenz(
-      "physics: {equations: {x: 10 * (y - x), y: x * (28 - z) - y, z: x * y - 8 / 3 * z}, states: {x: 1, "
+      "physics: {equations: {x: 10 * (y - x), y: x * (28 - z) - y, z: x * y - 8 / 3 * z}, states: "
+      "{x: 1, "
       "y: 1, z: 1}}\ntime: {end: 60}\nsolver: {step: 0.01}");
   const at::NoGradGuard no_gradients;
   EXPECT_THAT(lorenz.solution().failures, testing::IsEmpty());
   EXPECT_GT(lorenz.solution().step_error, 0.1);
-  const Study spiral("physics: {equations: {x: v, v: -x}, states: {x: 1, v: 0}}\ntime: {end: 60}\nsolver: {method: euler, step: 0.05}");
+  const Study spiral(
+      "physics: {equations: {x: v, v: -x}, states: {x: 1, v: 0}}\ntime: {end: 60}\nsolver: "
+      "{method: euler, step: 0.05}");
   EXPECT_THAT(error_of([&] { spiral.solve(); }), HasSubstr("solver.step is too long"));
 }
 
 TEST(Events, BadOnesAreNamedWithTheirLine) {
   const auto error = [](const std::string& event) {
-    return error_of(fmt::format("physics:\n  equations: {{y: 1}}\n  states: {{y: 0}}\n  events: [{}]\ntime: {{end: 1}}", event));
+    return error_of(fmt::format(
+        "physics:\n  equations: {{y: 1}}\n  states: {{y: 0}}\n  events: [{}]\ntime: {{end: 1}}",
+        event));
   };
   EXPECT_THAT(error("{set: {y: 0}}"), HasSubstr("model.yaml:4: an event needs exactly one of"));
   EXPECT_THAT(error("{at: 1, falls: y}"), HasSubstr("exactly one of"));
@@ -177,10 +211,13 @@ TEST(Events, BadOnesAreNamedWithTheirLine) {
 }
 
 TEST(Events, SecondDerivativesThroughThemAreRefused) {
-  const Study study("physics: {equations: {y: y * (t < T)}, states: {y: 1}, parameters: {T: {fit: 0.5}}}\ntime: {output: [1]}");
+  const Study study(
+      "physics: {equations: {y: y * (t < T)}, states: {y: 1}, parameters: {T: {fit: 0.5}}}\ntime: "
+      "{output: [1]}");
   const auto time = at::full({1, 1}, 0.5, at::kDouble).requires_grad_();
   const auto end = study.model->as<Ude>()->solver(study.problem.outputs)->solve(time).states.sum();
-  EXPECT_THAT(error_of([&] { torch::autograd::grad({end}, {time}, {}, true, true); }), HasSubstr("second derivatives"));
+  EXPECT_THAT(error_of([&] { torch::autograd::grad({end}, {time}, {}, true, true); }),
+              HasSubstr("second derivatives"));
 }
 
 }  // namespace

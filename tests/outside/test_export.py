@@ -105,6 +105,50 @@ class Export(InScratchFolder):
             with self.assertRaisesRegex(torch.jit.Error, message):
                 model(*arguments)
 
+    def test_doses_come_from_a_column_and_a_stop_holds_the_state(self):
+        self.write("data.csv", "t,dose\n0,1\n1,\n2,3\n")
+        model = self.exported(
+            "physics:\n  equations: {y: -k * y}\n  states: {y: 0}\n  parameters: {k: {fit: 1}}\n"
+            "  events: [{column: dose, set: {y: y + dose}}, {falls: y - 0.1, stop: true}]\n"
+            "data: {file: data.csv, time: t, simulate: {}}"
+        )
+        doses = double([[2, math.nan, 1], [math.nan, 1, math.nan]]).requires_grad_()
+        inputs = {"t": double([0, 0.5, 1]), "dose": doses}
+        found = model(double([0, 1, 2, 9]), double([[0], [0]]), inputs)[:, :, 0]
+        first = [0, 2 / math.e, (2 / math.e + 1) / math.e, 0.1]
+        self.assert_close(found, [*first, 0, math.exp(-0.5), math.exp(-1.5), 0.1], 1e-7)
+        found[0, 2].backward()
+        self.assert_close(doses.grad[0], [math.exp(-2), 0, math.exp(-1)], 1e-7)
+
+    def test_each_row_chooses_its_method_and_finds_its_pulse(self):
+        model = self.exported(
+            "physics:\n  equations: {y: k * (cos(t) - y), z: exp(-((t - c) / 1e-4)^2)}\n"
+            "  states: {y: 0, z: 0}\n  parameters: {k: {fit: 1}, c: 0.5}\n"
+            f"time: {{end: 1}}\n{UNTRAINED}"
+        )
+        rates = double([1, 1e7]).requires_grad_()
+        end = model(double([1]), None, {"k": rates, "c": double([0.2, 0.9])})[:, 0]
+        slow = (math.cos(1) + math.sin(1) - 1 / math.e) / 2
+        self.assert_close(end[:, 0], [slow, math.cos(1) + 1e-7 * math.sin(1)], 1e-7)
+        self.assert_close(end[:, 1], [1e-4 * math.sqrt(math.pi)] * 2, 1e-10)
+        end[0, 0].backward()
+        self.assert_close(rates.grad, [math.cos(1) / 2, 0], 1e-6)
+
+    def test_failures_name_their_row_and_cause(self):
+        model = self.exported(
+            "physics: {equations: {y: -k * (y - 1)}, states: {y: 0}, parameters: {k: {fit: 1}}}\n"
+            f"time: {{end: 1}}\nsolver: {{step: 0.1}}\n{UNTRAINED}"
+        )
+        with self.assertRaisesRegex(torch.jit.Error, "row 1 failed at t = 0.1.*too long"):
+            model(double([0.1, 1]), None, {"k": double([1, 25])})
+        model = self.exported(
+            "physics:\n  equations: {h: v, v: -9.81}\n  states: {h: {fit: 1}, v: 0}\n"
+            f"  events: [{{falls: h, set: {{v: -0.7 * v}}}}]\ntime: {{end: 1}}\n{UNTRAINED}",
+            "--overwrite",
+        )
+        with self.assertRaisesRegex(torch.jit.Error, "row 0 failed at t = 2.5586.*falls: h"):
+            model(double([10]))
+
     def test_start_that_formulas_read_follows_y0(self):
         model = self.exported(
             "physics:\n  equations: {y: first}\n  states: {y: {fit: 1}}\n"

@@ -55,7 +55,7 @@ class Package(InScratchFolder):
     def test_programs_build_against_it(self):
         self.call("cmake", "-S", self.examples / "api", "-B", "api", f"-Dodeon_ROOT={self.prefix}")
         self.call("cmake", "--build", "api", "--parallel", "1")
-        for name, bound in [("ude", 1e-3), ("pinn", 1e-6), ("own_loss", 1e-2)]:
+        for name, bound in [("ude", 1e-3), ("pinn", 1e-6), ("own_loss", 1e-2), ("solve", 1e-7)]:
             printed = self.call(self.folder / "api" / name)
             self.assertLess(float(re.search("largest error: (.*)", printed)[1]), bound, name)
 

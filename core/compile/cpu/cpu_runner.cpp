@@ -22,8 +22,8 @@ std::vector<Log> run_tiles(const Batch& batch, const std::vector<Tensor>& tables
   for (const auto columns : log_columns) by_chunk.emplace_back(batch.chunks(), LogBuilder(columns));
 
   batch.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
-    TileLogs logs{{log_columns.size(),
-                   std::vector<std::vector<double>>(batch.kernel->layout.shape.rows)}};
+    TileLogs logs{
+        {log_columns.size(), std::vector<std::vector<double>>(batch.kernel->layout.shape.rows)}};
     Tile tile(batch, 0);
     for (auto number = first; number < end; ++number) {
       tile.select(number);
@@ -46,13 +46,13 @@ std::vector<Log> run_tiles(const Batch& batch, const std::vector<Tensor>& tables
 }  // namespace
 
 Runner cpu_runner(const Program& program, const Recording& recording, const KernelShape& shape) {
-  return [kernel = std::make_shared<const Kernel>(recording.trace, program.columns, shape,
-                                                  &recording),
-          signature = program.signature(),
-          log_columns = program.log_columns](const ProgramInputs& inputs) {
-    return run_tiles(Batch(kernel, signature, inputs.fitted, inputs.fixed), inputs.tables,
-                     log_columns);
-  };
+  return
+      [kernel = std::make_shared<const Kernel>(recording.trace, program.columns, shape, &recording),
+       signature = program.signature(),
+       log_columns = program.log_columns](const ProgramInputs& inputs) {
+        return run_tiles(Batch(kernel, signature, inputs.fitted, inputs.fixed), inputs.tables,
+                         log_columns);
+      };
 }
 
 }  // namespace odeon::compile

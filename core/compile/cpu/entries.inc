@@ -23,7 +23,8 @@ struct Machine {
   }
 
   template <int N>
-  __attribute__((noinline)) void look_up(int table, Vector running, Vector index, Vector (&entry)[N]) const {
+  __attribute__((noinline)) void look_up(int table, Vector running, Vector index,
+                                         Vector (&entry)[N]) const {
     for (int row = 0; row < kRows; ++row) {
       if (running[row] == 0) continue;
       const double* values = call.tables[table] + static_cast<long>(index[row]) * N;

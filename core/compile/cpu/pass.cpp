@@ -174,8 +174,7 @@ class Pass::Reverser {
   int64_t unsummed_steps_ = 0;
 };
 
-Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache,
-           bool scores)
+Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cache, bool scores)
     : batch_(std::move(batch)),
       kernel_(*batch_.kernel),
       schedule_(std::move(schedule)),
@@ -189,8 +188,7 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
     table_offsets_.push_back(table_offsets_.back() +
                              steps.emplace_back(batch_.steps(*schedule_, tile)) *
                                  kernel_.table_bytes());
-  if (reversible)
-    reserve_history(steps, cache);
+  if (reversible) reserve_history(steps, cache);
 
   const std::vector buffers(batch_.shared.begin() + batch_.parameter_count, batch_.shared.end());
   const bool repeated = cache.schedule.lock() == schedule_ && cache.buffers == buffers;
@@ -210,8 +208,9 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
 
 void Pass::reserve_history(const std::vector<int64_t>& steps, PassCache& cache) {
   const auto kept = scores_ ? std::vector(batch_.chunks(), std::ranges::max(steps)) : steps;
-  keeps_tapes_ = std::reduce(kept.begin(), kept.end()) * (kernel_.tape_bytes + kernel_.state_bytes()) <=
-                 most_tape_bytes();
+  keeps_tapes_ =
+      std::reduce(kept.begin(), kept.end()) * (kernel_.tape_bytes + kernel_.state_bytes()) <=
+      most_tape_bytes();
   for (const auto count : kept) {
     const auto vector = kernel_.layout.shape.vector_bytes;
     const auto tapes = (count * kernel_.tape_bytes + vector - 1) / vector * vector;

@@ -27,7 +27,8 @@ double* doubles(const Memory& memory) { return reinterpret_cast<double*>(memory.
 
 }  // namespace
 
-Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape, const Recording* recording)
+Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape,
+               const Recording* recording)
     : plan(trace, columns, shape.has_reverse()),
       layout(plan, shape),
       library(load_kernel(emit_kernel(

@@ -16,7 +16,7 @@ namespace odeon::compile {
 struct Kernel {
   /// `recording` is that of a program, or null for a step.
   Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape,
- const Recording* recording = nullptr);
+         const Recording* recording = nullptr);
 
   int64_t real_bytes() const { return layout.shape.single_precision ? 4 : 8; }
   int64_t column_bytes() const { return layout.lanes * real_bytes(); }

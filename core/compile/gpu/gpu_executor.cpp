@@ -110,11 +110,13 @@ class GpuExecutor final : public Executor {
     const DeviceInputs inputs(*kernel_, step_->shared_values(), fitted);
     std::vector<int64_t> packed;
     std::vector<int64_t> shared;
-    for (const auto& link : layout.sensitivity_links(kernel_->plan, parameter_count(step_->parameters))) {
+    for (const auto& link :
+         layout.sensitivity_links(kernel_->plan, parameter_count(step_->parameters))) {
       packed.push_back(link.packed);
       shared.push_back(link.shared);
     }
-    const auto columns = parameter_count(step_->parameters) + step_->columns.fitted + step_->columns.carry;
+    const auto columns =
+        parameter_count(step_->parameters) + step_->columns.fitted + step_->columns.carry;
     const SensitivityConsumer unpack = [&, from = to_indices(packed).to(initial.device()),
                                         to = to_indices(shared).to(initial.device())](
                                            const Sensitivities& block) {

@@ -1,8 +1,8 @@
-#include "odeon/core/data/plausibility.h"
+#include "odeon/core/episodes/plausibility.h"
 
 #include <numeric>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 
 namespace odeon {
 
@@ -34,13 +34,13 @@ void require_plausible(const std::shared_ptr<const System>& system,
     lengths.push_back(timeline.times[i + 1] - timeline.times[i]);
   }
   if (firsts.size() < kFewestPairs) return;
-  const Sampler sampler(system, observations.timeline);
+  const EpisodeInputs episode_inputs(system, observations.timeline);
   const auto states = observed_states(observations, *system);
   const auto before = states.index_select(0, to_indices(firsts));
   const auto after = states.index_select(0, to_indices(firsts) + 1);
-  auto point = sampler.points(episodes, middles);
+  auto point = episode_inputs.points(episodes, middles);
   point.state = (before + after) / 2;
-  point.fitted = sampler.fitted_starts().index_select(0, to_indices(episodes));
+  point.fitted = episode_inputs.fitted_starts().index_select(0, to_indices(episodes));
   const auto cause = system->implausible(point, (after - before) / to_tensor(lengths, {-1, 1}));
   place.require(cause.empty(), "{}. If the data are right as they are, set data.check: false",
                 cause);

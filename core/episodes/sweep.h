@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "odeon/core/system/sampler.h"
+#include "odeon/core/episodes/episode_inputs.h"
 
 namespace odeon {
 

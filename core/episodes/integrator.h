@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "odeon/core/compile/schedule.h"
+#include "odeon/core/episodes/episode_inputs.h"
 #include "odeon/core/solve/solution.h"
-#include "odeon/core/system/sampler.h"
 
 namespace odeon {
 
@@ -23,7 +23,7 @@ class Integrator {
 
   /// The same on other episodes or times, sharing what was compiled.
   virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const = 0;
-  virtual const Sampler& sampler() const = 0;
+  virtual const EpisodeInputs& episode_inputs() const = 0;
   /// Where it runs. With `fitted` there, the results stay there too.
   virtual at::Device device() const { return at::kCPU; }
 

@@ -1,11 +1,11 @@
-#include "odeon/core/data/cutting.h"
+#include "odeon/core/episodes/cutting.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 
 namespace odeon {
 namespace {
@@ -108,7 +108,8 @@ class Cutter {
       const auto& name = input->binding.as<Column>()->name;
       input->binding.place.require(node.columns.contains(name),
                                    "the column '{}' needs a 'data.file' to come from", name);
-      if (input->binding.as<Column>()->use == ColumnUse::Measured) runs = covered_by(node.columns.at(name), gap_of_.at(name), runs);
+      if (input->binding.as<Column>()->use == ColumnUse::Measured)
+        runs = covered_by(node.columns.at(name), gap_of_.at(name), runs);
     }
     incomplete_ += runs.empty() ? 1 : 0;
     if (runs.empty()) return;
@@ -187,7 +188,8 @@ class Cutter {
 
   bool starts_from_data() const {
     return !observed_starts_.empty() ||
-           system_.depends_on(system_.with_role_for_states(System::Role::Initial), System::Home::Input) ||
+           system_.depends_on(system_.with_role_for_states(System::Role::Initial),
+                              System::Home::Input) ||
            std::ranges::any_of(system_.bound<Fit>(), [](auto* fit) {
              return fit->binding.template as<Fit>()->per_episode;
            });

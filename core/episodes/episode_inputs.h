@@ -10,11 +10,11 @@
 namespace odeon {
 
 /// Looks up what a system takes from its nodes and episodes: the constants and inputs of a Point.
-class Sampler {
+class EpisodeInputs {
  public:
   /// Throws InputError if a `nodes` list has the wrong length, or an input does not cover the
   /// times.
-  Sampler(std::shared_ptr<const System> system, std::shared_ptr<const Timeline> timeline);
+  EpisodeInputs(std::shared_ptr<const System> system, std::shared_ptr<const Timeline> timeline);
 
   const System& system() const { return *system_; }
   const Timeline& timeline() const { return *timeline_; }

@@ -1,4 +1,4 @@
-#include "odeon/core/system/sweep.h"
+#include "odeon/core/episodes/sweep.h"
 
 #include <algorithm>
 
@@ -17,8 +17,7 @@ std::shared_ptr<const System> sweep(const System& system,
     }
     offset += axis->size;
     auto& bindings = axis->role == System::Role::Initial ? options.states : options.parameters;
-    const auto found =
-        std::ranges::find(bindings, axis->subject, &Bindings::value_type::first);
+    const auto found = std::ranges::find(bindings, axis->subject, &Bindings::value_type::first);
     axis->binding.place.require(found != bindings.end(),
                                 "only a parameter or an initial state can be a range");
     found->second = {std::move(swept), axis->binding.place};
@@ -30,12 +29,16 @@ SweptRuns sweep_runs(const std::shared_ptr<const System>& system,
                      const std::vector<const Definition*>& axes, const Tensor& values,
                      const Episode& episode) {
   const auto count = values.size(0);
-  const Sampler one(system, std::make_shared<Timeline>(Timeline::uniform(1, episode.start, Numbers{episode.end})));
+  const EpisodeInputs one(system, std::make_shared<Timeline>(
+                                      Timeline::uniform(1, episode.start, Numbers{episode.end})));
   const auto usual = one.points({0}, {episode.start});
   const auto fixed = usual.fixed.expand({count, -1}).clone(at::MemoryFormat::Contiguous);
   for (Ports columns; const auto* axis : axes)
     fixed.narrow(1, axis->offset, axis->size).copy_(columns.add(axis->size)(values));
-  const Point start{usual.time.expand({count, 1}), {}, values.narrow(1, 0, 0), fixed,
+  const Point start{usual.time.expand({count, 1}),
+                    {},
+                    values.narrow(1, 0, 0),
+                    fixed,
                     usual.inputs.expand({count, -1})};
   return {{one.trajectories().courses, std::vector<int64_t>(count), fixed},
           system->values(system->with_role_for_states(System::Role::Initial), start, {})};

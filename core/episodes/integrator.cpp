@@ -1,4 +1,4 @@
-#include "odeon/core/solve/integrator.h"
+#include "odeon/core/episodes/integrator.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "odeon/core/system/sampler.h"
+#include "odeon/core/episodes/episode_inputs.h"
 
 #include <torch/csrc/autograd/autograd.h>
 
@@ -8,7 +8,8 @@
 
 namespace odeon {
 
-Sampler::Sampler(std::shared_ptr<const System> system, std::shared_ptr<const Timeline> timeline)
+EpisodeInputs::EpisodeInputs(std::shared_ptr<const System> system,
+                             std::shared_ptr<const Timeline> timeline)
     : system_(std::move(system)),
       timeline_(std::move(timeline)),
       has_columns_(!system_->bound<Column>().empty()),
@@ -41,7 +42,7 @@ Sampler::Sampler(std::shared_ptr<const System> system, std::shared_ptr<const Tim
   starts_ = points(episodes, starts);
 }
 
-void Sampler::fill_fixed(const Definition& definition) {
+void EpisodeInputs::fill_fixed(const Definition& definition) {
   const auto& binding = definition.binding;
   const auto nodes = timeline_->nodes->size();
   const auto* per_node = binding.as<PerNode>();
@@ -75,11 +76,11 @@ void Sampler::fill_fixed(const Definition& definition) {
   }
 }
 
-const Series& Sampler::series(int64_t episode, size_t input) const {
+const Series& EpisodeInputs::series(int64_t episode, size_t input) const {
   return *series_[timeline_->episodes[episode].node * inputs_.size() + input];
 }
 
-void Sampler::check_coverage(int64_t episode) const {
+void EpisodeInputs::check_coverage(int64_t episode) const {
   const double start = timeline_->episodes[episode].start;
   const double end =
       timeline_->times_of(episode).empty() ? start : timeline_->times_of(episode).back();
@@ -101,14 +102,14 @@ void Sampler::check_coverage(int64_t episode) const {
   }
 }
 
-Tensor Sampler::fitted_starts() const {
+Tensor EpisodeInputs::fitted_starts() const {
   Numbers starts;
   for (const auto* fit : system_->bound<Fit>())
     std::ranges::copy(fit->binding.as<Fit>()->start, std::back_inserter(starts));
   return to_tensor(starts, {1, std::ssize(starts)}).repeat({timeline_->size(), 1});
 }
 
-void Sampler::inputs_at(int64_t episode, double time, double inside, double* out) const {
+void EpisodeInputs::inputs_at(int64_t episode, double time, double inside, double* out) const {
   const auto count = system_->columns(System::Home::Input);
   std::fill_n(out + count, count, 0.0);
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -136,7 +137,7 @@ void Sampler::inputs_at(int64_t episode, double time, double inside, double* out
   }
 }
 
-std::vector<double> Sampler::knots(int64_t episode, double from, double to) const {
+std::vector<double> EpisodeInputs::knots(int64_t episode, double from, double to) const {
   std::vector<double> found;
   for (size_t i = 0; i < inputs_.size() && from < to; ++i) {
     const auto* steps = inputs_[i]->binding.as<Steps>();
@@ -149,7 +150,7 @@ std::vector<double> Sampler::knots(int64_t episode, double from, double to) cons
   return found;
 }
 
-std::vector<double> Sampler::knot_rows(int64_t episode) const {
+std::vector<double> EpisodeInputs::knot_rows(int64_t episode) const {
   const auto outputs = timeline_->times_of(episode);
   const double start = timeline_->episodes[episode].start;
   auto times = knots(episode, start, outputs.empty() ? start : outputs.back());
@@ -164,7 +165,7 @@ std::vector<double> Sampler::knot_rows(int64_t episode) const {
   return rows;
 }
 
-Trajectories Sampler::trajectories() const {
+Trajectories EpisodeInputs::trajectories() const {
   const auto courses = std::make_shared<Courses>(system_->columns(System::Home::Input));
   Trajectories all{courses, {}, fixed_};
   std::map<std::pair<double, size_t>, int64_t> latest;  // By start and number of outputs.
@@ -179,22 +180,22 @@ Trajectories Sampler::trajectories() const {
   return all;
 }
 
-Point Sampler::points(const std::vector<int64_t>& episodes,
-                      const std::vector<double>& times) const {
+Point EpisodeInputs::points(const std::vector<int64_t>& episodes,
+                            const std::vector<double>& times) const {
   const auto count = std::ssize(times);
   const auto columns = system_->columns(System::Home::Input);
   const auto inputs = at::empty({count, 2 * columns}, at::kDouble);
   for (int64_t i = 0; i < count && columns > 0; ++i) {
     // A little later too, so that a time that rounding put just before a jump counts as on it.
     inputs_at(episodes[i], times[i], times[i] + 1e-14 * std::abs(times[i]),
-                inputs.data_ptr<double>() + 2 * columns * i);
+              inputs.data_ptr<double>() + 2 * columns * i);
   }
   return {.time = to_tensor(times, {count, 1}),
           .fixed = fixed_.index_select(0, to_indices(episodes)),
           .inputs = inputs.narrow(1, 0, columns)};
 }
 
-Tensor Sampler::initial_states(const Tensor& fitted) const {
+Tensor EpisodeInputs::initial_states(const Tensor& fitted) const {
   if (constant_initial_.defined()) return constant_initial_;
   auto point = starts_;
   point.fitted = fitted;
@@ -205,7 +206,7 @@ Tensor Sampler::initial_states(const Tensor& fitted) const {
   return states;
 }
 
-Tensor Sampler::initial_jacobian(const Tensor& fitted) const {
+Tensor EpisodeInputs::initial_jacobian(const Tensor& fitted) const {
   const at::AutoGradMode recording(true);
   const auto variable = fitted.detach().requires_grad_();
   const auto initial = initial_states(variable);

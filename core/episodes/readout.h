@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "odeon/core/compile/scan.h"
-#include "odeon/core/system/sampler.h"
+#include "odeon/core/episodes/episode_inputs.h"
 
 namespace odeon {
 
@@ -22,7 +22,7 @@ struct ColumnSelection {
 /// Turns the states at a timeline's times into named columns: states, outputs or parameters.
 class Readout {
  public:
-  Readout(const std::shared_ptr<const System>& system, const Sampler& sampler,
+  Readout(const std::shared_ptr<const System>& system, const EpisodeInputs& episode_inputs,
           const Networks& networks, const std::vector<std::string>& columns,
           const Execution& execution);
 

@@ -1,4 +1,4 @@
-#include "odeon/core/system/readout.h"
+#include "odeon/core/episodes/readout.h"
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ ColumnSelection::ColumnSelection(const System& system, const std::vector<std::st
   positions = to_indices(found);
 }
 
-Readout::Readout(const std::shared_ptr<const System>& system, const Sampler& sampler,
+Readout::Readout(const std::shared_ptr<const System>& system, const EpisodeInputs& episode_inputs,
                  const Networks& networks, const std::vector<std::string>& columns,
                  const Execution& execution) {
   const ColumnSelection selection(*system, columns);
@@ -36,8 +36,8 @@ Readout::Readout(const std::shared_ptr<const System>& system, const Sampler& sam
     return;
   }
 
-  const auto owners = sampler.timeline().episode_of_samples();
-  const auto points = sampler.points(owners, sampler.timeline().times);
+  const auto owners = episode_inputs.timeline().episode_of_samples();
+  const auto points = episode_inputs.points(owners, episode_inputs.timeline().times);
   episodes_ = to_indices(owners);
   fixed_ = points.fixed;
   signals_ = at::cat({points.time, points.inputs}, 1);
