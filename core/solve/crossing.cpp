@@ -14,6 +14,20 @@ constexpr double kShortestPart = 1e-12;
 constexpr double kNoiseGain = 32;
 constexpr double kMostRootRounds = 200;
 
+/// A wave can hide between samples at even distances, but not from one at the golden section too.
+constexpr double kUnevenFraction = 0.3819660112501051;
+
+/// The quartic through the samples, at kUnevenFraction.
+Tensor predict_uneven(const std::array<Tensor, 5>& samples) {
+  auto sum = at::zeros_like(samples[0]);
+  for (int i = 0; i < 5; ++i) {
+    double weight = 1;
+    for (int j = 0; j < 5; ++j) weight *= i == j ? 1 : (4 * kUnevenFraction - j) / (i - j);
+    sum = sum + weight * samples.at(i);
+  }
+  return sum;
+}
+
 /// Two fractions of a step, with the margins there.
 struct Bracket {
   Cell low, at_low, high, at_high;
@@ -25,12 +39,14 @@ struct Verdicts {
 };
 
 /// From samples at even distances. NaN counts as clear.
-Verdicts judge_samples(const std::array<Tensor, 5>& m, const Tensor& noise) {
+Verdicts judge_samples(const std::array<Tensor, 5>& m, const Tensor& uneven, const Tensor& noise) {
   const auto first = (-13 * m[0] + 48 * m[1] - 36 * m[2] + 16 * m[3] - 3 * m[4]) * (1.0 / 12);
   const auto second = (13 * (m[0] + m[4]) - 64 * (m[1] + m[3]) + 120 * m[2]) * (1.0 / 18);
   const auto third = (-3 * m[0] + 16 * m[1] - 36 * m[2] + 48 * m[3] - 13 * m[4]) * (1.0 / 12);
-  // The fourth difference tells how far the quartic can be trusted.
-  const auto doubt = (m[0] + m[4] - 4 * (m[1] + m[3]) + 6 * m[2]).abs();
+  // The fourth difference, and the miss of the uneven sample, tell how far the quartic can be
+  // trusted.
+  const auto doubt =
+      (m[0] + m[4] - 4 * (m[1] + m[3]) + 6 * m[2]).abs() + 8 * (uneven - predict_uneven(m)).abs();
   const auto lowest = at::minimum(at::minimum(first, second), third);
   const auto lowest_sample = at::minimum(at::minimum(m[1], m[2]), at::minimum(m[3], m[4]));
   const auto may_dip = (lowest - doubt < -kNoiseGain * noise) | (lowest_sample < 0);
@@ -51,7 +67,8 @@ void find_bracket(Control& control, const Margins& margins, const Bracket& brack
                    std::array<Tensor, 5> samples{*bracket.at_low};
                    for (int i = 1; i < 5; ++i)
                      samples.at(i) = margins.at(i == 4 ? high : low + 0.25 * i * (high - low));
-                   const auto [is_clear, crosses_once] = judge_samples(samples, margins.noise);
+                   const auto [is_clear, crosses_once] = judge_samples(
+                       samples, margins.at(low + kUnevenFraction * (high - low)), margins.noise);
                    const auto is_decided =
                        ~any_column(~is_clear & ~crosses_once) | (high - low <= *shortest);
                    const auto ends_below = any_column(samples[4] < 0);

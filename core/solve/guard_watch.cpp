@@ -99,7 +99,12 @@ Tensor GuardWatch::crossed_guards(const Tensor& crossed_margins) const {
       {first.slice(1, 0, triggers_.thresholds.offset), triggers_.thresholds(first) | second}, 1);
 }
 
-void GuardWatch::note_sizes(const Tensor& sizes, const Tensor& pushes) const {
+void GuardWatch::note_sizes(const Moment& moment, const Tensor& values,
+                            const Tensor& pushes) const {
+  // A guard is rounded like the states in it. The weights keep those from cancelling.
+  const auto& state = moment.point.state;
+  const auto weighted = state * at::arange(state.size(1), at::kDouble).sin().mul(0.5).add(1);
+  const auto sizes = values.abs() + track_.dynamics.guard_change(moment, weighted, 0).abs();
   sizes_.set(at::maximum(*sizes_, finite_or_zero(sizes)));
   const auto sides = finite_or_zero(pushes).abs().chunk(2, 1);
   push_sizes_.set(at::maximum(*push_sizes_, sides[0] + sides[1]));
@@ -136,7 +141,9 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   values_.set(last_values);
   pushes_.set(last_pushes);
   control.when(~has_crossed, [&] {
-    note_sizes(last_values.abs(), last_pushes);
+    // A state that was once large must still find a small threshold.
+    sizes_.set(0.25 * *sizes_);
+    note_sizes(end, last_values, last_pushes);
     const auto is_clear = (mode.abs() == 1) & (mode * last_values > (*offsets_).abs());
     offsets_.set(at::where(is_clear, 0, *offsets_));
   });
@@ -146,7 +153,6 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
 GuardWatch::Survey GuardWatch::survey() const {
   const auto& dynamics = track_.dynamics;
   Survey found{track_.moment(*modes_)};
-  const auto& state = found.moment.point.state;
   found.rate = dynamics.rate(found.moment);
   found.values = dynamics.guards(found.moment);
   found.trends = finite_or_zero(dynamics.guard_change(found.moment, found.rate, 1));
@@ -159,9 +165,7 @@ GuardWatch::Survey GuardWatch::survey() const {
     found.is_at_zero = found.is_due = found.fires = found.values != 0;
     return found;
   }
-  // A guard is rounded like the states in it. The weights keep those from cancelling.
-  const auto weighted = state * at::arange(state.size(1), at::kDouble).sin().mul(0.5).add(1);
-  note_sizes(found.values.abs() + dynamics.guard_change(found.moment, weighted, 0).abs(), pushes);
+  note_sizes(found.moment, found.values, pushes);
   values_.set(found.values);
   pushes_.set(pushes);
   found.noise = noise();

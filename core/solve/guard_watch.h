@@ -46,7 +46,7 @@ class GuardWatch {
   Tensor margins(const Tensor& values, const Tensor& pushes) const;
   Tensor margin_noise() const;
   Tensor crossed_guards(const Tensor& crossed_margins) const;
-  void note_sizes(const Tensor& sizes, const Tensor& pushes) const;
+  void note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes) const;
   Tensor modes_by_sign(const Tensor& values) const;
   Tensor mode_at_zero(const Survey& survey) const;
 
@@ -54,7 +54,7 @@ class GuardWatch {
   const Triggers& triggers_;
   Cell modes_;
   Cell offsets_;
-  Cell sizes_, push_sizes_;  ///< The largest so far, which tell the noise.
+  Cell sizes_, push_sizes_;  ///< The largest of late, which tell the noise.
   Cell values_, pushes_;     ///< At the present time.
   /// A guard stays due until its turn comes, whatever others do to the state before it.
   Cell is_pending_;

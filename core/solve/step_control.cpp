@@ -129,6 +129,13 @@ void StepControl::choose_length(const Tensor& h, const Tensor& ratio) const {
   was_rejected_.set(is_rejected);
 }
 
+void StepControl::note_crossing(const Tensor& has_crossed, const Tensor& fraction,
+                                const Tensor& h) const {
+  const auto least = at::maximum(1e-6 * track_.longest_step, shortest_step(track_));
+  const auto enough = at::maximum(h * (2 * fraction).clamp_min(0.25), least);
+  track_.h.set(at::where(has_crossed, at::minimum(*track_.h, enough), *track_.h));
+}
+
 Tensor StepControl::proves_stiff(const StepResult& result, const Tensor& h,
                                  const Tensor& stop) const {
   const auto is_limited = result.stiffness > kStiffProduct;

@@ -24,6 +24,9 @@ class StepControl {
 
   /// A switch can start a transient in any direction, so the perturbation starts again.
   void restart_perturbation(const Tensor& restarts) const;
+  /// Where guards keep cutting steps short, steps shrink to about twice the time between crossings.
+  /// A guard may swing quickly while the states are straight, as the sine of an angle does.
+  void note_crossing(const Tensor& has_crossed, const Tensor& fraction, const Tensor& h) const;
   /// After an accepted step of length `h`: whether a stiff method would be cheaper from here.
   Tensor proves_stiff(const StepResult& result, const Tensor& h, const Tensor& stop) const;
 

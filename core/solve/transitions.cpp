@@ -65,9 +65,12 @@ void Transitions::settle() const {
 }
 
 /// `[batch, triggers]`, true for the next to act. Guards that have jumped precede those at zero,
-/// since they belong to the record before. Events come last.
+/// since they belong to the record before. Events follow. Last, a condition at zero gets
+/// ready, unless an event has turned it back: touching zero is not passing it.
 Tensor Transitions::choose(const GuardWatch::Survey& survey, const Tensor& due_timers) const {
-  const auto urgency = at::where(survey.fires, 2, survey.is_at_zero.to(at::kDouble));
+  const auto gets_ready = guards_.among(triggers_.conditions) & survey.is_at_zero;
+  const auto urgency =
+      at::where(survey.fires, 2, at::where(gets_ready, 3, survey.is_at_zero.to(at::kDouble)));
   const auto turns =
       at::cat({urgency, at::full_like(due_timers.to(at::kDouble), 2)}, 1) * triggers_.columns() +
       ranks_of(triggers_);

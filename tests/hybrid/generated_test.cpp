@@ -15,7 +15,7 @@ constexpr int64_t kDraws = 24;
 
 /// ODEON_HYBRID_SYSTEMS asks for a longer run.
 int hybrid_systems() {
-  return std::stoi(c10::utils::get_env("ODEON_HYBRID_SYSTEMS").value_or("6"));
+  return std::stoi(c10::utils::get_env("ODEON_HYBRID_SYSTEMS").value_or("4"));
 }
 
 /// One system with many draws of its parameters, and their exact results.

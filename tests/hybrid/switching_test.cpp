@@ -164,6 +164,30 @@ TEST_P(Switching, AnswerIsTheSameToTheBitForAnyOutputs) {
   EXPECT_EQ(end_with("[5]"), end_with("[0.1, 0.2, 1, 1.07, 3, 5]"));
 }
 
+TEST_P(Switching, ConditionThatOnlyTouchesZeroIsNotReadyToFire) {
+  expect_states(
+      "equations: {y: 1, n: 0}, states: {y: 0, n: 0}, events: [{at: 1, set: {y: -5}}, {falls: y - "
+      "1, set: {n: 1}}]",
+      "[2]", {-4, 0});
+}
+
+TEST(Crossings, SmallThresholdIsFoundAfterALargeStart) {
+  const Study study(
+      "physics: {equations: {T: N > 1, N: -3 * N}, states: {T: 0, N: 1e15}}\ntime: {output: [50]}");
+  EXPECT_NEAR(study.solve()[0], 5 * std::numbers::ln10, 1e-6);
+}
+
+TEST(Crossings, EveryTurnOfAFastRotorCounts) {
+  for (const double speed : {50.0, 100 * std::numbers::pi, 777.7}) {
+    const Study study(fmt::format(
+        "physics: {{equations: {{n: 0, angle: {}}}, states: {{n: 0, angle: 0}}, events: "
+        "[{{rises: sin(angle) - 0.5, set: {{n: n + 1}}}}]}}\ntime: {{output: [100]}}",
+        speed));
+    EXPECT_EQ(study.solve()[0], std::ceil((100 * speed - std::asin(0.5)) / (2 * std::numbers::pi)))
+        << speed;
+  }
+}
+
 TEST(Stiffness, EachNodeChoosesStiffOrExplicitForItself) {
   const auto study = [&](const std::string& rates) {
     return Study(fmt::format(
