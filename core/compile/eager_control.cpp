@@ -13,9 +13,7 @@ namespace {
 class EagerControl final : public Control {
  public:
   EagerControl(const Program& program, const ProgramInputs& inputs)
-      : tables_(inputs.tables),
-        running_(at::ones({inputs.fixed.size(0), 1}, at::kBool)),
-        all_run_(true) {
+      : tables_(inputs.tables), running_(at::ones({inputs.fixed.size(0), 1}, at::kBool)) {
     for (const auto columns : program.log_columns)
       logs_.push_back({{at::empty({0, columns}, at::kDouble)}, {at::empty({0}, at::kLong)}});
   }
@@ -88,7 +86,7 @@ class EagerControl final : public Control {
 
   const std::vector<Tensor>& tables_;
   Tensor running_;
-  bool all_run_;
+  bool all_run_ = true;
   std::vector<Tensor> cells_;
   std::vector<Appended> logs_;
 };

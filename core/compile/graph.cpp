@@ -71,13 +71,17 @@ std::optional<Id> Graph::simplify(Op op, const std::vector<Id>& arguments) {
   if (op == Op::Mul && (a == 0.0 || b == 0.0) && is_truth(arguments[a ? 1 : 0])) return constant(0);
   if (op == Op::Select && arguments[1] == arguments[2]) return arguments[1];
   if (op == Op::Select && a) return arguments[*a != 0 ? 1 : 2];
-  if (op == Op::Pow && b == 0.5) return apply(Op::Sqrt, {arguments[0]});
-  if (op == Op::Pow && b && *b == std::floor(*b) && *b != 0 && std::abs(*b) <= 16) {
-    const auto power = [&](double n) { return apply(Op::Pow, {arguments[0], constant(n)}); };
-    if (*b < 0) return apply(Op::Div, {constant(1), power(-*b)});
-    return apply(Op::Mul, {power(std::floor(*b / 2)), power(std::ceil(*b / 2))});
-  }
+  if (op == Op::Pow && b) return simplify_power(arguments[0], *b);
   return std::nullopt;
+}
+
+std::optional<Id> Graph::simplify_power(Id base, double exponent) {
+  if (exponent == 0.5) return apply(Op::Sqrt, {base});
+  if (exponent != std::floor(exponent) || exponent == 0 || std::abs(exponent) > 16)
+    return std::nullopt;
+  const auto power = [&](double n) { return apply(Op::Pow, {base, constant(n)}); };
+  if (exponent < 0) return apply(Op::Div, {constant(1), power(-exponent)});
+  return apply(Op::Mul, {power(std::floor(exponent / 2)), power(std::ceil(exponent / 2))});
 }
 
 Id Graph::apply(Op op, std::vector<Id> arguments) {

@@ -94,6 +94,7 @@ class Graph {
  private:
   Id add(Instruction instruction);
   std::optional<Id> simplify(Op op, const std::vector<Id>& arguments);
+  std::optional<Id> simplify_power(Id base, double exponent);
 
   std::map<Instruction, Id> ids_;
   std::vector<std::map<Instruction, Id>::const_iterator> instructions_;

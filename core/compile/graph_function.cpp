@@ -42,7 +42,7 @@ Tensor dense_layer(const Layer& layer, const Tensor& input, const Tensor& shared
 /// Rows in which the operation is singular get no gradient. They lie in branches that are not
 /// taken, for which autograd would multiply zero by infinity.
 Tensor elementwise_tensor(Op op, std::array<Tensor, 3> x) {
-  const auto value = operation(op).tensor(x[0], x[1], x[2]);
+  auto value = operation(op).tensor(x[0], x[1], x[2]);
   if (!value.requires_grad() || op == Op::Select || op == Op::Add || op == Op::Sub) return value;
   const bool is_root = op == Op::Sqrt || (op == Op::Pow && (x[1] < 1).all().item<bool>());
   if (!is_root && std::isfinite(value.detach().sum().item<double>())) return value;

@@ -52,14 +52,11 @@ class Interpreter {
 
   /// Gives false if the row leaves the loop whose body this is.
   bool run(const std::vector<Statement>& block) {
-    for (const auto& statement : block) {
-      if (statement.kind != Statement::Kind::LeaveUnless) {
-        run(statement);
-      } else if (values_[statement.values[0]] == 0) {
-        return false;
-      }
-    }
-    return true;
+    return std::ranges::all_of(block, [&](const Statement& statement) {
+      if (statement.kind == Statement::Kind::LeaveUnless) return values_[statement.values[0]] != 0;
+      run(statement);
+      return true;
+    });
   }
 
   void run(const Statement& statement) {

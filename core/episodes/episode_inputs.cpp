@@ -144,7 +144,7 @@ std::vector<double> EpisodeInputs::knots(int64_t episode, double from, double to
     const auto& times = steps != nullptr ? steps->times : series(episode, i).times;
     const auto added = found.insert(found.end(), std::ranges::upper_bound(times, from),
                                     std::ranges::lower_bound(times, to));
-    std::inplace_merge(found.begin(), added, found.end());
+    std::ranges::inplace_merge(found, added);
     found.erase(std::ranges::unique(found).begin(), found.end());
   }
   return found;

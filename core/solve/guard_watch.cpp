@@ -66,8 +66,8 @@ Tensor GuardWatch::modes_by_sign(const Tensor& values) const {
   const auto side = (values - stairs).sign();
   const auto of_limits = at::where(values < 0, kSliding, at::full_like(values, kAbove));
   const auto of_conditions = at::where(values > 0, kAbove, at::full_like(values, kBelow));
-  const auto modes = at::where(among(triggers_.limits()), of_limits,
-                               at::where(among(triggers_.conditions), of_conditions, side));
+  auto modes = at::where(among(triggers_.limits()), of_limits,
+                         at::where(among(triggers_.conditions), of_conditions, side));
   if (triggers_.levels.size == 0) return modes;
   return at::cat({modes, triggers_.levels(*modes_) + triggers_.thresholds(stairs)}, 1);
 }

@@ -21,9 +21,9 @@ Outcome outcome_in(const double* entry, int64_t states) {
   return static_cast<Outcome>(static_cast<int>(entry[OutcomeEntry(states).outcome.offset]));
 }
 
-std::vector<Tensor> tables_of(const Task& task, const Breaks& breaks) {
+std::vector<Tensor> tables_of(const Task& task) {
   const auto& courses = *task.trajectories.courses;
-  return {courses.output_table(), courses.knot_table(), to_tensor(breaks.times, {-1, 1})};
+  return {courses.output_table(), courses.knot_table(), to_tensor(task.breaks.times, {-1, 1})};
 }
 
 /// One attempt for two trajectories, which have no outputs but their ends.
@@ -76,7 +76,7 @@ std::shared_ptr<const Plan> Planner::plan(Task& task, const Tensor& initial, con
                            "a step of {} needs more than solver.max_steps = {} steps",
                            *options_.step, options_.max_steps);
   }
-  if (!task.breaks || moves)
+  if (task.breaks.first.empty() || moves)
     task.breaks = break_finder_.find(task.trajectories, fitted, options_for(task));
   if (scheme(false).has_known_steps())
     return task.plan = std::make_shared<const Plan>(plan_known_steps(task));
@@ -86,7 +86,7 @@ std::shared_ptr<const Plan> Planner::plan(Task& task, const Tensor& initial, con
 Tensor Planner::arguments(const Task& task, const std::vector<int64_t>& chosen) const {
   const MarchArguments ports(0);
   const auto options = options_for(task);
-  const auto& first_breaks = task.breaks.value().first;
+  const auto& first_breaks = task.breaks.first;
   // A step that is not the user's own may take as many as it needs.
   const auto most_attempts = task.step ? INFINITY : static_cast<double>(options.max_steps);
   auto all = at::zeros({std::ssize(chosen), ports.columns()}, at::kDouble);
@@ -106,7 +106,7 @@ Tensor Planner::arguments(const Task& task, const std::vector<int64_t>& chosen) 
 
 Plan Planner::plan_known_steps(const Task& task) {
   const auto& trajectories = task.trajectories;
-  const auto& breaks = task.breaks.value();
+  const auto& breaks = task.breaks;
   const auto options = options_for(task);
   std::map<std::pair<int64_t, int64_t>, int64_t> rows;
   std::vector<int64_t> chosen;
@@ -128,8 +128,7 @@ Plan Planner::plan_known_steps(const Task& task) {
   }
   if (!time_march_) time_march_.emplace(time_march(scheme(false)), execution_);
   const auto fixed = arguments(task, chosen);
-  const auto logs =
-      time_march_->run({fixed.narrow(1, 0, 0), fixed, tables_of(task, breaks)}, steps);
+  const auto logs = time_march_->run({fixed.narrow(1, 0, 0), fixed, tables_of(task)}, steps);
   for (int64_t row = 0; row < std::ssize(chosen); ++row) {
     options_.place.require(outcome_in(logs[kOutcomeLog].entry(row), 0) == Outcome::Finished,
                            "a step of {} needs more than solver.max_steps = {} steps",
@@ -153,7 +152,7 @@ Plan Planner::plan_by_marching(const Task& task, const Tensor& initial, const Te
                                bool keeps_records) {
   const auto& trajectories = task.trajectories;
   const auto states = dynamics_->ode().size();
-  const auto tables = tables_of(task, task.breaks.value());
+  const auto tables = tables_of(task);
   std::vector<int64_t> chosen(trajectories.size());
   std::iota(chosen.begin(), chosen.end(), 0);
   Plan plan;

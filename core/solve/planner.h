@@ -15,7 +15,7 @@ struct Task {
   /// If these trajectories are one piece of longer ones: how long those take.
   std::optional<double> whole_span;
 
-  std::optional<Breaks> breaks;
+  Breaks breaks;                     ///< Empty until the first solve.
   std::shared_ptr<const Plan> plan;  ///< If its steps are known in advance.
 };
 

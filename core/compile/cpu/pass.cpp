@@ -267,7 +267,7 @@ std::pair<Scored, PassGradients> Pass::score(const Tensor& initial, const Square
   const auto* weights = loss.weights.const_data_ptr<double>();
   const auto start = initial.contiguous();
   std::vector<double> by_tile(batch_.tiles());
-  auto gradients = reverse_tiles(seeds, [&](Cursor& cursor) {
+  const auto gradients = reverse_tiles(seeds, [&](Cursor& cursor) {
     forward_tile(cursor, start, values);
     const auto first_trajectory = cursor.tile.first_trajectory();
     const auto* first_result = schedule_->first_result.data() + first_trajectory;
@@ -280,7 +280,7 @@ std::pair<Scored, PassGradients> Pass::score(const Tensor& initial, const Square
     by_tile[first_trajectory / kernel_.layout.shape.rows] = sum;
   });
   const double total = std::accumulate(by_tile.begin(), by_tile.end(), 0.0);
-  return {{results, at::scalar_tensor(total, at::kDouble)}, std::move(gradients)};
+  return {{results, at::scalar_tensor(total, at::kDouble)}, gradients};
 }
 
 PassGradients Pass::reverse_tiles(const double* seeds,
