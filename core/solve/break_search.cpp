@@ -7,7 +7,7 @@
 namespace odeon {
 namespace {
 
-/// Of the whole span: how closely a switch near t = 0 is located.
+/// Of the whole span: how close to t = 0 a switch is still located to its last digit.
 constexpr double kFinestShare = 1e-18;
 /// Bounds that stay open, as for `t * t - 2 * t + 1 < 0` near 1, are followed for this many rounds.
 /// After that the intervals that are trusted by their ends grow, up to this share of the span.
@@ -68,8 +68,8 @@ class BreakSearch {
     Tensor middle;
     const auto is_open = [&] {
       middle = *cleared + 0.5 * (*changed - *cleared);
-      const auto is_located = (*changed - *cleared <= kFinestShare * span_) | (middle == *cleared) |
-                              ((middle == *changed) & (middle < INFINITY));
+      const auto is_located = (*changed - *cleared <= kRounding * kFinestShare * span_) |
+                              (middle == *cleared) | ((middle == *changed) & (middle < INFINITY));
       return (*cleared < end_) & ~is_located;
     };
     control_.repeat(is_open, [&] {
