@@ -118,20 +118,23 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   const auto mode = triggers_.guards()(*modes_);
   const auto can_slide =
       triggers_.limits().size > 0 || std::ranges::count(triggers_.can_slide, 1) > 0;
-  const auto pushes_at = [&](const Moment& moment) {
-    if (!can_slide) return at::zeros_like(*pushes_);
-    const auto found = control.cell(*pushes_);
-    control.when(any_column(mode == kSliding), [&] { found.set(dynamics.pushes(moment)); });
+  const auto is_sliding = mode == kSliding;
+  const auto pushes_at = [&](const Moment& moment, const Tensor& is_needed, const Tensor& guess) {
+    if (!can_slide) return at::zeros_like(guess);
+    const auto found = control.cell(guess);
+    control.when(is_needed, [&] { found.set(dynamics.pushes(moment)); });
     return *found;
   };
   const auto end = span.at(1.0, step.state);
   const auto last_values = dynamics.guards(end);
-  const auto last_pushes = pushes_at(end);
+  const auto last_pushes = pushes_at(end, any_column(is_sliding), *pushes_);
+  const auto sides = last_pushes.chunk(2, 1);
+  const auto has_turned = at::minimum(sides[0], sides[1]) < 0;
+  const auto is_sampled = any_column(samples_pushes ? is_sliding : is_sliding & has_turned);
   const auto along_step = [&](const Tensor& fraction) {
     const auto moment = span.at(fraction, step.interpolant(fraction));
-    return margins(dynamics.guards(moment), samples_pushes
-                                                ? pushes_at(moment)
-                                                : *pushes_ + fraction * (last_pushes - *pushes_));
+    const auto straight = *pushes_ + fraction * (last_pushes - *pushes_);
+    return margins(dynamics.guards(moment), pushes_at(moment, is_sampled, straight));
   };
   const auto crossing = first_crossing(
       control, {margins(*values_, *pushes_).clamp_min(0), margin_noise(), along_step});

@@ -16,8 +16,8 @@ class GuardWatch {
   Tensor modes() const { return *modes_; }
 
   /// The fraction of an accepted step at which the first guard is crossed, or 1, and whether one
-  /// is. With `samples_pushes`, those are computed inside the step too, at the price of a rate
-  /// each.
+  /// is. Pushes cost a rate each. Without `samples_pushes`, they are computed inside the step only
+  /// if one has turned by its end.
   std::pair<Tensor, Tensor> follow(const StepSpan& span, const StepResult& step,
                                    bool samples_pushes) const;
 

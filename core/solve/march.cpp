@@ -103,11 +103,16 @@ class Marcher {
     if (guards_ && transitions_) {
       Tensor has_crossed;
       std::tie(fraction, has_crossed) = guards_->follow(span, result, scheme_.is_adaptive());
+      // A fixed step may be too coarse to tell whether a state leaves its limit. Limits alone
+      // cannot pile up, so the step is then taken whole, and its end confined.
+      const bool may_run_on = !scheme_.is_adaptive() && !dynamics_.has_jumps();
+      const auto runs_on = may_run_on ? transitions_->is_chattering() : track_.number(0) != 0;
+      fraction = at::where(runs_on, 1, fraction);
       const auto is_at_end = (1 - fraction) * span.h() <= track_.coincidence();
       reached = at::where(is_at_end, to, from + fraction * span.h());
       restarts_.set(has_crossed);
       if (step_control_) step_control_->note_crossing(has_crossed, fraction, span.h());
-      control_.when(~has_crossed, [&] { transitions_->note_progress(); });
+      control_.when(~has_crossed | runs_on, [&] { transitions_->note_progress(); });
     }
     track_.keep_record(from, to,
                        {.modes = modes(), .fraction = fraction, .rate = result.first_rate});

@@ -17,6 +17,8 @@ class Transitions {
   void settle() const;
   /// The time of the next timed event, as `settle` last found it.
   Tensor next_timer() const { return *next_timer_; }
+  /// Whether several triggers in a row have come with next to no time between them.
+  Tensor is_chattering() const { return *piled_ > 4 * triggers_.columns(); }
   /// A step has run its whole length, so nothing is piling up.
   void note_progress() const { piled_.set(0); }
 
