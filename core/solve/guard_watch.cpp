@@ -99,13 +99,16 @@ Tensor GuardWatch::crossed_guards(const Tensor& crossed_margins) const {
       {first.slice(1, 0, triggers_.thresholds.offset), triggers_.thresholds(first) | second}, 1);
 }
 
-void GuardWatch::note_sizes(const Moment& moment, const Tensor& values,
-                            const Tensor& pushes) const {
+void GuardWatch::note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes,
+                            double fading) const {
   // A guard is rounded like the states in it. The weights keep those from cancelling.
   const auto& state = moment.point.state;
   const auto weighted = state * at::arange(state.size(1), at::kDouble).sin().mul(0.5).add(1);
-  const auto sizes = values.abs() + track_.dynamics.guard_change(moment, weighted, 0).abs();
-  sizes_.set(at::maximum(*sizes_, finite_or_zero(sizes)));
+  const auto of_states = track_.dynamics.guard_change(moment, weighted, 0).abs();
+  // A state that was once large must still find a small threshold. A formula of time keeps its
+  // largest size, since its terms may cancel near zero.
+  const auto remembered = at::where(of_states > 0, fading * *sizes_, *sizes_);
+  sizes_.set(at::maximum(remembered, finite_or_zero(values.abs() + of_states)));
   const auto sides = finite_or_zero(pushes).abs().chunk(2, 1);
   push_sizes_.set(at::maximum(*push_sizes_, sides[0] + sides[1]));
 }
@@ -144,9 +147,7 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   values_.set(last_values);
   pushes_.set(last_pushes);
   control.when(~has_crossed, [&] {
-    // A state that was once large must still find a small threshold.
-    sizes_.set(0.25 * *sizes_);
-    note_sizes(end, last_values, last_pushes);
+    note_sizes(end, last_values, last_pushes, 0.25);
     const auto is_clear = (mode.abs() == 1) & (mode * last_values > (*offsets_).abs());
     offsets_.set(at::where(is_clear, 0, *offsets_));
   });
@@ -168,7 +169,7 @@ GuardWatch::Survey GuardWatch::survey() const {
     found.is_at_zero = found.is_due = found.fires = found.values != 0;
     return found;
   }
-  note_sizes(found.moment, found.values, pushes);
+  note_sizes(found.moment, found.values, pushes, 1);
   values_.set(found.values);
   pushes_.set(pushes);
   found.noise = noise();

@@ -46,7 +46,8 @@ class GuardWatch {
   Tensor margins(const Tensor& values, const Tensor& pushes) const;
   Tensor margin_noise() const;
   Tensor crossed_guards(const Tensor& crossed_margins) const;
-  void note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes) const;
+  void note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes,
+                  double fading) const;
   Tensor modes_by_sign(const Tensor& values) const;
   Tensor mode_at_zero(const Survey& survey) const;
 
