@@ -61,14 +61,14 @@ PeakSolver::PeakSolver(Ode ode, Port angles, const SolverOptions& options,
 PeakSolver::Results PeakSolver::solve(Task& task, const Tensor& initial, const Tensor& fitted) {
   const at::NoGradGuard no_gradients;
   const auto plan = planner_.plan(task, initial, fitted, true);
-  const auto added = Replay(planner_.scheme(false)).carry().shift.size + 1;
+  const Replay replay(planner_.scheme(false));
   const auto carries = plan->replay([&](const Leg& leg) {
-    return scan_.run(at::constant_pad_nd(leg.own_rows(initial), {0, added}), leg.own_rows(fitted),
+    return scan_.run(at::constant_pad_nd(replay.carry_of(leg.own_rows(initial)), {0, 1}), leg.own_rows(fitted),
                      leg.schedule);
   });
   // A replay stands still where its march failed.
   const auto& marched = plan->solution.states;
-  return {marched.defined() ? marched : carries.slice(1, 0, -added), carries.select(1, -1)};
+  return {marched.defined() ? marched : replay.carry().state(carries), carries.select(1, -1)};
 }
 
 std::vector<Verdict> PeakSolver::Results::verdicts(double limit) const {

@@ -7,6 +7,7 @@
 
 #include "odeon/core/compile/control.h"
 #include "odeon/core/compile/graph_function.h"
+#include "odeon/core/solve/signs.h"
 #include "odeon/core/solve/sliding.h"
 #include "odeon/core/solve/thresholds.h"
 
@@ -82,6 +83,13 @@ std::set<Id> watched_values(const compile::Graph& graph, std::span<const Id> res
   return moving;
 }
 
+bool is_scaled_truth(const compile::Graph& graph, Id value) {
+  const auto& [op, factors] = std::tie(graph[value].op, graph[value].arguments);
+  return graph.is_truth(value) || (op == compile::Op::Mul && std::ranges::all_of(factors, [&](Id id) {
+           return graph.is_truth(id) || graph.constant_value(id).has_value();
+         }));
+}
+
 std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id guard) {
   std::vector<std::string> names;
   for (const auto state : states_read_by(graph, {&guard, 1})) names.push_back(ode.states[state]);
@@ -96,6 +104,7 @@ Dynamics::Dynamics(Ode ode, Differentiated differentiated) : ode_(std::move(ode)
   lay_out(0);
   is_traced_ = trace_functions();
   if (!is_traced_ || ode_.flow.advance) return;
+  refuse_comparisons();
   freeze_thresholds(differentiated);
   find_barriers();
 }
@@ -124,7 +133,7 @@ void Dynamics::lay_out(int64_t thresholds) {
   all.descriptions.resize(all.columns());
   all.timers = add_events(true);
   all.levels = {all.guards().end(), 0};
-  all.can_slide = all.is_stairs = all.is_barrier = std::vector<double>(all.guards().size);
+  all.can_slide = all.is_stairs = all.has_own_value = all.is_barrier = std::vector<double>(all.guards().size);
 
   signals_ = {};
   signals_.time = signals_.add(1);
@@ -189,7 +198,8 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const auto shared_graph = std::make_shared<compile::Graph>(trace_.graph);
   auto& graph = *shared_graph;
   const auto limits = triggers_.limits().size;
-  const std::span outputs(trace_.outputs);
+  const auto with_signs = spell_out_signs(graph, trace_.outputs);
+  const std::span outputs(with_signs);
   const auto values = outputs.first(ode_.size() + limits);
   const auto written = outputs.first(values.size() + triggers_.guards().size);
   const auto signal = [&](int64_t column) {
@@ -221,7 +231,7 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const auto mode = [&](int64_t guard) { return signal(signals_.modes.offset + guard); };
   Thresholds::Frozen frozen;
   std::vector<Id> guards(written.begin() + std::ssize(values), written.end());
-  for (int64_t i = 0; const auto& [guard, is_stairs] : thresholds.all()) {
+  for (int64_t i = 0; const auto& [guard, is_stairs, has_own_value] : thresholds.all()) {
     const auto column = triggers_.thresholds.offset + i;
     const auto own = mode(column);
     const auto level = is_stairs ? mode(triggers_.levels.offset + i) : own.like(0);
@@ -230,6 +240,7 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
     frozen.levels.push_back(level.id);
     guards.push_back((Expr{&graph, guard} - level).id);
     triggers_.is_stairs[column] = is_stairs ? 1 : 0;
+    triggers_.has_own_value[column] = has_own_value ? 1 : 0;
     triggers_.descriptions[column] = describe_threshold(ode_, graph, guard);
     ++i;
   }
@@ -265,6 +276,20 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   rate_ = function_of({sliding.values.begin(), sliding.values.begin() + ode_.size()});
   guards_ = function_of(guards);
   pushes_ = function_of(pushes);
+}
+
+void Dynamics::refuse_comparisons() const {
+  const auto* guards = trace_.outputs.data() + ode_.size() + triggers_.limits().size;
+  for (size_t i = 0; const auto& event : ode_.events) {
+    const auto columns = triggers_.of_events[i++];
+    if (!event.condition) continue;
+    event.place.require(
+        std::none_of(guards + columns.offset, guards + columns.end(),
+                     [&](Id guard) { return is_scaled_truth(trace_.graph, guard); }),
+        "{} can never fire, since a comparison is 0 or 1 and never passes zero; write a "
+        "difference, as in 'rises: x - 1' for x > 1, or 'falls: x - 1' for x < 1",
+        event.description);
+  }
 }
 
 void Dynamics::find_barriers() {

@@ -39,6 +39,7 @@ struct Triggers : Ports {
   /// For each guard, 0 or 1.
   std::vector<double> can_slide;
   std::vector<double> is_stairs;
+  std::vector<double> has_own_value;  ///< See Threshold.
   /// Its event resets what the guard or its rate of change reads, as a bounce does.
   std::vector<double> is_barrier;
   std::vector<std::string> descriptions;  ///< For each trigger, for messages.
@@ -93,6 +94,7 @@ class Dynamics {
   Tensor unswitched_rate(const Moment& at, Tensor& limit_pushes) const;
   Tensor unswitched_guards(const Point& at) const;
   bool trace_functions();
+  void refuse_comparisons() const;
   void find_barriers();
   void freeze_thresholds(Differentiated differentiated);
 

@@ -35,7 +35,8 @@ GuardWatch::GuardWatch(const Track& track)
       push_sizes_(track.control.cell(*offsets_)),
       values_(track.control.cell(*offsets_)),
       pushes_(track.control.cell(zero_columns(track, 2 * triggers_.guards().size))),
-      is_pending_(track.control.cell(*offsets_)) {
+      is_pending_(track.control.cell(*offsets_)),
+      is_caught_(track.control.cell(*offsets_)) {
   // One threshold may be part of another's guard, so their sides take a few rounds to find.
   const auto has_changed = track.control.cell(track.number(1));
   track.control.repeat([&] { return has_changed.is_set(); },
@@ -59,6 +60,8 @@ Tensor GuardWatch::among(Port guards) const {
 }
 
 Tensor GuardWatch::noise() const { return kGuardNoise * *sizes_; }
+
+Tensor GuardWatch::least_push() const { return 8 * kGuardNoise * *push_sizes_; }
 
 /// All modes, levels included, for guards that are nowhere near zero.
 Tensor GuardWatch::modes_by_sign(const Tensor& values) const {
@@ -150,6 +153,7 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
     note_sizes(end, last_values, last_pushes, 0.25);
     const auto is_clear = (mode.abs() == 1) & (mode * last_values > (*offsets_).abs());
     offsets_.set(at::where(is_clear, 0, *offsets_));
+    is_caught_.set(is_caught_.is_set() & ((last_values - *offsets_).abs() <= 4 * noise()));
   });
   return {crossing.fraction, has_crossed};
 }
@@ -184,14 +188,16 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.is_at_zero = distance.abs() <= 4 * found.noise + at::where(is_sliding, drift, reach);
 
   const auto is_still = found.trends == 0;
+  const auto is_free = ~is_caught_.is_set();
+  const auto least_trend = at::where(is_free, 0, least_push());
   const auto is_about_to_cross =
-      (mode.abs() == 1) & (mode * found.trends < 0) & (mode * distance <= reach);
+      (mode.abs() == 1) & (mode * found.trends < -least_trend) & (mode * distance <= reach);
   const auto starts_to_move = (mode == 0) & ~is_still;
-  const auto has_come_to_rest =
-      found.is_at_zero & is_still &
-      ((is_threshold & (mode.abs() == 1)) | (flags_of(triggers_.is_barrier) & (mode == kBelow)));
-  const auto is_idle = is_threshold & (found.from_below == 0) & (found.from_above == 0);
-  const auto stops_sliding = is_sliding & (~found.is_at_zero | is_idle);
+  const auto has_come_to_rest = found.is_at_zero & is_still &
+                                ((is_threshold & is_free & (mode.abs() == 1)) |
+                                 (flags_of(triggers_.is_barrier) & (mode == kBelow)));
+  const auto has_still_side = is_threshold & ((found.from_below == 0) | (found.from_above == 0));
+  const auto stops_sliding = is_sliding & (~found.is_at_zero | has_still_side);
   found.is_due = is_pending_.is_set() | crossed_guards(margins(found.values, pushes) < 0) |
                  is_about_to_cross | starts_to_move | has_come_to_rest | stops_sliding;
 
@@ -204,7 +210,8 @@ GuardWatch::Survey GuardWatch::survey() const {
 }
 
 /// A threshold that can slide tries that first. If its two sides do not both push towards it, it is
-/// at once due again, and they tell where it goes.
+/// at once due again, and they tell where it goes. Before that, one that formulas test with `==`
+/// tries whether the state rests on it as they are written.
 Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
   const auto mode = triggers_.guards()(*modes_);
   const auto is_sliding = mode == kSliding;
@@ -217,8 +224,10 @@ Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
   const auto is_pushed = at::maximum(survey.from_below, survey.from_above) > 0;
   const auto way_out = at::where(is_pushed, (survey.from_below - survey.from_above).sign(), 0);
   const auto tries_sliding = flags_of(triggers_.can_slide) & ((mode != 0) | is_pending_.is_set());
-  const auto of_thresholds =
-      at::where(is_sliding, way_out, at::where(tries_sliding, kSliding, survey.trends.sign()));
+  const auto tries_resting =
+      flags_of(triggers_.has_own_value) & ((mode != 0) | (survey.trends == 0));
+  const auto way_on = at::where(tries_sliding, kSliding, survey.trends.sign());
+  const auto of_thresholds = at::where(is_sliding, way_out, at::where(tries_resting, 0, way_on));
   return at::where(among(triggers_.limits()), of_limits,
                    at::where(among(triggers_.conditions), of_conditions, of_thresholds));
 }
@@ -227,7 +236,8 @@ Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& chosen) const
   const auto by_sign = modes_by_sign(survey.values);
   auto next = at::where(survey.is_at_zero, mode_at_zero(survey), triggers_.guards()(by_sign));
   next = at::where(survey.fires, kBelow, next);
-  std::vector modes{at::where(chosen, next, triggers_.guards()(*modes_))};
+  const auto mode = triggers_.guards()(*modes_);
+  std::vector modes{at::where(chosen, next, mode)};
   if (triggers_.levels.size > 0) {
     modes.push_back(at::where(triggers_.thresholds(chosen), triggers_.levels(by_sign),
                               triggers_.levels(*modes_)));
@@ -236,7 +246,11 @@ Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& chosen) const
   const auto takes_hold = among(triggers_.limits()) & (next == kSliding);
   const auto offsets = at::where(survey.is_at_zero & ~takes_hold, survey.values, 0);
   offsets_.set(at::where(chosen, offsets, *offsets_));
-  is_pending_.set(is_pending_.is_set() & ~chosen);
+  const auto tries_resting = flags_of(triggers_.has_own_value) & (mode.abs() == 1) & (next == 0);
+  is_pending_.set(at::where(chosen, tries_resting, is_pending_.is_set()));
+  const auto is_caught = among(triggers_.thresholds) & (mode == kSliding) & survey.is_at_zero &
+                         (at::minimum(survey.from_below.abs(), survey.from_above.abs()) <= least_push());
+  is_caught_.set(at::where(chosen, is_caught, is_caught_.is_set()));
   return any_column(chosen & takes_hold);
 }
 

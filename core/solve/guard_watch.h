@@ -43,6 +43,7 @@ class GuardWatch {
 
  private:
   Tensor noise() const;
+  Tensor least_push() const;
   Tensor margins(const Tensor& values, const Tensor& pushes) const;
   Tensor margin_noise() const;
   Tensor crossed_guards(const Tensor& crossed_margins) const;
@@ -59,6 +60,9 @@ class GuardWatch {
   Cell values_, pushes_;     ///< At the present time.
   /// A guard stays due until its turn comes, whatever others do to the state before it.
   Cell is_pending_;
+  /// The state has left sliding for a side on which, up to rounding, the guard is still. Like one
+  /// that has overshot, it stays on that side whatever the other does.
+  Cell is_caught_;
 };
 
 }  // namespace odeon

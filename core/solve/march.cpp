@@ -46,8 +46,10 @@ class Marcher {
   /// Does all that is due at the present time, and tells whether there is further to go.
   Tensor arrive() {
     write_present_results(track_);
-    track_.end_if(*attempts_ >= track_.ports.most_attempts(track_.arguments),
-                  Outcome::TooManySteps);
+    const auto is_spent = *attempts_ >= track_.ports.most_attempts(track_.arguments);
+    if (transitions_)
+      track_.end_if(is_spent & (transitions_->actions() > 0.1 * *attempts_), Outcome::TooManyTriggers);
+    track_.end_if(is_spent, Outcome::TooManySteps);
     auto restarts = track_.pass_stops() | restarts_.is_set();
     if (transitions_) {
       restarts = restarts | (transitions_->next_timer() <= *track_.time + track_.coincidence());

@@ -29,6 +29,7 @@ enum class Outcome : uint8_t {
   StepTooShort,
   NotFinite,
   TooManySteps,
+  TooManyTriggers,
   PileUp,
 };
 
@@ -46,6 +47,11 @@ inline std::string failure_format(Outcome outcome, const SolverOptions& options)
     case Outcome::TooManySteps:
       return fmt::format("solver.max_steps = {} steps were not enough; the last was {{0}} long",
                          options.max_steps);
+    case Outcome::TooManyTriggers:
+      return fmt::format(
+          "{{1}} keeps cutting steps short, and used up solver.max_steps = {}; the last was {{0}} "
+          "long",
+          options.max_steps);
     default:
       return "the equations are stiff; set solver.method: rodas4";
   }
@@ -89,6 +95,9 @@ struct Record : Ports {
   Port rate;           ///< dy/dt at `from`, in these modes.
   Port inverse_trend;  ///< 1 over the trigger's rate of change, or 0 at a time that cannot move.
   Port is_caused;      ///< The trigger was set off by the record before, and has its time.
+  // For each condition, since an event that is due may have to wait for others:
+  Port was_due;             ///< It was at an earlier record, and keeps the time it had there.
+  Port due_inverse_trends;  ///< Otherwise as above, but 0 if it has the time of the record before.
   /// The row of inputs in force, if there are inputs. For a replay, that row takes this place.
   Port knot;
 };
@@ -103,6 +112,9 @@ inline Record::Record(const Dynamics& dynamics) : from(add(1)), to(add(1)) {
   rate = add(jumps * dynamics.ode().size());
   inverse_trend = add(jumps);
   is_caused = add(jumps);
+  const auto& triggers = dynamics.triggers();
+  was_due = add(triggers.columns() > 1 ? triggers.conditions.size : 0);
+  due_inverse_trends = add(was_due.size);
   knot = add(dynamics.ode().inputs() > 0 ? 1 : 0);
 }
 

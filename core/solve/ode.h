@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "odeon/core/compile/step.h"
+#include "odeon/core/error.h"
 
 namespace odeon {
 
@@ -32,7 +33,8 @@ struct OdeEvent {
   static constexpr int64_t kAnyColumn = -1;
 
   std::string name;
-  std::string description;  ///< For messages.
+  std::string description;  ///< For messages, as is the place.
+  Place place;
   int64_t columns = 1;
   OdeFunction condition;  ///< It fires where this passes from above zero to below,
   OdeFunction times;      ///< or else at these times, which cannot read the state,

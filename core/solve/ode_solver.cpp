@@ -30,8 +30,7 @@ const Scan& OdeSolver::scan(bool is_stiff) {
 }
 
 Tensor OdeSolver::initial_carry(const Leg& leg, const Tensor& initial) const {
-  const auto own = leg.own_rows(initial);
-  return dynamics().has_jumps() ? at::constant_pad_nd(own, {0, 1}) : own;
+  return Replay(planner_.scheme(leg.is_stiff)).carry_of(leg.own_rows(initial));
 }
 
 Tensor OdeSolver::replay(const Leg& leg, const Tensor& initial, const Tensor& fitted) {

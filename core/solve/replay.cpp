@@ -8,6 +8,12 @@ namespace odeon {
 Replay::Replay(Scheme scheme) : scheme_(std::move(scheme)), record_(*scheme_.dynamics) {
   carry_.state = carry_.add(scheme_.dynamics->ode().size());
   carry_.shift = carry_.add(scheme_.dynamics->has_jumps() ? 1 : 0);
+  carry_.due_shifts = carry_.add(record_.was_due.size);
+}
+
+Tensor Replay::carry_of(const Tensor& states) const {
+  const auto shifts = carry_.columns() - carry_.state.size;
+  return shifts > 0 ? at::constant_pad_nd(states, {0, shifts}) : states;
 }
 
 int64_t Replay::signal_columns() const {
@@ -44,15 +50,29 @@ Tensor Replay::integrate(const StepSpan& span, const Tensor& state, const Tensor
                           end_of(step));
 }
 
-/// The trigger acts where its guard is zero, so its time moves against the guard's change.
-Tensor Replay::shift_of_trigger(const StepInputs& in, const Moment& moment,
-                                const Tensor& chosen) const {
+/// The next `shift` and `due_shifts`. A trigger acts where its guard is zero, so its time moves
+/// against the guard's change.
+std::pair<Tensor, Tensor> Replay::next_shifts(const StepInputs& in, const Moment& moment,
+                                              const Tensor& chosen) const {
   const auto& dynamics = *scheme_.dynamics;
+  const auto& conditions = dynamics.triggers().conditions;
+  const auto shift_from = [](const Tensor& guard, const Tensor& inverse_trend) {
+    return at::where(inverse_trend == 0, 0, (guard.detach() - guard) * inverse_trend);
+  };
   const auto timers = Timers(dynamics.ode(), moment.point).nearest(moment.point.time);
-  const auto guard =
-      at::where(chosen, at::cat({dynamics.guards(moment), timers}, 1), 0).sum(1, true);
-  const auto inverse_trend = record_.inverse_trend(in.signals);
-  return at::where(inverse_trend == 0, 0, (guard.detach() - guard) * inverse_trend);
+  const auto guards = at::cat({dynamics.guards(moment), timers}, 1);
+  const auto last = carry_.shift(in.carry);
+  const auto shift = at::where(
+      record_.is_caused(in.signals) != 0, last,
+      shift_from(at::where(chosen, guards, 0).sum(1, true), record_.inverse_trend(in.signals)));
+  if (carry_.due_shifts.size == 0) return {shift, carry_.due_shifts(in.carry)};
+
+  const auto inverse_trends = record_.due_inverse_trends(in.signals);
+  const auto fresh =
+      at::where(inverse_trends == 0, last, shift_from(conditions(guards), inverse_trends));
+  const auto due = at::where(record_.was_due(in.signals) != 0, carry_.due_shifts(in.carry), fresh);
+  const auto fires = conditions(chosen);
+  return {at::where(any_column(fires), at::where(fires, due, 0).sum(1, true), shift), due};
 }
 
 Tensor Replay::next_carry(const StepInputs& in) const {
@@ -65,12 +85,13 @@ Tensor Replay::next_carry(const StepInputs& in) const {
       record_.trigger(signals) == at::arange(dynamics.triggers().columns(), at::kDouble);
   auto moment = over.at(0.0, carry_.state(in.carry));
   auto shift = carry_.shift(in.carry);
+  auto due_shifts = carry_.due_shifts(in.carry);
   if (dynamics.has_jumps()) {
     const auto state = moment.point.state;
     const auto rate = record_.rate(signals);
     moment.point.state = state - shift * rate;
-    const auto next_shift =
-        at::where(record_.is_caused(signals) != 0, shift, shift_of_trigger(in, moment, chosen));
+    Tensor next_shift;
+    std::tie(next_shift, due_shifts) = next_shifts(in, moment, chosen);
     moment.point.state = state + (next_shift - shift) * rate;
     moment.point.time = moment.point.time + next_shift;
     moment.point.inputs = moment.point.inputs + next_shift * moment.input_slopes;
@@ -81,8 +102,8 @@ Tensor Replay::next_carry(const StepInputs& in) const {
   const auto has_length = over.h() > 0;
   // After a reset the old modes may make the rate singular, which autograd would turn into NaN.
   const auto end = integrate(over, at::where(has_length, state, state.detach()), fraction);
-  return at::cat({at::where(has_length, dynamics.confined(over.at(fraction, end)), state), shift},
-                 1);
+  const auto next = at::where(has_length, dynamics.confined(over.at(fraction, end)), state);
+  return at::cat({next, shift, due_shifts}, 1);
 }
 
 Step Replay::step() const {

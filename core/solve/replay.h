@@ -17,9 +17,13 @@ class Replay {
   explicit Replay(Scheme scheme);
 
   struct Carry : Ports {
-    Port state, shift;
+    Port state;
+    Port shift;
+    Port due_shifts;  ///< For each condition, the shift at which its event became due.
   };
   const Carry& carry() const { return carry_; }
+  /// The carry that starts with these states, or rows that are laid out like it.
+  Tensor carry_of(const Tensor& states) const;
   const Record& record() const { return record_; }
   int64_t signal_columns() const;
 
@@ -34,7 +38,8 @@ class Replay {
  private:
   Tensor next_carry(const StepInputs& in) const;
   Tensor integrate(const StepSpan& span, const Tensor& state, const Tensor& fraction) const;
-  Tensor shift_of_trigger(const StepInputs& in, const Moment& moment, const Tensor& chosen) const;
+  std::pair<Tensor, Tensor> next_shifts(const StepInputs& in, const Moment& moment,
+                                        const Tensor& chosen) const;
 
   Scheme scheme_;
   Carry carry_;

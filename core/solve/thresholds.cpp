@@ -109,6 +109,25 @@ Thresholds::Thresholds(Graph& graph, std::span<const Id> results,
   for (const Id id : order) {
     if (is_felt[id] && is_jump(id)) add(id);
   }
+  for (const Id id : order) {
+    if (is_felt[id] && graph[id].op == Op::Equal && graph[id].width == 1) add_equality(id);
+  }
+}
+
+std::pair<Thresholds::Surface, double> Thresholds::surface_of(Id guard, bool is_stairs) const {
+  auto form = linear_form(graph_, guard);
+  const double scale = is_stairs || form.empty() ? 1 : form.rbegin()->second;
+  for (auto& [term, weight] : form) weight /= scale;
+  return {{is_stairs, std::move(form)}, std::copysign(1.0, scale)};
+}
+
+/// An equality makes no threshold, since a state that only passes through it feels nothing.
+void Thresholds::add_equality(Id id) {
+  const Id difference = graph_.apply(Op::Sub, graph_[id].arguments);
+  const auto surface = surfaces_.find(surface_of(difference, false).first);
+  if (surface == surfaces_.end()) return;
+  uses_[id] = surface->second;
+  thresholds_[surface->second.threshold].has_own_value = true;
 }
 
 void Thresholds::add(Id id) {
@@ -117,12 +136,8 @@ void Thresholds::add(Id id) {
   const Expr b{&graph_, graph_[id].arguments.back()};
   const bool is_stairs = op == Op::Floor || op == Op::Mod;
   const Id guard = is_comparison(op) ? (a - b).id : (op == Op::Mod ? (a / b).id : a.id);
-  auto form = linear_form(graph_, guard);
-  const double scale = is_stairs || form.empty() ? 1 : form.rbegin()->second;
-  for (auto& [term, weight] : form) weight /= scale;
-  const double sign = scale < 0 ? -1 : 1;
-  const auto [surface, is_new] =
-      surfaces_.try_emplace({is_stairs, std::move(form)}, Use{thresholds_.size(), sign});
+  const auto [form, sign] = surface_of(guard, is_stairs);
+  const auto [surface, is_new] = surfaces_.try_emplace(form, Use{thresholds_.size(), sign});
   if (is_new) thresholds_.push_back({guard, is_stairs});
   uses_[id] = {surface->second.threshold, sign * surface->second.orientation};
 }
@@ -132,7 +147,7 @@ Id Thresholds::frozen_jump(Id id, const std::vector<Id>& rewritten, const Frozen
   const auto op = graph_[id].op;
   const auto side = orientation * Expr{&graph_, frozen.sides[threshold]};
   if (op == Op::Sign) return side.id;
-  if (is_comparison(op)) return apply(op, side, side.like(0)).id;
+  if (is_comparison(op) || op == Op::Equal) return apply(op, side, side.like(0)).id;
   const auto whole = Expr{&graph_, frozen.levels[threshold]} - less(side, side.like(0));
   if (op == Op::Floor) return whole.id;
   const auto& x = graph_[id].arguments;

@@ -13,6 +13,7 @@ namespace odeon {
 struct Threshold {
   compile::Id guard;  ///< It is zero on the surface. For stairs, it is whole there.
   bool is_stairs;
+  bool has_own_value = false;  ///< A formula tests with `==` whether the state is on it.
 };
 
 /// The jumps of a traced function that the solver must locate while it runs.
@@ -46,13 +47,18 @@ class Thresholds {
     double orientation;  ///< -1 if the instruction compares the negative of the guard.
   };
 
+  using Surface = std::pair<bool, std::map<compile::Id, double>>;
+
+  /// The same for all ways of writing it, and the guard's orientation.
+  std::pair<Surface, double> surface_of(compile::Id guard, bool is_stairs) const;
   void add(compile::Id id);
+  void add_equality(compile::Id id);
   compile::Id frozen_jump(compile::Id id, const std::vector<compile::Id>& rewritten,
                           const Frozen& frozen) const;
 
   compile::Graph& graph_;
   std::vector<Threshold> thresholds_;
-  std::map<std::pair<bool, std::map<compile::Id, double>>, Use> surfaces_;
+  std::map<Surface, Use> surfaces_;
   std::map<compile::Id, Use> uses_;
   std::map<compile::Id, compile::Id> bends_;  ///< From a continuous Select to its comparison.
 };

@@ -115,6 +115,8 @@ void Track::keep_record(const Tensor& from, const Tensor& to, const Details& det
                                 {record.rate, given(details.rate, 0)},
                                 {record.inverse_trend, given(details.inverse_trend, 0)},
                                 {record.is_caused, given(details.is_caused, 0)},
+                                {record.was_due, given(details.was_due, 0)},
+                                {record.due_inverse_trends, given(details.due_inverse_trends, 0)},
                                 {record.knot, *knot_number_}}));
     records_.increment();
   });

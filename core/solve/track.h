@@ -55,6 +55,7 @@ class Track {
   /// What a Record says beside its times. Whatever is undefined has the value of a plain step.
   struct Details {
     Tensor modes, fraction, rate, trigger, acts, inverse_trend, is_caused;
+    Tensor was_due, due_inverse_trends;
   };
   void keep_record(const Tensor& from, const Tensor& to, const Details& details) const;
   /// Logs the results that are left, and how it ended.

@@ -46,8 +46,10 @@ Transitions::Transitions(const Track& track, const GuardWatch& guards)
       timers_done_(track.control.cell(
           (*track.time - track.coincidence()).expand({-1, triggers_.timers.size}))),
       next_timer_(track.control.cell(track.number(INFINITY))),
+      was_due_(track.control.cell(track.number(0).expand({-1, triggers_.conditions.size}))),
       last_times_(track.control.cell(track.number(-INFINITY).expand({-1, triggers_.columns()}))),
-      piled_(track.control.cell(track.number(0))) {}
+      piled_(track.control.cell(track.number(0))),
+      actions_(track.control.cell(track.number(0))) {}
 
 void Transitions::settle() const {
   GuardWatch::Survey survey;
@@ -90,21 +92,8 @@ void Transitions::act(const GuardWatch::Survey& survey, const Tensor& chosen,
   const auto acts =
       triggers_.guards().size == 0 ? fires : fires | guards_.change_mode(survey, guard);
 
-  // The time of a guard that runs through zero moves with the unknowns. One that jumps, or stops
-  // sliding, shares the time of its cause. A timer's guard is its time minus t.
-  const auto runs_through_zero = survey.is_at_zero & (triggers_.guards()(moment.modes) != kSliding);
-  const auto trend = at::where(is_timer, -1, pick_chosen(guard & runs_through_zero, survey.trends));
   const auto only_gets_ready = any_column(guard & guards_.among(triggers_.conditions)) & ~fires;
-  control.when(~only_gets_ready, [&] {
-    track_.keep_record(moment.point.time, moment.point.time,
-                       {.modes = moment.modes,
-                        .rate = survey.rate,
-                        .trigger = trigger,
-                        .acts = acts,
-                        .inverse_trend = at::where(trend == 0, 0, 1 / trend),
-                        .is_caused = trend == 0});
-  });
-
+  control.when(~only_gets_ready, [&] { keep_record(survey, chosen, trigger, acts); });
   control.when(acts, [&] { track_.state.set(track_.dynamics.after(chosen, moment.point)); });
   control.when(fires, [&] {
     const FiringEntry entry;
@@ -113,7 +102,30 @@ void Transitions::act(const GuardWatch::Survey& survey, const Tensor& chosen,
     timers_done_.set(at::where(timer, time + 0.5 * track_.coincidence(), *timers_done_));
     track_.end_if(any_column(chosen & stopping_triggers(track_.dynamics)), Outcome::Stopped);
   });
+  actions_.increment();
   check_pile_up(survey, chosen, trigger, fires);
+}
+
+/// The time of a guard that runs through zero moves with the unknowns. One that jumps, or stops
+/// sliding, shares the time of its cause. A timer's guard is its time minus t.
+void Transitions::keep_record(const GuardWatch::Survey& survey, const Tensor& chosen,
+                              const Tensor& trigger, const Tensor& acts) const {
+  const auto& moment = survey.moment;
+  const auto runs_through_zero =
+      survey.is_at_zero & (triggers_.guards()(moment.modes) != kSliding) & (survey.trends != 0);
+  const auto inverse_trends = at::where(runs_through_zero, 1 / survey.trends, 0);
+  const auto inverse_trend = at::where(any_column(triggers_.timers(chosen)), -1,
+                                       pick_chosen(triggers_.guards()(chosen), inverse_trends));
+  track_.keep_record(moment.point.time, moment.point.time,
+                     {.modes = moment.modes,
+                      .rate = survey.rate,
+                      .trigger = trigger,
+                      .acts = acts,
+                      .inverse_trend = inverse_trend,
+                      .is_caused = inverse_trend == 0,
+                      .was_due = *was_due_,
+                      .due_inverse_trends = triggers_.conditions(inverse_trends)});
+  was_due_.set(triggers_.conditions(survey.fires) & ~triggers_.conditions(chosen));
 }
 
 void Transitions::check_pile_up(const GuardWatch::Survey& survey, const Tensor& chosen,

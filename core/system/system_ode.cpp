@@ -33,6 +33,7 @@ OdeEvent event_of(const SharedSystem& system, const Networks& networks, size_t n
     return [=](const Point& at) { return sign * system->values(names, at, networks); };
   };
   OdeEvent lowered{.name = event.name.empty() ? std::to_string(number) : event.name,
+                   .place = event.place,
                    .columns = 0,
                    .stops = event.stop};
   lowered.description = fmt::format("the event '{}' ({})", lowered.name, event.trigger_text());

@@ -74,7 +74,7 @@ void add_layout(ScriptBuilder& script, const Scheme& scheme) {
                                    {"records", result.records},
                                    {"state", result.state},
                                    {"knot", replay.record().knot},
-                                   {"shift", replay.carry().shift}})
+                                   {"carry", {0, replay.carry().columns()}}})
     ports.insert(name, c10::List<int64_t>{port.offset, port.size});
   script.attribute("ports", ports);
 

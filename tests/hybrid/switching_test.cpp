@@ -91,6 +91,42 @@ TEST_P(Switching, StuckBlockSlipsOnceThePushExceedsFriction) {
   expect_gradient(physics, 2, {-0.72});
 }
 
+TEST_P(Switching, FrictionSticksHoweverItsSignIsWritten) {
+  for (const auto* sign : {"v / abs(v)", "sqrt(v^2) / v", "where(v == 0, 0, sign(v))"}) {
+    const auto physics = fmt::format(
+        "equations: {{x: v, v: 't - 0.8 * {}'}}, states: {{x: 0, v: 0}}", sign);
+    expect_states(physics, "[0.5, 2]", {0, 0, 0.288, 0.72});
+  }
+}
+
+TEST_P(Switching, StaticFrictionHoldsBeyondKineticFriction) {
+  // The block stops before t = 1, breaks loose at t = 5 S, and then v' = 0.2 t - 0.5.
+  for (const auto* rests : {"abs(v) < 1e-9", "v == 0"}) {
+    const auto physics = fmt::format(
+        "equations: {{v: 'where({} and 0.2 * t < S, 0, 0.2 * t - 0.5 * sign(v))'}}, states: {{v: "
+        "0.3}}, parameters: {{S: {{fit: 1}}}}",
+        rests);
+    expect_states(physics, "[4, 6]", {0, 0.6});
+    expect_gradient(physics, 6, {-2.5});
+  }
+}
+
+TEST_P(Switching, StackedBlocksBreakLooseOneAfterTheOther) {
+  // Both rest until t = 1, and move as one until t = 3.
+  expect_states(
+      "equations: {a: t - 2 * sign(a - b), b: 2 * sign(a - b) - sign(b)}, states: {a: 0, b: 0}",
+      "[2, 6]", {0.25, 0.25, 8.5, 4});
+}
+
+TEST_P(Switching, EventThatWaitsForAnotherKeepsItsOwnTime) {
+  // The timer fires between the event that sets y and the one which that sets off.
+  expect_gradient(
+      "equations: {z: on, y: 0, on: 0, n: 0}, states: {z: 0, y: 0, on: 0, n: 0}, parameters: {T: "
+      "{fit: 0.7}}, events: [{at: T, set: {y: 2}}, {at: 0.7, set: {n: 1}}, {rises: y - 1, set: {on: "
+      "3}}]",
+      2, {-3});
+}
+
 TEST_P(Switching, CoupledRoomsSlideTogetherAndUseWhatTheyLose) {
   // Both stay at their set points, so the heaters give the losses, 1 and 2.
   expect_states(
@@ -232,6 +268,22 @@ TEST(Events, BadOnesAreNamedWithTheirLine) {
   EXPECT_THAT(error("{at: 1, from: 0}"), HasSubstr("'from' goes with 'every'"));
   EXPECT_THAT(error("{at: y + 1}"), HasSubstr("cannot depend on t, a state"));
   EXPECT_THAT(error("{column: dose}"), HasSubstr("needs a 'data.file'"));
+}
+
+TEST(Events, ComparisonIsNoCondition) {
+  for (const auto* event : {"rises: y > 1", "falls: y < 1 or y > 2"}) {
+    const auto yaml = fmt::format(
+        "physics: {{equations: {{y: 1}}, states: {{y: 0}}, events: [{{{}}}]}}\ntime: {{end: 3}}", event);
+    EXPECT_THAT(error_of([&] { Study(yaml).solve(); }), HasSubstr("can never fire"));
+  }
+}
+
+TEST(Events, ThresholdThatUsesUpTheStepsIsNamed) {
+  const Study twisting(
+      "physics: {equations: {x: v, v: -2 * sign(x) - sign(v)}, states: {x: 1, v: 0}}\ntime: {end: "
+      "8}\nsolver: {max_steps: 2000}");
+  EXPECT_THAT(error_of([&] { twisting.solve(); }),
+              testing::ContainsRegex("t = 4.46.*a threshold of '[xv]' keeps cutting steps short"));
 }
 
 TEST(Events, SecondDerivativesThroughThemAreRefused) {
