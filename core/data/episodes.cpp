@@ -7,7 +7,9 @@
 
 namespace odeon {
 
-size_t Series::sample_before(double time) const {
+size_t Series::sample_before(double time, size_t guess) const {
+  if (guess + 2 < times.size() && times[guess] <= time && time < times[guess + 2])
+    return time < times[guess + 1] ? guess : guess + 1;
   return std::max<ptrdiff_t>(std::ranges::upper_bound(times, time) - times.begin() - 1, 0);
 }
 

@@ -18,7 +18,8 @@ struct Series {
   double usual_spacing() const;
 
   /// The last sample at or before `time`, or the first if there is none.
-  size_t sample_before(double time) const;
+  /// It is found at once if it is `guess` or the one after.
+  size_t sample_before(double time, size_t guess = 0) const;
   /// Linear between samples, and constant beyond the ends.
   double interpolate(double time) const;
 };

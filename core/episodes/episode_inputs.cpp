@@ -109,7 +109,7 @@ Tensor EpisodeInputs::fitted_starts() const {
   return to_tensor(starts, {1, std::ssize(starts)}).repeat({timeline_->size(), 1});
 }
 
-void EpisodeInputs::inputs_at(int64_t episode, double time, double inside, double* out) const {
+void EpisodeInputs::inputs_at(int64_t episode, double time, double inside, std::vector<size_t>& samples, double* out) const {
   const auto count = system_->columns(System::Home::Input);
   std::fill_n(out + count, count, 0.0);
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -120,7 +120,7 @@ void EpisodeInputs::inputs_at(int64_t episode, double time, double inside, doubl
     }
     const auto& column = *inputs_[i]->binding.as<Column>();
     const auto& [times, values] = series(episode, i);
-    const auto at = series(episode, i).sample_before(inside);
+    const auto at = samples[i] = series(episode, i).sample_before(inside, samples[i]);
     if (column.use != ColumnUse::Measured) {
       const bool has_begun = !times.empty() && times[at] <= inside;
       if (column.use == ColumnUse::EventTimes) {
@@ -157,10 +157,11 @@ std::vector<double> EpisodeInputs::knot_rows(int64_t episode) const {
   times.insert(times.begin(), start);
   const Knot knot(system_->columns(System::Home::Input));
   std::vector<double> rows(inputs_.empty() ? 0 : times.size() * knot.columns());
+  std::vector<size_t> samples(inputs_.size());
   for (size_t i = 0; i < times.size() && !inputs_.empty(); ++i) {
     auto* row = rows.data() + i * knot.columns();
     row[knot.time.offset] = times[i];
-    inputs_at(episode, times[i], times[i], row + knot.values.offset);
+    inputs_at(episode, times[i], times[i], samples, row + knot.values.offset);
   }
   return rows;
 }
@@ -185,9 +186,10 @@ Point EpisodeInputs::points(const std::vector<int64_t>& episodes,
   const auto count = std::ssize(times);
   const auto columns = system_->columns(System::Home::Input);
   const auto inputs = at::empty({count, 2 * columns}, at::kDouble);
+  std::vector<size_t> samples(inputs_.size());
   for (int64_t i = 0; i < count && columns > 0; ++i) {
     // A little later too, so that a time that rounding put just before a jump counts as on it.
-    inputs_at(episodes[i], times[i], times[i] + 1e-14 * std::abs(times[i]),
+    inputs_at(episodes[i], times[i], times[i] + 1e-14 * std::abs(times[i]), samples,
               inputs.data_ptr<double>() + 2 * columns * i);
   }
   return {.time = to_tensor(times, {count, 1}),

@@ -38,7 +38,9 @@ class EpisodeInputs {
 
  private:
   /// Writes the inputs at `time`, then their slopes, from the pieces that hold the time `inside`.
-  void inputs_at(int64_t episode, double time, double inside, double* out) const;
+  /// `samples` keeps each input's place in its series from one call to the next.
+  void inputs_at(int64_t episode, double time, double inside, std::vector<size_t>& samples,
+                 double* out) const;
   std::vector<double> knot_rows(int64_t episode) const;
   void fill_fixed(const Definition& definition);
   void check_coverage(int64_t episode) const;

@@ -7,6 +7,7 @@
 
 #include "odeon/core/compile/control.h"
 #include "odeon/core/compile/graph_function.h"
+#include "odeon/core/solve/methods.h"
 #include "odeon/core/solve/signs.h"
 #include "odeon/core/solve/sliding.h"
 #include "odeon/core/solve/thresholds.h"
@@ -100,13 +101,19 @@ std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id g
 
 }  // namespace
 
-Dynamics::Dynamics(Ode ode, Differentiated differentiated) : ode_(std::move(ode)) {
+Dynamics::Dynamics(Ode ode, const SolverOptions& options, Differentiated differentiated)
+    : ode_(std::move(ode)) {
   lay_out(0);
   is_traced_ = trace_functions();
-  if (!is_traced_ || ode_.flow.advance) return;
-  refuse_comparisons();
-  freeze_thresholds(differentiated);
-  find_barriers();
+  if (ode_.flow.advance) return;
+  if (is_traced_) {
+    refuse_comparisons();
+    freeze_thresholds(differentiated);
+    find_barriers();
+  }
+  projects_ = is_hybrid() && !has_jumps() && options.step && options.method != "auto" &&
+              find_method(options.method).order <= 2;
+  if (projects_) triggers_ = {};
 }
 
 void Dynamics::lay_out(int64_t thresholds) {
@@ -170,8 +177,12 @@ Tensor Dynamics::unswitched_guards(const Point& at) const {
   return at::cat(guards, 1);
 }
 
-/// The outputs are the rates, the pushes on limits, the guards, and then each event's reset.
 bool Dynamics::trace_functions() {
+  traced_.rates = traced_.add(ode_.size());
+  traced_.limit_pushes = traced_.add(triggers_.limits().size);
+  traced_.limits = traced_.add(triggers_.limits().size);
+  traced_.conditions = traced_.add(triggers_.conditions.size);
+  traced_.resets = traced_.add(std::ssize(ode_.events) * ode_.size());
   const auto functions = [&](const StepInputs& in) {
     const Moment at{
         {signals_.time(in.signals), in.carry, in.fitted, in.fixed, signals_.inputs(in.signals)},
@@ -200,8 +211,8 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const auto limits = triggers_.limits().size;
   const auto with_signs = spell_out_signs(graph, trace_.outputs);
   const std::span outputs(with_signs);
-  const auto values = outputs.first(ode_.size() + limits);
-  const auto written = outputs.first(values.size() + triggers_.guards().size);
+  const auto values = outputs.first(traced_.limit_pushes.end());
+  const auto written = outputs.first(traced_.conditions.end());
   const auto signal = [&](int64_t column) {
     return Expr{&graph, graph.input(Source::Signal, column)};
   };
@@ -244,7 +255,9 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
     triggers_.descriptions[column] = describe_threshold(ode_, graph, guard);
     ++i;
   }
-  guards = thresholds.freeze(guards, frozen);
+  const auto as_written = std::exchange(guards, thresholds.freeze(guards, frozen));
+  for (auto i = triggers_.conditions.offset; i < triggers_.conditions.end(); ++i)
+    triggers_.conditions_read_thresholds |= guards[i] != as_written[i];
   auto overshoots = mode(0).like(0);
   for (int64_t i = 0; const Id guard : guards) {
     const auto own = mode(i++);
@@ -279,7 +292,7 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
 }
 
 void Dynamics::refuse_comparisons() const {
-  const auto* guards = trace_.outputs.data() + ode_.size() + triggers_.limits().size;
+  const auto* guards = trace_.outputs.data() + traced_.limits.offset;
   for (size_t i = 0; const auto& event : ode_.events) {
     const auto columns = triggers_.of_events[i++];
     if (!event.condition) continue;
@@ -294,8 +307,8 @@ void Dynamics::refuse_comparisons() const {
 
 void Dynamics::find_barriers() {
   const auto& graph = trace_.graph;
-  const auto* guards = trace_.outputs.data() + ode_.size() + triggers_.limits().size;
-  const auto* reset = guards + triggers_.conditions.end();
+  const auto* guards = trace_.outputs.data() + traced_.limits.offset;
+  const auto* reset = trace_.outputs.data() + traced_.resets.offset;
   for (const auto& columns : triggers_.of_events) {
     for (auto i = columns.offset; i < std::min(columns.end(), triggers_.conditions.end()); ++i) {
       std::vector read{guards[i]};
@@ -313,6 +326,11 @@ void Dynamics::find_barriers() {
 }
 
 Tensor Dynamics::rate(const Moment& at) const {
+  if (projects_) {
+    auto point = at.point;
+    point.state = confined(at);
+    return ode_.rate(point);
+  }
   if (rate_) return rate_(at);
   if (triggers_.limits().size == 0) return ode_.rate(at.point);
   Tensor unused;
@@ -342,10 +360,12 @@ Tensor Dynamics::confined(const Moment& at) const {
   auto state = at.point.state;
   for_limits(ode_, triggers_, [&](const Limits& limits, Port guards, double sign) {
     const auto bounds = limits.bounds(at.point);
-    const auto is_held = by_state(guards(at.modes) == kSliding, limits, ode_.size());
+    const auto is_beyond = sign * (state - bounds) < 0;
+    const auto is_held =
+        projects_ ? is_beyond : by_state(guards(at.modes) == kSliding, limits, ode_.size());
     // A free state is beyond its limit only by rounding, which is no reason to cut its gradient.
     const auto rounded = bounds.detach() + (state - state.detach());
-    state = at::where(is_held, bounds, at::where(sign * (state - bounds) < 0, rounded, state));
+    state = at::where(is_held, bounds, at::where(is_beyond, rounded, state));
   });
   return state;
 }

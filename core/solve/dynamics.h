@@ -6,6 +6,7 @@
 #include "odeon/core/compile/ports.h"
 #include "odeon/core/compile/trace.h"
 #include "odeon/core/solve/ode.h"
+#include "odeon/core/solve/solver_options.h"
 
 namespace odeon {
 
@@ -42,6 +43,7 @@ struct Triggers : Ports {
   std::vector<double> has_own_value;  ///< See Threshold.
   /// Its event resets what the guard or its rate of change reads, as a bounce does.
   std::vector<double> is_barrier;
+  bool conditions_read_thresholds = false;
   std::vector<std::string> descriptions;  ///< For each trigger, for messages.
 };
 
@@ -50,13 +52,19 @@ struct Triggers : Ports {
 ///
 /// Thresholds are found in the traced graph, so this serves modules written in C++ too. Physics
 /// that cannot be traced has its limits and events, and leaves its own jumps to step control.
+///
+/// A step that ignores when a limit is reached or left errs by h^2, once. That costs a fixed step of
+/// order one or two none of its order. So with nothing else to locate, its stages and its end are
+/// projected onto the limits, and the system is not hybrid.
 class Dynamics {
  public:
   /// The constants along which switching times will be differentiated. A jump in a formula of time
   /// that reads one is a threshold; any other is merely a break between steps.
   enum class Differentiated : uint8_t { Fitted, FittedAndFixed };
 
-  explicit Dynamics(Ode ode, Differentiated differentiated = Differentiated::Fitted);
+  /// `options` are those of the steps that will be taken.
+  explicit Dynamics(Ode ode, const SolverOptions& options = {},
+                    Differentiated differentiated = Differentiated::Fitted);
   Dynamics(const Dynamics&) = delete;
   Dynamics& operator=(const Dynamics&) = delete;
   ~Dynamics() = default;
@@ -66,8 +74,14 @@ class Dynamics {
   bool is_hybrid() const { return triggers_.columns() > 0; }
   /// Whether a rate or a state can jump at a time that moves with the unknowns.
   bool has_jumps() const { return triggers_.columns() > triggers_.limits().size; }
+  bool projects() const { return projects_; }
   /// The Ode's functions as they were written, with time as the first signal.
   const compile::Trace& trace() const { return trace_; }
+  /// Among its outputs.
+  struct Traced : Ports {
+    Port rates, limit_pushes, limits, conditions, resets;
+  };
+  const Traced& traced() const { return traced_; }
 
   Tensor rate(const Moment& at) const;
   /// `[batch, guards]`
@@ -102,7 +116,9 @@ class Dynamics {
   Triggers triggers_;
   Signals signals_;
   compile::Trace trace_;
+  Traced traced_;
   bool is_traced_ = true;
+  bool projects_ = false;  ///< Its limits are no triggers: states are merely put back within them.
   Function rate_, guards_, pushes_;  ///< Unset where the Ode's own functions serve.
 };
 

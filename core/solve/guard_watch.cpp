@@ -217,8 +217,8 @@ Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
   const auto is_sliding = mode == kSliding;
   const auto of_limits = at::where(is_sliding, kAbove, at::full_like(mode, kSliding));
 
-  const auto is_raised = flags_of(triggers_.is_barrier) | (survey.values > *offsets_);
-  const auto is_ready = (survey.trends > 0) | ((survey.trends == 0) & is_raised);
+  const auto is_ready =
+      (survey.trends > 0) | ((survey.trends == 0) & flags_of(triggers_.is_barrier));
   const auto of_conditions = at::where(is_ready, kAbove, at::full_like(mode, kBelow));
 
   const auto is_pushed = at::maximum(survey.from_below, survey.from_above) > 0;
@@ -234,8 +234,9 @@ Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
 
 Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& chosen) const {
   const auto by_sign = modes_by_sign(survey.values);
-  auto next = at::where(survey.is_at_zero, mode_at_zero(survey), triggers_.guards()(by_sign));
-  next = at::where(survey.fires, kBelow, next);
+  const auto next =
+      at::where(survey.is_at_zero, at::where(survey.fires, kBelow, mode_at_zero(survey)),
+                triggers_.guards()(by_sign));
   const auto mode = triggers_.guards()(*modes_);
   std::vector modes{at::where(chosen, next, mode)};
   if (triggers_.levels.size > 0) {

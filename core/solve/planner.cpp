@@ -12,7 +12,7 @@ std::shared_ptr<const Dynamics> timed_dynamics(Ode ode, const SolverOptions& opt
                                                const Execution& execution) {
   validate(options);
   const Stopwatch tracing;
-  auto dynamics = std::make_shared<const Dynamics>(std::move(ode));
+  auto dynamics = std::make_shared<const Dynamics>(std::move(ode), options);
   execution.record->compile_seconds += tracing.seconds();
   return dynamics;
 }

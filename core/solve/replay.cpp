@@ -78,6 +78,10 @@ std::pair<Tensor, Tensor> Replay::next_shifts(const StepInputs& in, const Moment
 Tensor Replay::next_carry(const StepInputs& in) const {
   const auto& dynamics = *scheme_.dynamics;
   const auto over = span(in);
+  if (dynamics.projects()) {
+    const auto end = integrate(over, dynamics.confined(over.at(0.0, in.carry)), {});
+    return dynamics.confined(over.at(1.0, end));
+  }
   if (!dynamics.is_hybrid()) return integrate(over, in.carry, {});
 
   const auto& signals = in.signals;

@@ -160,11 +160,10 @@ std::vector<TimeFormulas> find_time_formulas(const Dynamics& dynamics) {
   auto results = dynamics.trace().outputs;
   if (results.empty()) return {};
   const auto graph = std::make_shared<Graph>(dynamics.trace().graph);
-  const auto& triggers = dynamics.triggers();
-  const auto first_guard = dynamics.ode().size() + triggers.limits().size;
-  results.resize(first_guard + triggers.conditions.end());
+  const auto conditions = dynamics.traced().conditions;
+  results.resize(conditions.end());
   // An event's condition may dip below zero for as short a time as any comparison holds.
-  for (auto& condition : std::span(results).last(triggers.conditions.size))
+  for (auto& condition : std::span(results).last(conditions.size))
     condition = graph->apply(Op::Less, {condition, graph->constant(0)});
 
   const TimeAnalysis analysis(graph);

@@ -57,8 +57,7 @@ struct Trajectories {
   Tensor fixed;  ///< Float64 `[trajectories, fixed columns]`, contiguous.
 
   /// One for each row of `fixed`, all on one course.
-  static Trajectories alike(const Tensor& fixed, double start, std::span<const double> outputs,
-                            std::span<const double> knots = {}, int64_t inputs = 0);
+  static Trajectories alike(const Tensor& fixed, double start, std::span<const double> outputs);
 
   int64_t size() const { return std::ssize(course_of); }
   const Courses::Course& course(int64_t trajectory) const {

@@ -11,6 +11,13 @@ constexpr double kLeastClearance = 1e3;
 /// stirred by rounding once in a while.
 constexpr double kHastyShare = 1e-5;
 
+// Urgencies: the lowest acts first.
+constexpr double kJumped = 0;
+constexpr double kMaySetOffEvents = 1;
+constexpr double kEvent = 2;
+constexpr double kAtZero = 3;
+constexpr double kGetsReady = 4;
+
 /// The order in which triggers of one urgency act. A threshold may be part of a later one's guard,
 /// and of any limit or condition.
 Tensor ranks_of(const Triggers& triggers) {
@@ -66,15 +73,18 @@ void Transitions::settle() const {
   track_.control.repeat(is_any_due, [&] { act(survey, chosen, timer_times); });
 }
 
-/// `[batch, triggers]`, true for the next to act. Guards that have jumped precede those at zero,
-/// since they belong to the record before. Events follow. Last, a condition at zero gets
-/// ready, unless an event has turned it back: touching zero is not passing it.
+/// `[batch, triggers]`, true for the next to act. Guards that have jumped come first, since they
+/// belong to the record before. Events precede the other guards at zero, which they may turn back:
+/// touching zero is not passing it. Last, a condition at zero gets ready.
 Tensor Transitions::choose(const GuardWatch::Survey& survey, const Tensor& due_timers) const {
-  const auto gets_ready = guards_.among(triggers_.conditions) & survey.is_at_zero;
+  auto at_zero = at::full({triggers_.guards().size}, kAtZero, at::kDouble);
+  at_zero.masked_fill_(guards_.among(triggers_.conditions), kGetsReady);
+  if (triggers_.conditions_read_thresholds)
+    at_zero.masked_fill_(guards_.among(triggers_.thresholds), kMaySetOffEvents);
   const auto urgency =
-      at::where(survey.fires, 2, at::where(gets_ready, 3, survey.is_at_zero.to(at::kDouble)));
+      at::where(survey.fires, kEvent, at::where(survey.is_at_zero, at_zero, kJumped));
   const auto turns =
-      at::cat({urgency, at::full_like(due_timers.to(at::kDouble), 2)}, 1) * triggers_.columns() +
+      at::cat({urgency, at::full_like(due_timers.to(at::kDouble), kEvent)}, 1) * triggers_.columns() +
       ranks_of(triggers_);
   const auto is_due = at::cat({survey.is_due, due_timers}, 1);
   return is_due & (turns == at::where(is_due, turns, INFINITY).amin(1, true));

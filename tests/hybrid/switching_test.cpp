@@ -162,6 +162,29 @@ TEST_P(Switching, LimitThatJumpsPushesTheStateAndLetsGo) {
       "[1, 1.5, 3]", {1, 0.2, 1.2});
 }
 
+TEST_P(Switching, FixedStepsKeepTheirOrderThroughAMovingLimit) {
+  // y = a sin(t) meets its limit at t = 1, and leaves where a cos(t) falls to the limit's slope.
+  const double level = 2 * std::sin(1) - 0.1;
+  const double leaves = std::acos(0.05);
+  const double lost = 2 * std::sin(leaves) - level - 0.1 * leaves;
+  const double area = 2 * (1 - std::cos(1)) + (level + 0.05 * (leaves + 1)) * (leaves - 1) +
+                      2 * (std::cos(leaves) - std::cos(3)) - lost * (3 - leaves);
+  const auto physics = fmt::format(
+      "equations: {{z: y, y: a * cos(t)}}, states: {{z: 0, y: 0}}, parameters: {{a: {{fit: 2}}}}, "
+      "limits: {{y: {{max: {} + 0.1 * t}}}}",
+      level);
+  const double area_gradient = 1 - std::cos(1) + std::cos(leaves) - std::cos(3) - std::sin(leaves) * (3 - leaves);
+  for (const auto& [method, order] : {std::pair("euler", 1), {"heun", 2}, {"midpoint", 2}, {"rk4", 4}}) {
+    for (const double step : {0.07, 0.007}) {
+      const Study study(yaml(physics, "[3]", fmt::format("solver: {{method: {}, step: {}}}", method, step)),
+                        GetParam());
+      EXPECT_NEAR(study.solve()[0], area, 3 * std::pow(step, order)) << method;
+      // Projection misses the corner in the gradient by up to a step.
+      EXPECT_NEAR(study.gradient()[0], area_gradient, 3 * std::pow(step, order == 4 ? 3 : 1)) << method;
+    }
+  }
+}
+
 TEST_P(Switching, TankDrainsToItsLimitThroughARoot) {
   expect_states("equations: {y: -1 - sqrt(y)}, states: {y: 1}, limits: {y: {min: 0}}", "[2]", {0});
 }
