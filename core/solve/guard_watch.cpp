@@ -170,7 +170,7 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.from_above = pushes.slice(1, count);
   if (count == 0) {
     found.noise = found.values;
-    found.is_at_zero = found.is_due = found.fires = found.values != 0;
+    found.is_at_zero = found.runs_through_zero = found.is_due = found.fires = found.values != 0;
     return found;
   }
   note_sizes(found.moment, found.values, pushes, 1);
@@ -188,6 +188,7 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.is_at_zero = distance.abs() <= 4 * found.noise + at::where(is_sliding, drift, reach);
 
   const auto is_still = found.trends == 0;
+  found.runs_through_zero = found.is_at_zero & ~is_sliding & ~is_still;
   const auto is_free = ~is_caught_.is_set();
   const auto least_trend = at::where(is_free, 0, least_push());
   const auto is_about_to_cross =

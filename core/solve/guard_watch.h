@@ -30,6 +30,8 @@ class GuardWatch {
     Tensor noise;
     Tensor from_below, from_above;
     Tensor is_at_zero;  ///< One that is due elsewhere has jumped.
+    /// Its time then moves with the unknowns. Any other shares the time of its cause.
+    Tensor runs_through_zero;
     Tensor is_due;
     Tensor fires;
   };

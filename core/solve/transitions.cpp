@@ -11,11 +11,12 @@ constexpr double kLeastClearance = 1e3;
 /// stirred by rounding once in a while.
 constexpr double kHastyShare = 1e-5;
 
-// Urgencies: the lowest acts first.
+// Urgencies: the lowest acts first. What a record has caused follows it at once, to share its time.
 constexpr double kJumped = 0;
-constexpr double kMaySetOffEvents = 1;
+constexpr double kCannotWait = 1;  ///< At zero, and caused too, or able to set off an event.
 constexpr double kEvent = 2;
-constexpr double kAtZero = 3;
+// An event may turn these two back, and touching zero is not passing it.
+constexpr double kPassesZero = 3;
 constexpr double kGetsReady = 4;
 
 /// The order in which triggers of one urgency act. A threshold may be part of a later one's guard,
@@ -73,14 +74,13 @@ void Transitions::settle() const {
   track_.control.repeat(is_any_due, [&] { act(survey, chosen, timer_times); });
 }
 
-/// `[batch, triggers]`, true for the next to act. Guards that have jumped come first, since they
-/// belong to the record before. Events precede the other guards at zero, which they may turn back:
-/// touching zero is not passing it. Last, a condition at zero gets ready.
+/// `[batch, triggers]`, true for the next to act.
 Tensor Transitions::choose(const GuardWatch::Survey& survey, const Tensor& due_timers) const {
-  auto at_zero = at::full({triggers_.guards().size}, kAtZero, at::kDouble);
-  at_zero.masked_fill_(guards_.among(triggers_.conditions), kGetsReady);
-  if (triggers_.conditions_read_thresholds)
-    at_zero.masked_fill_(guards_.among(triggers_.thresholds), kMaySetOffEvents);
+  auto may_wait = survey.runs_through_zero;
+  if (triggers_.conditions_read_thresholds) may_wait = may_wait & ~guards_.among(triggers_.thresholds);
+  const auto at_zero =
+      at::where(guards_.among(triggers_.conditions), kGetsReady,
+                at::where(may_wait, kPassesZero, at::full_like(survey.values, kCannotWait)));
   const auto urgency =
       at::where(survey.fires, kEvent, at::where(survey.is_at_zero, at_zero, kJumped));
   const auto turns =
@@ -116,14 +116,11 @@ void Transitions::act(const GuardWatch::Survey& survey, const Tensor& chosen,
   check_pile_up(survey, chosen, trigger, fires);
 }
 
-/// The time of a guard that runs through zero moves with the unknowns. One that jumps, or stops
-/// sliding, shares the time of its cause. A timer's guard is its time minus t.
+/// A timer's guard is its time minus t.
 void Transitions::keep_record(const GuardWatch::Survey& survey, const Tensor& chosen,
                               const Tensor& trigger, const Tensor& acts) const {
   const auto& moment = survey.moment;
-  const auto runs_through_zero =
-      survey.is_at_zero & (triggers_.guards()(moment.modes) != kSliding) & (survey.trends != 0);
-  const auto inverse_trends = at::where(runs_through_zero, 1 / survey.trends, 0);
+  const auto inverse_trends = at::where(survey.runs_through_zero, 1 / survey.trends, 0);
   const auto inverse_trend = at::where(any_column(triggers_.timers(chosen)), -1,
                                        pick_chosen(triggers_.guards()(chosen), inverse_trends));
   track_.keep_record(moment.point.time, moment.point.time,

@@ -112,7 +112,7 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
   }
 
   // The fixed step divides some of the times between corners, and not others.
-  static constexpr std::array kSteps{"solver: {max_step: 0.7}", "solver: {step: 1 / 18}"};
+  static constexpr std::array kSteps{"solver: {max_step: 0.7}", "solver: {step: 1 / 24}"};
   ExactHybrid system_;
   std::vector<Numbers> draws_;
   Tensor values_, weights_, gradients_;
