@@ -1,5 +1,7 @@
 #include "odeon/core/compile/routine.h"
 
+#include <ATen/Parallel.h>
+
 #include "odeon/core/compile/kernel_check.h"
 #include "odeon/core/stopwatch.h"
 
@@ -39,20 +41,26 @@ const compile::Runner& Routine::choose(const ProgramInputs& inputs) {
   if (fallback_.is_eager()) return eager_;
   const auto rows = inputs.fixed.size(0);
   const auto device = fallback_.device_for(rows, parameter_count(program_.parameters));
+  const auto batch = execution_.kernel_batch(rows);
+  auto& chosen = chosen_[{device.is_cpu(), batch, at::get_num_threads()}];
+  if (chosen != nullptr) return *chosen;
+
   const Stopwatch stopwatch;
   try {
     if (!recording_) recording_.emplace(compile::record(program_));
     const auto shape = device.is_cpu()
-                           ? compile::choose_shape(Variant::Program, false,
-                                                   execution_.kernel_batch(rows), recording_->trace)
+                           ? compile::choose_shape(Variant::Program, false, batch, recording_->trace)
                            : compile::gpu_shape(Variant::Program, false);
-    if (const auto found = kernels_.find(shape); found != kernels_.end()) return found->second;
-    auto kernel = device.is_cpu() || !execution_.gpu
-                      ? compile::cpu_runner(program_, *recording_, shape)
-                      : compile::gpu_runner(program_, *recording_, *execution_.gpu);
-    const auto trial = shorten_(inputs);
-    compile::require_agreement(kernel(trial)[0].entries, eager_(trial)[0].entries, shape, "values");
-    kernels_[shape] = std::move(kernel);
+    if (!kernels_.contains(shape)) {
+      auto kernel = device.is_cpu() || !execution_.gpu
+                        ? compile::cpu_runner(program_, *recording_, shape)
+                        : compile::gpu_runner(program_, *recording_, *execution_.gpu);
+      const auto trial = shorten_(inputs);
+      compile::require_agreement(kernel(trial)[0].entries, eager_(trial)[0].entries, shape,
+                                 "values");
+      kernels_[shape] = std::move(kernel);
+    }
+    chosen = &kernels_.at(shape);
     if (!device.is_cpu()) execution_.record->device = device;
   } catch (const compile::Unsupported& reason) {
     fallback_.give_up(reason.what(), recording_ && !device.is_cpu());

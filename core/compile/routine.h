@@ -31,6 +31,8 @@ class Routine {
   compile::Runner eager_;
   std::optional<compile::Recording> recording_;
   std::map<compile::KernelShape, compile::Runner> kernels_;
+  /// By whether it is for the CPU, the batch and the number of threads.
+  std::map<std::tuple<bool, int64_t, int>, const compile::Runner*> chosen_;
 };
 
 /// Runs a Program that holds no physics and no network, on the CPU. It is interpreted, unless there

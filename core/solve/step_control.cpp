@@ -16,7 +16,7 @@ constexpr double kLeastScale = 1e-16;
 constexpr double kGradientSlack = 30;
 /// Accuracy alone keeps h times the largest eigenvalue well below this.
 constexpr double kStiffProduct = 0.7;
-constexpr double kStiffSteps = 200;
+constexpr double kStiffSteps = 100;
 constexpr double kAffordableSteps = 5000;
 
 /// Unequal, so that the effects of two columns do not cancel.
