@@ -115,7 +115,8 @@ void Assessment::use_band(ErrorBand measured, const Model& model,
 std::vector<double> Assessment::stop_times(int64_t episodes) const {
   std::vector<double> times(episodes, INFINITY);
   for (const auto& firing : firings) {
-    if (firing.stops) times[firing.episode] = firing.time;
+    // An output at the time of the stop still counts, whichever way rounding goes.
+    if (firing.stops) times[firing.episode] = firing.time + 1e-12 * std::abs(firing.time);
   }
   return times;
 }

@@ -51,7 +51,7 @@ std::shared_ptr<const System> without_networks(const System& system) {
       if (binding.as<Network>() == nullptr) continue;
       const auto& term =
           system
-              .definitions()[bindings == &options.residual ? with_role(System::Role::Residual, name)
+              .definitions()[bindings == &options.residual ? with_role(System::Role::AddedRate, name)
                                                            : name];
       binding = Constant{Numbers(term.size, term.binding.as<Network>()->offset.value_or(0))};
     }

@@ -57,9 +57,8 @@ std::string prediction_table(const Problem& problem, const Assessment& assessmen
     const auto prefix = episode_cells(outputs, n);
     const auto* value = table.const_data_ptr<double>() + outputs.first_sample[n] * width;
     // The time at which an episode stops is located only to rounding.
-    const double last = stop_times[n] + 1e-12 * std::abs(stop_times[n]);
     for (const double time : outputs.times_of(n)) {
-      if (time > last) break;
+      if (time > stop_times[n]) break;
       append_cell(text += prefix, time);
       for (int64_t i = 0; i < width; ++i) append_cell(text, *value++);
       if (problem.clock) text += "," + problem.clock->text(time);

@@ -35,8 +35,6 @@ function(odeon_library name)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/odeon/${name} SYMBOLIC)
   target_include_directories(odeon_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   install(TARGETS odeon_${name} EXPORT odeon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/odeon/${name}
-          FILES_MATCHING PATTERN "*.h")
 endfunction()
 
 # Puts a text file into a target, as `extern "C" const char SYMBOL[]`.

@@ -82,7 +82,7 @@ Networks Model::networks() const {
   for (const auto& child : children()) {
     if (child->as<FittedValue>() != nullptr) continue;
     for (const auto& weight : child->parameters())
-      (weight.requires_grad() ? networks.parameters : networks.buffers).push_back(weight);
+      (weight.requires_grad() ? networks.weights : networks.buffers).push_back(weight);
     std::ranges::copy(child->buffers(), std::back_inserter(networks.buffers));
   }
   // NaN until training ends, and no kernel reads it.
@@ -105,7 +105,7 @@ Tensor Model::fitted(const Timeline& timeline) const {
 FittedLinks Model::fitted_links(const Timeline& timeline) const {
   std::vector<Tensor> indices{at::empty({timeline.size(), 0}, at::kLong)};
   std::vector<Tensor> slopes{at::empty({timeline.size(), 0}, at::kDouble)};
-  int64_t offset = parameter_count(networks().parameters);
+  int64_t offset = weight_count(networks().weights);
   for (const auto& fit : fits_) {
     const auto rows = fit->rows_of(timeline);
     const int64_t moves = fit->raw.requires_grad() ? 1 : 0;
@@ -118,7 +118,7 @@ FittedLinks Model::fitted_links(const Timeline& timeline) const {
 }
 
 std::vector<Tensor> Model::trainable() const {
-  auto tensors = networks().parameters;
+  auto tensors = networks().weights;
   for (const auto& fit : fits_) {
     if (fit->raw.requires_grad()) tensors.push_back(fit->raw);
   }

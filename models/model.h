@@ -50,7 +50,7 @@ class Model : public torch::nn::Module {
   /// `[episodes, fitted columns]`
   Tensor fitted(const Timeline& timeline) const;
   FittedLinks fitted_links(const Timeline& timeline) const;
-  /// What an optimiser moves: the parameters of `networks`, learned terms first, then the fits.
+  /// What an optimiser moves: the weights of `networks`, learned terms first, then the fits.
   std::vector<Tensor> trainable() const;
   /// How many elements at the start of `trainable` are weights of learned terms.
   int64_t term_weights() const;

@@ -6,7 +6,7 @@ namespace odeon {
 
 std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Loss>& loss) {
   std::vector<double> raw_errors;
-  const auto weights = parameter_count(model.networks().parameters);
+  const auto weights = weight_count(model.networks().weights);
   Objective objective(loss, model.trainable());
   if (const auto point = objective.point(); loss && point.numel() > weights) {
     const auto equations = objective.linearise(point);

@@ -185,7 +185,7 @@ class Explainer {
         if (binding.as<Network>() == nullptr) continue;
         binding = Formula(
             fmt::format("{}", fmt::join(sums.at(bindings == &options.residual
-                                                    ? with_role(System::Role::Residual, name)
+                                                    ? with_role(System::Role::AddedRate, name)
                                                     : name),
                                         " + ")));
       }

@@ -46,7 +46,7 @@ void hold_out_validation(const Model& model, const TrainOptions& options, Proble
 }
 
 double gauss_newton_cost(const std::vector<Tensor>& variables, const Observations& training) {
-  const auto count = static_cast<double>(parameter_count(variables));
+  const auto count = static_cast<double>(weight_count(variables));
   return count * count * (count + static_cast<double>(training.values.numel()));
 }
 

@@ -31,7 +31,7 @@ class FlowLoss final : public Loss {
             flow_.system()->rhs(flow_.point(domain_points(flow_, points, 0).slice(1, 1)), {}))),
         scan_({[this](const StepInputs& in) { return residual(in.signals); },
                {.signals = domain_points(flow_, 1, 0).size(1)},
-               model.networks().parameters,
+               model.networks().weights,
                model.networks().buffers},
               execution),
         whole_team_(execution.team) {

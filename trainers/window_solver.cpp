@@ -252,7 +252,7 @@ void WindowSolver::march(const Tensor& fitted, bool with_jacobian,
   const at::NoGradGuard no_gradients;
   const auto initial = episode_inputs_->initial_states(fitted);
   const auto of_initial = with_jacobian ? episode_inputs_->initial_jacobian(fitted) : Tensor();
-  const auto weights = parameter_count(shared_->networks.parameters);
+  const auto weights = weight_count(shared_->networks.weights);
   for (int64_t n = 0;
        const auto& stops : shared_->finder.smooth_spans(episode_inputs_->trajectories(), fitted)) {
     const auto jacobian = with_jacobian
@@ -267,7 +267,7 @@ void WindowSolver::march(const Tensor& fitted, bool with_jacobian,
 }
 
 Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss) const {
-  const auto& parameters = shared_->networks.parameters;
+  const auto& parameters = shared_->networks.weights;
   const bool with_gradient =
       at::GradMode::is_enabled() && (fitted.requires_grad() || !parameters.empty());
   Solution solution;

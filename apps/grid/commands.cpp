@@ -45,11 +45,11 @@ void powerflow(const Options& options) {
   read_options(settings, flow_options);
   settings.reject_unknown();
   const Stopwatch clock;
-  const auto network = grid::read_case(options.input);
-  const auto flow = solve_power_flow(network, flow_options);
+  const auto power_case = grid::read_case(options.input);
+  const auto flow = solve_power_flow(power_case, flow_options);
   const double seconds = clock.seconds();
   const auto folder = start_grid_run(options, settings, {{"case", options.input}});
-  print_page(write_power_flow(network, flow, seconds, folder), folder);
+  print_page(write_power_flow(power_case, flow, seconds, folder), folder);
 }
 
 void screen(const Options& options, const std::filesystem::path& machines,

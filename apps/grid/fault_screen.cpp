@@ -42,14 +42,14 @@ ScreenOptions checked(const ScreenOptions& options, const ClassicalModel& model)
 
 /// From the rate at which each machine would swing, or settle, if the others stood still.
 double first_step(const ClassicalModel& model, const ScreenOptions& options) {
-  const auto network = model.reduce();
+  const auto admittance = model.reduce();
   const auto count = model.names.size();
   double step = kLongestScreenStep;
   for (size_t i = 0; i < count; ++i) {
     if (model.inertia[i] == 0) continue;
     double stiffness = 0;
     for (size_t j = 0; j < count; ++j)
-      stiffness += i == j ? 0 : model.emf[i] * model.emf[j] * std::abs(network[i * count + j]);
+      stiffness += i == j ? 0 : model.emf[i] * model.emf[j] * std::abs(admittance[i * count + j]);
     const double rate = std::hypot(
         std::sqrt(std::numbers::pi * model.grid.frequency * stiffness / model.inertia[i]),
         model.damping[i] / (2 * model.inertia[i]));
@@ -65,7 +65,7 @@ double first_step(const ClassicalModel& model, const ScreenOptions& options) {
 
 /// The states are the angles, then the speeds in rad/s. Time runs from 0 to 1, and the one fitted
 /// value is how many seconds that is, so that runs of different lengths share their steps.
-Ode swing_ode(const ClassicalModel& model, const Tensor& network) {
+Ode swing_ode(const ClassicalModel& model, const Tensor& admittance) {
   const auto count = std::ssize(model.names);
   const auto frequency = to_tensor(std::vector{model.grid.frequency});
   const MachineValues machines{to_tensor(model.inertia),
@@ -73,13 +73,13 @@ Ode swing_ode(const ClassicalModel& model, const Tensor& network) {
                                frequency, to_tensor(model.p_mech), to_tensor(model.emf)};
   const auto rate = [=](const Point& at) {
     return at.fitted * machine_rates(at.state, machines, [&](const Tensor& voltages) {
-             return at::linear(voltages, network);
+             return at::linear(voltages, admittance);
            });
   };
   return {.states = std::vector<std::string>(2 * count),
           .fitted = 1,
           .rate = rate,
-          .buffers = {network, machines.inertia, machines.damping, machines.frequency,
+          .buffers = {admittance, machines.inertia, machines.damping, machines.frequency,
                       machines.p_mech, machines.emf}};
 }
 
@@ -107,8 +107,8 @@ FaultScreen::FaultScreen(const ClassicalModel& model, const ScreenOptions& optio
       options_(checked(options, model)),
       step_(first_step(model, options)),
       durations_(1 + static_cast<int64_t>(options.longest / options.resolution + 1e-6)),
-      network_(real_form(model.reduce())),
-      solver_(swing_ode(model, network_), {0, std::ssize(model.names)}, {.step = 1},
+      admittance_(real_form(model.reduce())),
+      solver_(swing_ode(model, admittance_), {0, std::ssize(model.names)}, {.step = 1},
               with_one_kernel(execution)) {}
 
 void FaultScreen::prepare(const Fault& fault) {
@@ -117,7 +117,7 @@ void FaultScreen::prepare(const Fault& fault) {
   faulted_ = at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle)});
 }
 
-PeakSolver::Results FaultScreen::run(const Tensor& network, const Tensor& starts,
+PeakSolver::Results FaultScreen::run(const Tensor& admittance, const Tensor& starts,
                                      const std::vector<double>& lengths, double step,
                                      int64_t samples) {
   const double longest = std::ranges::max(lengths) / static_cast<double>(samples);
@@ -128,7 +128,7 @@ PeakSolver::Results FaultScreen::run(const Tensor& network, const Tensor& starts
     tasks_[key] = {Trajectories::alike(starts.narrow(1, 0, 0), 0, std::span(times).subspan(1)),
                    1 / static_cast<double>(samples * between)};
   }
-  network_.copy_(network);
+  admittance_.copy_(admittance);
   return solver_.solve(tasks_.at(key), starts, to_tensor(lengths, {-1, 1}));
 }
 
@@ -179,14 +179,14 @@ Swings FaultScreen::swings(const Fault& fault, double duration) {
   prepare(fault);
   std::vector times{options_.fault_start};
   auto states = faulted_;
-  for (const auto& [network, end] :
+  for (const auto& [admittance, end] :
        {std::pair(during_, options_.fault_start + duration), std::pair(after_, options_.end)}) {
     const double start = times.back();
     const auto samples = 1 + std::llround(kDrawnPoints * (end - start) / options_.end);
     const auto later = evenly_spaced(start, end, samples + 1);
     times.insert(times.end(), later.begin() + 1, later.end());
     states = at::cat(
-        {states, run(network, states.slice(0, -1), {end - start}, step_ / 8, samples).states});
+        {states, run(admittance, states.slice(0, -1), {end - start}, step_ / 8, samples).states});
   }
   return {times, states.narrow(1, 0, std::ssize(model_.names))};
 }

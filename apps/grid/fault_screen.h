@@ -35,7 +35,7 @@ struct Swings {
 };
 
 /// Finds critical clearing times. It tries every duration in order. They share one run with the
-/// fault on, and their runs after clearing are a batch. The network is an argument of the kernel,
+/// fault on, and their runs after clearing are a batch. The admittance is an argument of the kernel,
 /// so one kernel serves all faults.
 class FaultScreen {
  public:
@@ -55,7 +55,7 @@ class FaultScreen {
   void prepare(const Fault& fault);
   /// Runs each row of `starts` for its length, in equal steps no longer than `step`, and gives
   /// `samples` evenly spaced results for each.
-  PeakSolver::Results run(const Tensor& network, const Tensor& starts,
+  PeakSolver::Results run(const Tensor& admittance, const Tensor& starts,
                           const std::vector<double>& lengths, double step, int64_t samples = 1);
   Tensor states_at_clearing(int64_t first, int64_t count);
   /// Durations count in multiples of the resolution.
@@ -65,10 +65,10 @@ class FaultScreen {
   ScreenOptions options_;
   double step_;
   int64_t durations_;
-  Tensor network_;  ///< What the kernel reads.
+  Tensor admittance_;  ///< What the kernel reads.
   PeakSolver solver_;
   std::map<std::array<int64_t, 3>, Task> tasks_;  ///< By runs, samples and steps between those.
-  Tensor during_;                                 ///< The networks of the present fault.
+  Tensor during_;                                 ///< The admittances of the present fault.
   Tensor after_;
   Tensor faulted_;  ///< The run with the fault on so far, one row for each duration.
 };

@@ -49,6 +49,7 @@ class Reporter {
         assessment_(run.assessment),
         outputs_(*problem_.outputs),
         shown_(choose_episodes(problem_)),
+        stop_times_(assessment_.stop_times(outputs_.size())),
         page_{run.title, summary_rows(run), assessment_.warnings} {}
 
   std::string html() {
@@ -116,9 +117,12 @@ class Reporter {
       Curve curve{owner.empty() || name.empty() ? owner + name : fmt::format("{}, {}", owner, name),
                   style, shown_.size() > 1 ? colour++ : std::ssize(curves)};
       for (const auto episode : episodes) {
+        // The model ends at an event that stops it, and the observations do not.
+        const bool may_stop = style == Style::Line || style == Style::Band;
+        const double end = may_stop ? std::min(span_.second, stop_times_[episode]) : span_.second;
         std::vector<int64_t> samples;
         for (auto i = timeline.first_sample[episode]; i < timeline.first_sample[episode + 1]; ++i) {
-          if (timeline.times[i] >= span_.first && timeline.times[i] <= span_.second)
+          if (timeline.times[i] >= span_.first && timeline.times[i] <= end)
             samples.push_back(i);
         }
         const auto add_point = [&](double x, double y) {
@@ -318,6 +322,7 @@ class Reporter {
   const Assessment& assessment_;
   const Timeline& outputs_;
   std::map<int64_t, std::vector<int64_t>> shown_;
+  std::vector<double> stop_times_;
   Page page_;
   Span span_ = kAlways;  ///< Of the latest figure.
 };

@@ -72,11 +72,11 @@ struct Program {
   StepColumns columns;
   std::vector<int64_t> table_columns;
   std::vector<int64_t> log_columns;
-  std::vector<Tensor> parameters;  ///< As for a Step.
+  std::vector<Tensor> weights;  ///< As for a Step.
   std::vector<Tensor> buffers;
 
   /// A Step without a function, which has the same columns and shared tensors.
-  Step signature() const { return {{}, columns, parameters, buffers}; }
+  Step signature() const { return {{}, columns, weights, buffers}; }
 };
 
 /// What all rows appended to one log, row after row.

@@ -9,7 +9,7 @@
 namespace odeon::compile {
 
 /// The inputs that gradients reach.
-constexpr Sources kDifferentiable = mask(Source::Carry, Source::Fitted, Source::Parameter);
+constexpr Sources kDifferentiable = mask(Source::Carry, Source::Fitted, Source::Weight);
 
 /// Forward mode: how `results` change when each key of `directions` changes by its value.
 std::vector<Id> tangents(Graph& graph, std::span<const Id> results,

@@ -50,7 +50,7 @@ class EagerExecutor final : public Executor {
 
   void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                      const SensitivityConsumer& consumer) override {
-    const auto direct = parameter_count(step_->parameters) + step_->columns.fitted;
+    const auto direct = weight_count(step_->weights) + step_->columns.fitted;
     const auto carried = step_->columns.carry;
     for (int64_t n = 0; n < schedule.trajectories(); ++n) {
       auto carry = initial.narrow(0, n, 1).detach();
@@ -82,7 +82,7 @@ class EagerExecutor final : public Executor {
   Tensor advance(Tensor& carry, const Tensor& fitted, const Tensor& fixed,
                  const Tensor& signals) const {
     const at::AutoGradMode recording(true);
-    auto inputs = step_->parameters;
+    auto inputs = step_->weights;
     inputs.push_back(fitted.detach().requires_grad_());
     inputs.push_back(carry.detach().requires_grad_());
     const auto outputs =

@@ -26,7 +26,7 @@ Id Graph::add(Instruction instruction) {
   }
   const auto& stored = entry->first;
   Sources sources = stored.op == Op::Input ? mask(stored.source) : 0;
-  if (stored.op == Op::Linear || stored.op == Op::Pack) sources = mask(Source::Parameter);
+  if (stored.op == Op::Linear || stored.op == Op::Pack) sources = mask(Source::Weight);
   for (const Id argument : stored.arguments) sources |= sources_[argument];
   instructions_.emplace_back(entry);
   sources_.push_back(sources);

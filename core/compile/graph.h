@@ -25,7 +25,7 @@ enum class Source : uint8_t {
   Fitted,
   Fixed,
   Signal,
-  Parameter,  ///< An element of the shared tensors that has a gradient.
+  Weight,  ///< An element of the shared tensors that has a gradient.
   Buffer,     ///< An element of the shared tensors that has none.
   Seed,       ///< The gradient that arrives at an output.
   Local,      ///< What a program read from a variable or a table.
@@ -79,7 +79,7 @@ class Graph {
   bool is_truth(Id id) const;
   /// The vector whose elements these are, in order.
   std::optional<Id> whole_vector(std::span<const Id> scalars) const;
-  /// The kinds of input a value depends on. All of a network counts as reading a Parameter.
+  /// The kinds of input a value depends on. All of a network counts as reading a Weight.
   Sources sources(Id id) const { return sources_[id]; }
   /// Everything that `results` need, in order.
   std::vector<Id> needed_by(std::span<const Id> results) const;

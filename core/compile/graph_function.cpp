@@ -82,7 +82,7 @@ GraphFunction::GraphFunction(std::shared_ptr<const Graph> graph, std::vector<Id>
       order_(graph_->needed_by(outputs_)),
       shared_(std::move(shared)),
       reads_shared_(std::ranges::any_of(outputs_, [&](Id id) {
-        return (graph_->sources(id) & mask(Source::Parameter, Source::Buffer)) != 0;
+        return (graph_->sources(id) & mask(Source::Weight, Source::Buffer)) != 0;
       })) {}
 
 Tensor GraphFunction::operator()(const StepInputs& in) const {

@@ -20,7 +20,7 @@ std::vector<Id> rewrite(Graph& to, const Graph& from, std::span<const Id> result
 /// that trace. Otherwise LibTorch computes it, on the device of its arguments and under autograd.
 class GraphFunction {
  public:
-  /// `shared` are the parameters and then the buffers that the graph was traced with.
+  /// `shared` are the weights and then the buffers that the graph was traced with.
   GraphFunction(std::shared_ptr<const Graph> graph, std::vector<Id> outputs,
                 std::vector<Tensor> shared);
 

@@ -80,7 +80,7 @@ void check_kernel(Executor& fused, Executor& eager, const KernelShape& shape, co
   std::vector<Tensor> inputs{
       initial.detach().narrow(0, 0, slice->trajectories()).clone().requires_grad_(),
       fitted.detach().narrow(0, 0, slice->trajectories()).clone().requires_grad_()};
-  inputs.insert(inputs.end(), step.parameters.begin(), step.parameters.end());
+  inputs.insert(inputs.end(), step.weights.begin(), step.weights.end());
   const auto expected = sample(eager, shape.variant, inputs, slice);
   const auto found = sample(fused, shape.variant, inputs, slice);
   require_agreement(found[0], expected[0], shape, "values");

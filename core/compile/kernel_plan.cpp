@@ -16,8 +16,8 @@ KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool
   std::set<Id> read_by_steps(results.begin(), results.end());
   for (const Id id : graph.needed_by(results)) {
     const auto& instruction = graph[id];
-    if (instruction.op == Op::Input && instruction.source == Source::Parameter) {
-      parameter_elements.push_back(instruction.index);
+    if (instruction.op == Op::Input && instruction.source == Source::Weight) {
+      weight_elements.push_back(instruction.index);
     } else if (instruction.op == Op::Input && instruction.source == Source::Buffer) {
       buffer_elements.push_back(instruction.index);
     }
@@ -34,7 +34,7 @@ KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool
     if (!is_hoisted(id)) continue;
     ((graph.sources(id) & mask(Source::Signal)) != 0 ? per_step : per_trajectory).push_back(id);
   }
-  std::ranges::sort(parameter_elements);
+  std::ranges::sort(weight_elements);
   std::ranges::sort(buffer_elements);
   for (const Id id : graph.needed_by(per_step)) {
     if (graph[id].op == Op::Input && graph[id].source == Source::Fixed)
@@ -52,7 +52,7 @@ int64_t KernelPlan::column(Id input) const {
   const auto position = [&](const std::vector<int64_t>& shared) {
     return std::ranges::lower_bound(shared, instruction.index) - shared.begin();
   };
-  if (instruction.source == Source::Parameter) return columns.fitted + position(parameter_elements);
+  if (instruction.source == Source::Weight) return columns.fitted + position(weight_elements);
   if (instruction.source == Source::Buffer) return columns.fixed + position(buffer_elements);
   return instruction.index;
 }

@@ -17,7 +17,7 @@ struct KernelPlan {
   KernelPlan(const Trace& trace, const StepColumns& step_columns, bool with_reverse);
 
   bool is_hoisted(Id id) const;
-  /// The position of a Fitted or Parameter input among the fitted columns, or of a Fixed or Buffer
+  /// The position of a Fitted or Weight input among the fitted columns, or of a Fixed or Buffer
   /// input among the fixed ones. Shared elements follow the step's own columns.
   int64_t column(Id input) const;
 
@@ -34,7 +34,7 @@ struct KernelPlan {
 
   std::vector<int64_t> per_step_columns;  ///< The fixed columns that `per_step` reads.
   /// Elements of the shared tensors that are used as scalars.
-  std::vector<int64_t> parameter_elements;
+  std::vector<int64_t> weight_elements;
   std::vector<int64_t> buffer_elements;
   std::set<Layer> layers;
 };

@@ -35,7 +35,7 @@ KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_sha
       lanes(padded(shape.rows)),
       outputs(shape.variant == Variant::Program ? 1 : std::ssize(plan.outputs)),
       state_columns(std::max(plan.columns.carry, outputs)),
-      fitted_columns(plan.columns.fitted + std::ssize(plan.parameter_elements)) {
+      fitted_columns(plan.columns.fitted + std::ssize(plan.weight_elements)) {
   for (const auto& layer : plan.layers) {
     weights = std::max(weights, padded(std::max(layer.rows, layer.columns)));
   }
@@ -47,17 +47,17 @@ KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_sha
 }
 
 std::vector<KernelLayout::Link> KernelLayout::sensitivity_links(const KernelPlan& plan,
-                                                                int64_t parameter_count) const {
+                                                                int64_t weight_count) const {
   std::vector<Link> links;
   std::ranges::copy_if(gradient_links, std::back_inserter(links),
-                       [&](const Link& link) { return link.shared < parameter_count; });
+                       [&](const Link& link) { return link.shared < weight_count; });
   const auto& own = plan.columns;
   for (int64_t i = 0; i < fitted_columns; ++i) {
-    links.push_back({i < own.fitted ? parameter_count + i : plan.parameter_elements[i - own.fitted],
+    links.push_back({i < own.fitted ? weight_count + i : plan.weight_elements[i - own.fitted],
                      weight_gradients + i});
   }
   for (int64_t i = 0; i < own.carry; ++i)
-    links.push_back({parameter_count + own.fitted + i, first_carry_column() + i});
+    links.push_back({weight_count + own.fitted + i, first_carry_column() + i});
   return links;
 }
 

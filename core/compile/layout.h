@@ -54,7 +54,7 @@ struct KernelLayout {
   int64_t padded(int64_t count) const { return (count + width - 1) / width * width; }
 
   /// From the sensitivity columns to those of `Sensitivities::jacobian`.
-  std::vector<Link> sensitivity_links(const KernelPlan& plan, int64_t parameter_count) const;
+  std::vector<Link> sensitivity_links(const KernelPlan& plan, int64_t weight_count) const;
   int64_t first_carry_column() const { return weight_gradients + fitted_columns; }
 
   KernelShape shape;

@@ -53,15 +53,15 @@ variable_list differentiable_backward(const SavedPass& saved, variable_list inpu
   const auto results =
       make_eager_executor(saved.step)->run(inputs[0].cpu(), inputs[1].cpu(), saved.schedule);
   auto gradients = graph_gradients({results}, {seed.cpu()}, inputs);
-  // Autograd itself goes on from the first two inputs to any parameter they were made from.
-  const auto twice = graph_gradients(upstream, gradients, saved.step->parameters);
+  // Autograd itself goes on from the first two inputs to any weight they were made from.
+  const auto twice = graph_gradients(upstream, gradients, saved.step->weights);
   for (size_t i = 0; i < twice.size(); ++i) {
     if (twice[i].defined()) gradients[i + 2] = gradients[i + 2] - twice[i];
   }
   return gradients;
 }
 
-/// Its inputs are the initial carry, the fitted columns, then the parameters.
+/// Its inputs are the initial carry, the fitted columns, then the weights.
 struct FusedScan : torch::autograd::Function<FusedScan> {
   static Tensor forward(AutogradContext* context, at::TensorList inputs,
                         const c10::intrusive_ptr<SavedPass>& saved) {
@@ -80,10 +80,10 @@ struct FusedScan : torch::autograd::Function<FusedScan> {
     } else {
       const auto found = saved->pass->reverse(seeds[0]);
       gradients = {found.initial, found.fitted};
-      for (int64_t offset = 0; const auto& parameter : saved->step->parameters) {
-        gradients.push_back(found.parameters.as_strided(
-            parameter.sizes(), c10::contiguous_strides(parameter.sizes()), offset));
-        offset += parameter.numel();
+      for (int64_t offset = 0; const auto& weight : saved->step->weights) {
+        gradients.push_back(found.weights.as_strided(
+            weight.sizes(), c10::contiguous_strides(weight.sizes()), offset));
+        offset += weight.numel();
       }
     }
     gradients.emplace_back();
@@ -100,7 +100,7 @@ class FinishedPass final : public ReversiblePass {
   Tensor forward(const Tensor& /*initial*/) override { return std::exchange(value_, {}); }
   PassGradients reverse(const Tensor& seed) const override {
     if (seed.item<double>() == 1) return gradients_;
-    return {seed * gradients_.initial, seed * gradients_.fitted, seed * gradients_.parameters};
+    return {seed * gradients_.initial, seed * gradients_.fitted, seed * gradients_.weights};
   }
 
  private:
@@ -114,7 +114,7 @@ Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
                           const std::shared_ptr<const Step>& step, const Tensor& initial,
                           const Tensor& fitted, const std::shared_ptr<const Schedule>& schedule) {
   variable_list inputs{initial, fitted};
-  inputs.insert(inputs.end(), step->parameters.begin(), step->parameters.end());
+  inputs.insert(inputs.end(), step->weights.begin(), step->weights.end());
   return FusedScan::apply(at::TensorList(inputs),
                           c10::make_intrusive<SavedPass>(std::move(pass), step, schedule));
 }

@@ -40,7 +40,7 @@ Routine::Routine(Program program, Shortener shorten, Execution execution)
 const compile::Runner& Routine::choose(const ProgramInputs& inputs) {
   if (fallback_.is_eager()) return eager_;
   const auto rows = inputs.fixed.size(0);
-  const auto device = fallback_.device_for(rows, parameter_count(program_.parameters));
+  const auto device = fallback_.device_for(rows, weight_count(program_.weights));
   const auto batch = execution_.kernel_batch(rows);
   auto& chosen = chosen_[{device.is_cpu(), batch, at::get_num_threads()}];
   if (chosen != nullptr) return *chosen;

@@ -27,7 +27,7 @@ class Scan::Executors {
   compile::Executor& choose(Variant variant, bool allow_single, int64_t trajectories,
                             const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
     if (fallback_.is_eager()) return *eager_;
-    const auto device = fallback_.device_for(trajectories, parameter_count(step->parameters));
+    const auto device = fallback_.device_for(trajectories, weight_count(step->weights));
     const auto batch = execution_.kernel_batch(trajectories);
     const bool single = allow_single && execution_.precision == Precision::Float32;
     auto& chosen = chosen_[{variant, single, device.is_cpu(), batch, at::get_num_threads()}];
@@ -95,7 +95,7 @@ compile::Executor& Scan::executor_for(const Tensor& initial, const Tensor& fitte
   check_shapes(step.columns, initial, fitted, schedule);
   const bool gradient =
       at::GradMode::is_enabled() &&
-      (initial.requires_grad() || fitted.requires_grad() || !step.parameters.empty());
+      (initial.requires_grad() || fitted.requires_grad() || !step.weights.empty());
   return executors_->choose(gradient ? Variant::Gradient : Variant::Values, true,
                             schedule.trajectories(), initial, fitted, schedule);
 }

@@ -18,7 +18,7 @@ class Scan {
   Scan(Step step, Execution execution);
 
   /// The schedule's results, `[results, outputs]`. Autograd differentiates them, any number of
-  /// times, along `initial`, `fitted` and the step's parameters.
+  /// times, along `initial`, `fitted` and the step's weights.
   Tensor run(const Tensor& initial, const Tensor& fitted,
              const std::shared_ptr<const Schedule>& schedule) const;
 

@@ -59,7 +59,7 @@ std::shared_ptr<const Schedule> single_steps(const Tensor& fixed, const Tensor& 
 struct Sensitivities {
   Tensor results;  ///< `[count]`: positions among all results.
   Tensor values;   ///< `[count, outputs]`
-  /// `[count, outputs, columns]`, along the parameters laid end to end, then the result's own
+  /// `[count, outputs, columns]`, along the weights laid end to end, then the result's own
   /// trajectory's fitted columns, then its initial carry.
   Tensor jacobian;
 

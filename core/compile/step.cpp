@@ -7,7 +7,7 @@
 namespace odeon {
 
 std::vector<Tensor> Step::shared() const {
-  auto all = parameters;
+  auto all = weights;
   all.insert(all.end(), buffers.begin(), buffers.end());
   return all;
 }
@@ -22,9 +22,9 @@ std::vector<double> Step::shared_values() const {
   return elements;
 }
 
-int64_t parameter_count(const std::vector<Tensor>& parameters) {
+int64_t weight_count(const std::vector<Tensor>& weights) {
   int64_t count = 0;
-  for (const auto& parameter : parameters) count += parameter.numel();
+  for (const auto& weight : weights) count += weight.numel();
   return count;
 }
 

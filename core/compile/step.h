@@ -28,18 +28,18 @@ struct Step {
   /// Gives `[batch, outputs]`. Where steps follow each other, that is the next carry.
   std::function<Tensor(const StepInputs&)> function;
   StepColumns columns;
-  /// The tensors that the function captures. Gradients reach the parameters; both may change
+  /// The tensors that the function captures. Gradients reach the weights; both may change
   /// between calls. Anything else it captures is taken for a constant.
-  std::vector<Tensor> parameters;
+  std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
 
-  /// The parameters and then the buffers.
+  /// The weights and then the buffers.
   std::vector<Tensor> shared() const;
   /// Their elements, laid end to end.
   std::vector<double> shared_values() const;
 };
 
-int64_t parameter_count(const std::vector<Tensor>& parameters);
+int64_t weight_count(const std::vector<Tensor>& weights);
 
 /// Derivatives inside a step, which all executors provide, and which can be differentiated again:
 ///

@@ -46,7 +46,7 @@ TORCH_LIBRARY_IMPL(_, TESTING_ONLY_GenericMode, library) {
 }
 
 Tracer::Tracer(Graph& graph, const Step& step)
-    : graph_(graph), parameter_count_(parameter_count(step.parameters)) {
+    : graph_(graph), weight_count_(weight_count(step.weights)) {
   for (int64_t offset = 0; const auto& tensor : step.shared()) {
     symbols_[tensor.unsafeGetTensorImpl()] = {.stand_in = tensor, .offset = offset};
     offset += tensor.numel();
@@ -104,7 +104,7 @@ Tensor Tracer::ids(const Tensor& tensor) {
     for (const double value : to_vector(tensor)) elements.push_back(graph_.constant(value));
     return to_indices(elements).view(tensor.sizes());
   }
-  const auto source = symbol->offset < parameter_count_ ? Source::Parameter : Source::Buffer;
+  const auto source = symbol->offset < weight_count_ ? Source::Weight : Source::Buffer;
   for (int64_t i = 0; i < tensor.numel(); ++i) {
     elements.push_back(graph_.input(source, symbol->offset + i));
   }

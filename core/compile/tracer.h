@@ -58,7 +58,7 @@ class Tracer {
   std::optional<Values> record(const c10::OperatorHandle& op, const Values& arguments);
 
   Graph& graph_;
-  int64_t parameter_count_;
+  int64_t weight_count_;
   int64_t variables_ = 0;
   std::unordered_map<const c10::TensorImpl*, Symbol> symbols_;
 };

@@ -28,11 +28,11 @@ class Integrator {
   virtual at::Device device() const { return at::kCPU; }
 
   /// The solution at one point of a fit, where a poor one is no reason to check its steps. `fitted`
-  /// is `[episodes, fitted columns]`. Autograd reaches it and the networks' parameters, unless an
+  /// is `[episodes, fitted columns]`. Autograd reaches it and the networks' weights, unless an
   /// episode fails. `loss` is on the states, or is empty.
   virtual Solution trial(const Tensor& fitted, const SquaredLoss& loss) const = 0;
 
-  /// The states in blocks, with their Jacobians along the networks' parameters and then their own
+  /// The states in blocks, with their Jacobians along the networks' weights and then their own
   /// episode's fitted columns. Throws NumericalError if an episode fails.
   virtual void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const = 0;
 };

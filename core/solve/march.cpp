@@ -167,7 +167,7 @@ Program march(const Scheme& scheme, std::optional<bool> keeps_records) {
   };
   program.columns.fitted = ode.fitted;
   program.columns.fixed += ode.fixed;
-  program.parameters = ode.parameters;
+  program.weights = ode.weights;
   program.buffers = ode.buffers;
   return program;
 }

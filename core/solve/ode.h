@@ -66,7 +66,7 @@ struct Ode {
   FlowMap flow;                  ///< If set, it takes fixed steps in place of a method.
 
   /// What the functions capture, as for a Step.
-  std::vector<Tensor> parameters;
+  std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
 
   int64_t size() const { return std::ssize(states); }
@@ -74,7 +74,7 @@ struct Ode {
   /// A Step with these fitted and fixed columns and these shared tensors.
   Step step(int64_t carry, int64_t signals,
             std::function<Tensor(const StepInputs&)> function) const {
-    return {std::move(function), {carry, fitted, fixed, signals}, parameters, buffers};
+    return {std::move(function), {carry, fitted, fixed, signals}, weights, buffers};
   }
 };
 

@@ -56,7 +56,7 @@ Solution OdeSolver::solve(Task& task, const Tensor& initial, const Tensor& fitte
   const auto& ode = dynamics().ode();
   const bool for_gradients =
       at::GradMode::is_enabled() &&
-      (initial.requires_grad() || fitted.requires_grad() || !ode.parameters.empty());
+      (initial.requires_grad() || fitted.requires_grad() || !ode.weights.empty());
   const auto plan = planner_.plan(task, initial.cpu(), fitted.cpu(), for_gradients);
   auto solution = plan->solution;
   if (plan->legs.empty() || !solution.failures.empty()) {

@@ -23,7 +23,7 @@ class OdeSolver {
   const Execution& execution() const { return execution_; }
   Planner& planner() { return planner_; }
 
-  /// Autograd reaches `initial`, `fitted` and the Ode's parameters, unless a trajectory fails.
+  /// Autograd reaches `initial`, `fitted` and the Ode's weights, unless a trajectory fails.
   /// `loss` has the shape of the states, or is empty.
   Solution solve(Task& task, const Tensor& initial, const Tensor& fitted,
                  const SquaredLoss& loss = {});

@@ -115,18 +115,18 @@ Ode ode_of(const Derivative& f, const ArgumentPorts& ports, int64_t states,
   Ode ode{.fitted = ports.columns(), .fixed = 1, .buffers = options.buffers};
   for (int64_t i = 0; i < states; ++i) ode.states.push_back(fmt::format("y[{}]", i));
   for (const auto& parameter : options.parameters)
-    (parameter.requires_grad() ? ode.parameters : ode.buffers).push_back(parameter);
+    (parameter.requires_grad() ? ode.weights : ode.buffers).push_back(parameter);
   ode.rate = [f, ports](const Point& at) {
     const auto rate = f(at.time, at.state, ports.values_at(at));
     require(rate.sizes() == at.state.sizes(), "f must give [batch, {}], like y", at.state.size(1));
     return rate.to(at::kDouble);
   };
   // A trainable tensor that f holds without declaring it still needs the steps replayed.
-  if (ode.parameters.empty()) {
+  if (ode.weights.empty()) {
     const at::AutoGradMode recording(true);
     const auto ones = [](int64_t columns) { return at::ones({1, columns}, at::kDouble); };
     if (ode.rate({ones(1), ones(states), ones(ode.fitted), ones(1)}).requires_grad())
-      ode.parameters.push_back(at::zeros({1}, at::kDouble).requires_grad_());
+      ode.weights.push_back(at::zeros({1}, at::kDouble).requires_grad_());
   }
   return ode;
 }

@@ -28,7 +28,7 @@ Task& Solver::task() const {
 
 at::Device Solver::device() const {
   return solver_->execution().device_for(episode_inputs_->timeline().size(),
-                                         parameter_count(solver_->dynamics().ode().parameters));
+                                         weight_count(solver_->dynamics().ode().weights));
 }
 
 Tensor Solver::initial_for(Tensor& fitted, const Tensor& initial) const {

@@ -25,7 +25,7 @@ class Solver final : public Integrator {
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
   /// `fitted` is `[episodes, fitted columns]`. If given, `initial`, `[episodes, states]`, replaces
-  /// the bound initial states. Autograd reaches both, and the networks' parameters. If it has
+  /// the bound initial states. Autograd reaches both, and the networks' weights. If it has
   /// nothing to reach, a fixed step is checked.
   Solution solve(Tensor fitted, Tensor initial = {}) const;
   /// At the starts of the `fit` bindings.

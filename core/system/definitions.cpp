@@ -93,7 +93,7 @@ Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) 
                           "the state '{}' needs an initial value under 'states'", state.name);
     add_bound(Definition::Role::Initial, state.name, Constant{state.default_value}, &state);
   }
-  add_for_states(Definition::Role::Residual, options.residual, info);
+  add_for_states(Definition::Role::AddedRate, options.residual, info);
   add_for_states(Definition::Role::Min, options.min, info);
   add_for_states(Definition::Role::Max, options.max, info);
   for (const auto& event : options.events) add_event(event, info);

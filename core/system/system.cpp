@@ -67,7 +67,7 @@ System::System(SystemOptions options)
     auto& used = columns_.at(static_cast<size_t>(definition.home));
     definition.offset = std::exchange(used, used + definition.size);
   }
-  rhs_needs_ = with_role_for_states(Role::Residual);
+  rhs_needs_ = with_role_for_states(Role::AddedRate);
   for (const auto& parameter : info_.parameters) rhs_needs_.push_back(parameter.name);
   find_sizes();
   check_dependencies();
@@ -226,14 +226,14 @@ Tensor System::rhs(const Point& point, const Networks& networks) const {
   const auto known = evaluate(rhs_needs_, point, networks);
   auto rate = options_.physics->rhs(point.time.squeeze(1), point.state, parameters(known));
   if (options_.residual.empty()) return rate;
-  return rate + gather_states(Role::Residual, at::zeros_like(rate), known);
+  return rate + gather_states(Role::AddedRate, at::zeros_like(rate), known);
 }
 
 Tensor System::residual(const Point& point, const Tensor& rate, const Networks& networks) const {
   const auto known = evaluate(rhs_needs_, point, networks);
   const auto explained = options_.residual.empty()
                              ? rate
-                             : rate - gather_states(Role::Residual, at::zeros_like(rate), known);
+                             : rate - gather_states(Role::AddedRate, at::zeros_like(rate), known);
   return options_.physics->residual(point.time.squeeze(1), point.state, explained,
                                     parameters(known));
 }
@@ -249,7 +249,7 @@ Step System::step(const Networks& networks, int64_t carry, int64_t signals,
   std::ranges::copy(options_.physics->buffers(), std::back_inserter(buffers));
   return {std::move(function),
           {carry, columns(Home::Fitted), columns(Home::Fixed), signals},
-          networks.parameters,
+          networks.weights,
           std::move(buffers)};
 }
 

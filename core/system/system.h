@@ -14,7 +14,7 @@ namespace odeon {
 struct Networks {
   /// A term's value, `[batch, size]`, from its inputs. If empty, each term rests at its offset.
   std::function<Tensor(const Definition& term, const Tensor& inputs)> call;
-  std::vector<Tensor> parameters;
+  std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
 };
 

@@ -64,7 +64,7 @@ Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
           .lower = limits_of(system, Definition::Role::Min, -INFINITY),
           .upper = limits_of(system, Definition::Role::Max, INFINITY),
           .flow = std::move(flow),
-          .parameters = signature.parameters,
+          .weights = signature.weights,
           .buffers = signature.buffers};
   ode.states.resize(system->states());
   for (const auto& definition : system->definitions().all) {

@@ -31,7 +31,7 @@ void add_network(ScriptBuilder& script, const Pinn& model) {
   script.method("network",
                 {[&](const StepInputs& in) { return model.forward(in.signals, in.carry); },
                  {.carry = model.system()->states(), .signals = 1},
-                 script.networks().parameters,
+                 script.networks().weights,
                  script.networks().buffers});
   script.attribute("end", model.end());
   script.source(&odeon_script_pinn[0]);

@@ -30,14 +30,14 @@ PhysicsInfo grid_info(const grid::ClassicalModel* model) {
                          {"duration", "s", "how long the fault lasts", {0.1}}}};
 }
 
-grid::Fault read_fault(const Setting& block, const grid::Case& network) {
-  grid::Fault fault{network.find_bus(block["bus"].as<int64_t>(), block.place())};
+grid::Fault read_fault(const Setting& block, const grid::Case& power_case) {
+  grid::Fault fault{power_case.find_bus(block["bus"].as<int64_t>(), block.place())};
   if (!block["trip"].given()) return fault;
   const auto trip = block["trip"].items();
   block.place().require(trip.size() == 2 || trip.size() == 3,
                         "'trip' must be [from, to] or [from, to, circuit]");
   fault.opened =
-      network.find_branch(trip[0].as<int64_t>(), trip[1].as<int64_t>(),
+      power_case.find_branch(trip[0].as<int64_t>(), trip[1].as<int64_t>(),
                           trip.size() == 3 ? trip[2].as<std::string>() : "1", block.place());
   return fault;
 }
@@ -69,10 +69,10 @@ PowerGrid::PowerGrid(const Setting& block) : info_(grid_info(nullptr)) {
 void PowerGrid::adopt(const grid::ClassicalModel& model, const std::vector<grid::Fault>& faults) {
   info_ = grid_info(&model);
   frequency_ = model.grid.frequency;
-  networks_ = {real_form(model.reduce())};
+  admittances_ = {real_form(model.reduce())};
   for (const auto& fault : faults) {
-    networks_.push_back(real_form(model.reduce(fault.bus)));
-    networks_.push_back(real_form(model.reduce({}, fault.opened)));
+    admittances_.push_back(real_form(model.reduce(fault.bus)));
+    admittances_.push_back(real_form(model.reduce({}, fault.opened)));
   }
 }
 
@@ -81,11 +81,11 @@ Tensor PowerGrid::rhs(const Tensor& time, const Tensor& state, const Parameters&
   const auto currents = [&](const Tensor& voltages) {
     const auto started = time.unsqueeze(1) >= column("fault_start");
     const auto cleared = time.unsqueeze(1) >= column("fault_start") + column("duration");
-    auto current = at::linear(voltages, networks_[0]);
-    for (int64_t fault = 1; 2 * fault < std::ssize(networks_); ++fault) {
+    auto current = at::linear(voltages, admittances_[0]);
+    for (int64_t fault = 1; 2 * fault < std::ssize(admittances_); ++fault) {
       current = at::where(started & (column("fault") == fault),
-                          at::where(cleared, at::linear(voltages, networks_[2 * fault]),
-                                    at::linear(voltages, networks_[2 * fault - 1])),
+                          at::where(cleared, at::linear(voltages, admittances_[2 * fault]),
+                                    at::linear(voltages, admittances_[2 * fault - 1])),
                           current);
     }
     return current;

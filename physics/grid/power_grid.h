@@ -21,17 +21,17 @@ class PowerGrid : public Physics {
 
   PhysicsInfo info() const override { return info_; }
   Tensor rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const override;
-  std::vector<Tensor> buffers() const override { return networks_; }
+  std::vector<Tensor> buffers() const override { return admittances_; }
 
  private:
   void adopt(const grid::ClassicalModel& model, const std::vector<grid::Fault>& faults);
 
   PhysicsInfo info_;
   double frequency_ = 0;
-  std::vector<Tensor> networks_;  ///< Before any fault, then during and after each.
+  std::vector<Tensor> admittances_;  ///< Before any fault, then during and after each.
 };
 
-/// A reduced admittance matrix as `[[G, -B], [B, G]]`, which gives NetworkCurrents by `at::linear`.
+/// A reduced admittance matrix as `[[G, -B], [B, G]]`, which gives GridCurrents by `at::linear`.
 Tensor real_form(const std::vector<grid::Complex>& admittance);
 
 }  // namespace odeon

@@ -6,7 +6,7 @@
 namespace odeon {
 
 Tensor machine_rates(const Tensor& state, const MachineValues& machines,
-                     const NetworkCurrents& currents) {
+                     const GridCurrents& currents) {
   const auto count = state.size(1) / 2;
   const auto delta = state.narrow(1, 0, count);
   const auto omega = state.narrow(1, count, count);

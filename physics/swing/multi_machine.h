@@ -18,11 +18,11 @@ struct MachineValues {
 };
 
 /// From the machines' voltages to their currents, each `[batch, 2 n]` with the real parts first.
-using NetworkCurrents = std::function<Tensor(const Tensor&)>;
+using GridCurrents = std::function<Tensor(const Tensor&)>;
 
-/// The equations of MultiMachine, for any way of holding the network.
+/// The equations of MultiMachine, for any way of holding the admittances.
 Tensor machine_rates(const Tensor& state, const MachineValues& machines,
-                     const NetworkCurrents& currents);
+                     const GridCurrents& currents);
 
 /// Classical machines coupled by a reduced admittance matrix G + jB, in the units of Swing:
 ///

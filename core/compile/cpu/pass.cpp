@@ -96,7 +96,7 @@ class Pass::Cursor {
   int64_t steps_ = 0;
 };
 
-/// One thread's reverse runs, which add to its own sums of the parameters' gradients.
+/// One thread's reverse runs, which add to its own sums of the weights' gradients.
 class Pass::Reverser {
  public:
   Reverser(const Pass& pass, Cursor& cursor, const PassGradients& gradients, double* sums)
@@ -158,7 +158,7 @@ class Pass::Reverser {
     auto* own = gradients_.fitted.data_ptr<double>() + tile_.first_trajectory() * own_columns;
     for (int64_t row = 0; row < tile_.rows(); ++row, own += own_columns) {
       for (int64_t i = 0; i < kernel_.layout.fitted_columns; ++i)
-        (i < own_columns ? own[i] : sums_[kernel_.plan.parameter_elements[i - own_columns]]) +=
+        (i < own_columns ? own[i] : sums_[kernel_.plan.weight_elements[i - own_columns]]) +=
             of_fitted[i * kernel_.layout.lanes + row];
     }
     std::memset(fitted_.data(), 0, fitted_.size());
@@ -190,7 +190,7 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
                                  kernel_.table_bytes());
   if (reversible) reserve_history(steps, cache);
 
-  const std::vector buffers(batch_.shared.begin() + batch_.parameter_count, batch_.shared.end());
+  const std::vector buffers(batch_.shared.begin() + batch_.weight_count, batch_.shared.end());
   const bool repeated = cache.schedule.lock() == schedule_ && cache.buffers == buffers;
   tables_are_filled_ = repeated && cache.tables.data() != nullptr;
   if (!tables_are_filled_) {
@@ -289,7 +289,7 @@ PassGradients Pass::reverse_tiles(const double* seeds,
   PassGradients gradients{
       at::empty({schedule_->trajectories(), kernel_.plan.columns.carry}, at::kDouble),
       at::zeros_like(batch_.fitted), at::zeros({batch_.chunks() * shared}, at::kDouble)};
-  auto* sums = gradients.parameters.data_ptr<double>();
+  auto* sums = gradients.weights.data_ptr<double>();
   batch_.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
     Cursor cursor(*this, chunk);
     Reverser reverser(*this, cursor, gradients, sums + chunk * shared);

@@ -21,8 +21,8 @@ class Walk {
         tile_(batch, 1),
         number_(first_tile),
         end_(end_tile),
-        columns_(batch.parameter_count + kernel_.plan.columns.fitted + kernel_.plan.columns.carry),
-        links_(layout_.sensitivity_links(kernel_.plan, batch.parameter_count)) {
+        columns_(batch.weight_count + kernel_.plan.columns.fitted + kernel_.plan.columns.carry),
+        links_(layout_.sensitivity_links(kernel_.plan, batch.weight_count)) {
     for (auto& memory : memories_)
       memory = Memory(offset(layout_.shape.rows, 0) * kernel_.real_bytes());
   }

@@ -58,7 +58,7 @@ Batch::Batch(std::shared_ptr<const Kernel> loaded, const Step& step, const Tenso
     : kernel(std::move(loaded)),
       fitted(fitted_rows.detach().contiguous()),
       fixed(fixed_rows.contiguous()),
-      parameter_count(odeon::parameter_count(step.parameters)),
+      weight_count(odeon::weight_count(step.weights)),
       shared(step.shared_values()),
       weights(kernel->layout.weights * kernel->real_bytes()) {
   const Reals packed(*kernel, weights.data());
@@ -104,7 +104,7 @@ Tile::Tile(const Batch& batch, int64_t capacity)
   const auto& plan = kernel_.plan;
   const auto lanes = kernel_.layout.lanes;
   const Reals fitted(kernel_, fitted_.data());
-  for (int64_t i = plan.columns.fitted * lanes; const auto element : plan.parameter_elements) {
+  for (int64_t i = plan.columns.fitted * lanes; const auto element : plan.weight_elements) {
     for (int64_t lane = 0; lane < lanes; ++lane) fitted.set(i++, batch.shared[element]);
   }
   for (int64_t column = plan.columns.fixed; const auto element : plan.buffer_elements) {

@@ -94,8 +94,8 @@ struct Batch {
   std::shared_ptr<const Kernel> kernel;
   Tensor fitted;
   Tensor fixed;
-  int64_t parameter_count;
-  std::vector<double> shared;  ///< Parameters, then buffers.
+  int64_t weight_count;
+  std::vector<double> shared;  ///< Weights, then buffers.
   Memory weights;
 };
 

@@ -66,7 +66,7 @@ class GpuPass final : public ReversiblePass {
         to_vector(at::cat({of_weights.sum(0), of_fitted.slice(1, plan.columns.fitted).sum(0)}));
     std::vector<double> shared(shared_);
     for (const auto& link : layout.gradient_links) shared[link.shared] += sums[link.packed];
-    for (auto i = layout.weight_gradients; const auto element : plan.parameter_elements)
+    for (auto i = layout.weight_gradients; const auto element : plan.weight_elements)
       shared[element] += sums[i++];
     return {of_initial, of_fitted.narrow(1, 0, plan.columns.fitted), to_tensor(shared, {shared_})};
   }
@@ -96,7 +96,7 @@ class GpuExecutor final : public Executor {
   Tensor run(const Tensor& initial, const Tensor& fitted,
              const std::shared_ptr<const Schedule>& schedule) override {
     const auto shared = step_->shared_values();
-    make_resident(schedule, {shared.begin() + parameter_count(step_->parameters), shared.end()});
+    make_resident(schedule, {shared.begin() + weight_count(step_->weights), shared.end()});
     auto pass = std::make_unique<GpuPass>(kernel_, resident_, shared, fitted);
     if (kernel_->layout.shape.variant == Variant::Values) return pass->forward(initial);
     return run_under_autograd(std::move(pass), step_, initial, fitted, schedule);
@@ -111,12 +111,12 @@ class GpuExecutor final : public Executor {
     std::vector<int64_t> packed;
     std::vector<int64_t> shared;
     for (const auto& link :
-         layout.sensitivity_links(kernel_->plan, parameter_count(step_->parameters))) {
+         layout.sensitivity_links(kernel_->plan, weight_count(step_->weights))) {
       packed.push_back(link.packed);
       shared.push_back(link.shared);
     }
     const auto columns =
-        parameter_count(step_->parameters) + step_->columns.fitted + step_->columns.carry;
+        weight_count(step_->weights) + step_->columns.fitted + step_->columns.carry;
     const SensitivityConsumer unpack = [&, from = to_indices(packed).to(initial.device()),
                                         to = to_indices(shared).to(initial.device())](
                                            const Sensitivities& block) {

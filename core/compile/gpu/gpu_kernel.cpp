@@ -23,7 +23,7 @@ DeviceInputs::DeviceInputs(const GpuKernel& kernel, const std::vector<double>& s
   std::vector<double> weights(kernel.layout.weights);
   for (const auto& link : kernel.layout.weight_links) weights[link.packed] = shared[link.shared];
   std::vector<double> scalars;
-  for (const auto* elements : {&kernel.plan.parameter_elements, &kernel.plan.buffer_elements}) {
+  for (const auto* elements : {&kernel.plan.weight_elements, &kernel.plan.buffer_elements}) {
     for (const auto element : *elements) scalars.push_back(shared[element]);
   }
   weights_ = to_tensor(weights, {std::ssize(weights)}).to(kernel.reals);
