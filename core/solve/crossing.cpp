@@ -118,14 +118,24 @@ void close_bracket(Control& control, const Margins& margins, const Bracket& brac
   });
 }
 
-}  // namespace
-
-Crossing first_crossing(Control& control, const Margins& margins) {
+Bracket first_bracket(Control& control, const Margins& margins) {
   const auto zero = at::zeros_like(margins.at_start.narrow(1, 0, 1));
   const Bracket bracket{control.cell(zero), control.cell(margins.at_start), control.cell(zero),
                         control.cell(margins.at_start)};
   find_bracket(control, margins, bracket);
+  return bracket;
+}
+
+}  // namespace
+
+Crossing first_crossing(Control& control, const Margins& margins) {
+  const auto bracket = first_bracket(control, margins);
   close_bracket(control, margins, bracket);
+  return {*bracket.high, *bracket.at_high < 0};
+}
+
+Crossing past_first_crossing(Control& control, const Margins& margins) {
+  const auto bracket = first_bracket(control, margins);
   return {*bracket.high, *bracket.at_high < 0};
 }
 

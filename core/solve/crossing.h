@@ -24,4 +24,7 @@ struct Crossing {
 /// method then closes in.
 Crossing first_crossing(Control& control, const Margins& margins);
 
+/// The same without closing in: the fraction is some way past the first crossing.
+Crossing past_first_crossing(Control& control, const Margins& margins);
+
 }  // namespace odeon

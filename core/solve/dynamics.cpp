@@ -235,7 +235,15 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const Thresholds thresholds(graph, written, [&](Id id) { return watched.contains(id); });
   const auto count = std::ssize(thresholds.all());
   lay_out(count);
-  if (triggers_.guards().size == 0) return;
+  const auto note_bends = [&](std::span<const Id> rates) {
+    const auto bends = find_bends(graph, rates.first(ode_.size()), moving);
+    bend_count_ = std::ssize(bends);
+    bends_ = function_of(shared_graph, bends);
+  };
+  if (triggers_.guards().size == 0) {
+    note_bends(values);
+    return;
+  }
   if (std::ranges::any_of(thresholds.all(), &Threshold::is_stairs))
     triggers_.levels.size = signals_.add(count).size;
 
@@ -266,6 +274,7 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   }
   frozen.is_past = less(overshoots.like(0), overshoots).id;
   field.values = thresholds.freeze(values, frozen);
+  note_bends(field.values);
   if (limits == 0 && count == 0 && std::ranges::equal(field.values, values)) return;
 
   field.sides = frozen.sides;
@@ -278,17 +287,23 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
     pushes.insert(pushes.end(), triggers_.conditions.size, graph.constant(0));
     pushes.insert(pushes.end(), of_thresholds->begin(), of_thresholds->end());
   }
-  const auto function_of = [&](std::vector<Id> results) -> Function {
-    return [function = compile::GraphFunction(shared_graph, std::move(results),
-                                              ode_.step(0, 0, {}).shared())](const Moment& at) {
-      const auto& point = at.point;
-      return function({point.state, point.fitted, point.fixed,
-                       at::cat({point.time, point.inputs, at.input_slopes, at.modes}, 1)});
-    };
+  rate_ = function_of(shared_graph, {sliding.values.begin(), sliding.values.begin() + ode_.size()});
+  guards_ = function_of(shared_graph, guards);
+  pushes_ = function_of(shared_graph, pushes);
+  triggers_.junctions = find_junctions(graph, field, sliding.can_slide);
+  for (auto& junction : triggers_.junctions) {
+    for (auto& member : junction.members) member += triggers_.thresholds.offset;
+  }
+}
+
+Dynamics::Function Dynamics::function_of(std::shared_ptr<const compile::Graph> graph,
+                                         std::vector<Id> results) const {
+  return [function = compile::GraphFunction(std::move(graph), std::move(results),
+                                            ode_.step(0, 0, {}).shared())](const Moment& at) {
+    const auto& point = at.point;
+    return function({point.state, point.fitted, point.fixed,
+                     at::cat({point.time, point.inputs, at.input_slopes, at.modes}, 1)});
   };
-  rate_ = function_of({sliding.values.begin(), sliding.values.begin() + ode_.size()});
-  guards_ = function_of(guards);
-  pushes_ = function_of(pushes);
 }
 
 void Dynamics::refuse_comparisons() const {
@@ -347,6 +362,13 @@ Tensor Dynamics::guard_change(const Moment& at, const Tensor& rate, double pace)
   };
   return triggers_.guards().size == 0 ? rate.narrow(1, 0, 0)
                                       : rate_of_change(at_point, at, rate, pace);
+}
+
+Tensor Dynamics::bend_change(const Moment& at, const Tensor& direction) const {
+  const auto at_point = [&](const Point& point) {
+    return bends({point, at.input_slopes, at.modes});
+  };
+  return rate_of_change(at_point, at, direction, 0);
 }
 
 Tensor Dynamics::pushes(const Moment& at) const {

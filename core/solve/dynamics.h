@@ -5,6 +5,7 @@
 
 #include "odeon/core/compile/ports.h"
 #include "odeon/core/compile/trace.h"
+#include "odeon/core/solve/junctions.h"
 #include "odeon/core/solve/ode.h"
 #include "odeon/core/solve/solver_options.h"
 
@@ -43,6 +44,7 @@ struct Triggers : Ports {
   std::vector<double> has_own_value;  ///< See Threshold.
   /// Its event resets what the guard or its rate of change reads, as a bounce does.
   std::vector<double> is_barrier;
+  std::vector<Junction> junctions;  ///< Their members count among all guards.
   bool conditions_read_thresholds = false;
   std::vector<std::string> descriptions;  ///< For each trigger, for messages.
 };
@@ -86,6 +88,11 @@ class Dynamics {
   Tensor rate(const Moment& at) const;
   /// `[batch, guards]`
   Tensor guards(const Moment& at) const;
+  /// `[batch, bend_count]`: values at whose zeros the rate bends, as `max(0, y)` does at that of y.
+  Tensor bends(const Moment& at) const { return bends_(at); }
+  /// How they change while the state moves by `direction`.
+  Tensor bend_change(const Moment& at, const Tensor& direction) const;
+  int64_t bend_count() const { return bend_count_; }
   /// How the guards change while time passes at `pace`, 0 or 1, and the state moves by `rate`.
   Tensor guard_change(const Moment& at, const Tensor& rate, double pace) const;
   /// `[batch, 2 guards]`: how hard each sliding guard is pushed towards zero from its lower side,
@@ -108,6 +115,8 @@ class Dynamics {
   Tensor unswitched_rate(const Moment& at, Tensor& limit_pushes) const;
   Tensor unswitched_guards(const Point& at) const;
   bool trace_functions();
+  Function function_of(std::shared_ptr<const compile::Graph> graph,
+                       std::vector<compile::Id> results) const;
   void refuse_comparisons() const;
   void find_barriers();
   void freeze_thresholds(Differentiated differentiated);
@@ -120,6 +129,8 @@ class Dynamics {
   bool is_traced_ = true;
   bool projects_ = false;  ///< Its limits are no triggers: states are merely put back within them.
   Function rate_, guards_, pushes_;  ///< Unset where the Ode's own functions serve.
+  Function bends_;
+  int64_t bend_count_ = 0;
 };
 
 }  // namespace odeon

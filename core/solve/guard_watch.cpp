@@ -9,6 +9,14 @@ namespace {
 /// These two are relative to a guard's size.
 constexpr double kGuardNoise = 8 * kRounding;
 constexpr double kMostSlidingDrift = 1e-9;
+/// Keeps a state that decays from running into underflow.
+constexpr double kLeastNoise = 1e-200;
+/// These three are in units of a guard's noise.
+constexpr double kShortOfZero = 3;
+constexpr double kClearOfZero = 8;
+constexpr double kCloseToZero = 100;
+/// A trend that has shrunk to this share within one step has faded, however far the guard was.
+constexpr double kFadedShare = 1e-3;
 /// Stairs are watched at the nearest whole number, until the guard is this far from it.
 constexpr double kStairReach = 0.75;
 
@@ -36,7 +44,9 @@ GuardWatch::GuardWatch(const Track& track)
       values_(track.control.cell(*offsets_)),
       pushes_(track.control.cell(zero_columns(track, 2 * triggers_.guards().size))),
       is_pending_(track.control.cell(*offsets_)),
-      is_caught_(track.control.cell(*offsets_)) {
+      is_caught_(track.control.cell(*offsets_)),
+      was_clear_(track.control.cell(*offsets_)),
+      faded_trends_(track.control.cell(*offsets_)) {
   // One threshold may be part of another's guard, so their sides take a few rounds to find.
   const auto has_changed = track.control.cell(track.number(1));
   track.control.repeat([&] { return has_changed.is_set(); },
@@ -59,7 +69,11 @@ Tensor GuardWatch::among(Port guards) const {
   return (columns >= guards.offset) & (columns < guards.end());
 }
 
-Tensor GuardWatch::noise() const { return kGuardNoise * *sizes_; }
+Tensor GuardWatch::among(const Junction& junction) const {
+  return at::zeros({triggers_.guards().size}, at::kBool).index_fill(0, to_indices(junction.members), true);
+}
+
+Tensor GuardWatch::noise() const { return kGuardNoise * *sizes_ + kLeastNoise; }
 
 Tensor GuardWatch::least_push() const { return 8 * kGuardNoise * *push_sizes_; }
 
@@ -79,7 +93,8 @@ Tensor GuardWatch::modes_by_sign(const Tensor& values) const {
 Tensor GuardWatch::margins(const Tensor& values, const Tensor& pushes) const {
   const auto mode = triggers_.guards()(*modes_);
   const auto is_sliding = mode == kSliding;
-  const auto distance = values - *offsets_;
+  const auto shortfall = at::where(has_cleared(), (kShortOfZero + 1) * noise(), 0);
+  const auto distance = values - *offsets_ - shortfall;
   const auto sides = pushes.chunk(2, 1);
   const auto first =
       at::where(is_sliding, sides[0], at::where(mode == 0, distance, mode * distance));
@@ -104,16 +119,41 @@ Tensor GuardWatch::crossed_guards(const Tensor& crossed_margins) const {
 
 void GuardWatch::note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes,
                             double fading) const {
-  // A guard is rounded like the states in it. The weights keep those from cancelling.
-  const auto& state = moment.point.state;
-  const auto weighted = state * at::arange(state.size(1), at::kDouble).sin().mul(0.5).add(1);
-  const auto of_states = track_.dynamics.guard_change(moment, weighted, 0).abs();
+  const auto of_states = track_.dynamics.guard_change(moment, unevenly(moment.point.state), 0).abs();
   // A state that was once large must still find a small threshold. A formula of time keeps its
   // largest size, since its terms may cancel near zero.
   const auto remembered = at::where(of_states > 0, fading * *sizes_, *sizes_);
   sizes_.set(at::maximum(remembered, finite_or_zero(values.abs() + of_states)));
   const auto sides = finite_or_zero(pushes).abs().chunk(2, 1);
   push_sizes_.set(at::maximum(*push_sizes_, sides[0] + sides[1]));
+  // The trend of each guard in a junction is rounded like the pushes on the others.
+  for (const auto& junction : triggers_.junctions) {
+    const auto largest = (*push_sizes_).index_select(1, to_indices(junction.members)).amax(1, true);
+    push_sizes_.set(at::where(among(junction), largest, *push_sizes_));
+  }
+}
+
+Tensor GuardWatch::has_cleared() const {
+  return among(triggers_.conditions) & was_clear_.is_set();
+}
+
+void GuardWatch::note_clearance(const Tensor& values) const {
+  const auto is_ready = among(triggers_.conditions) & (triggers_.guards()(*modes_) == kAbove);
+  was_clear_.set(is_ready & (was_clear_.is_set() | (values - *offsets_ > kClearOfZero * noise())));
+}
+
+/// The error of a step may carry a condition that only tends to zero across it. Its trend there has
+/// faded with its distance, and points back.
+void GuardWatch::pass_over_faded(const Survey& survey) const {
+  const auto has_faded = among(triggers_.conditions) & (triggers_.guards()(*modes_) == kAbove) &
+                         is_pending_.is_set() & (survey.trends.abs() < *faded_trends_);
+  const auto falls_short = has_faded & has_cleared() & (survey.trends != 0);
+  const auto is_sent_back = has_faded & ~has_cleared() & (survey.trends > 0);
+  is_pending_.set(is_pending_.is_set() & ~falls_short & ~is_sent_back);
+  was_clear_.set(has_cleared() & ~falls_short);
+  const auto is_off = falls_short | is_sent_back;
+  offsets_.set(at::where(is_off, at::minimum(*offsets_, survey.values), *offsets_));
+  faded_trends_.set(0);
 }
 
 std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepResult& step,
@@ -146,6 +186,12 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
       control, {margins(*values_, *pushes_).clamp_min(0), margin_noise(), along_step});
   const auto has_crossed = any_column(crossing.has_crossed);
   is_pending_.set(crossed_guards(crossing.has_crossed));
+  control.when(any_column(is_pending_.is_set() & among(triggers_.conditions)), [&] {
+    const auto trends = dynamics.guard_change(span.at(0.0, *track_.state), step.first_rate, 1);
+    const auto nearing = kCloseToZero * (noise() + (*offsets_).abs()) / (*values_).abs();
+    faded_trends_.set(at::where(among(triggers_.conditions),
+                                trends.abs() * nearing.clamp_min(kFadedShare), 0));
+  });
 
   values_.set(last_values);
   pushes_.set(last_pushes);
@@ -154,6 +200,7 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
     const auto is_clear = (mode.abs() == 1) & (mode * last_values > (*offsets_).abs());
     offsets_.set(at::where(is_clear, 0, *offsets_));
     is_caught_.set(is_caught_.is_set() & ((last_values - *offsets_).abs() <= 4 * noise()));
+    note_clearance(last_values);
   });
   return {crossing.fraction, has_crossed};
 }
@@ -170,13 +217,15 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.from_above = pushes.slice(1, count);
   if (count == 0) {
     found.noise = found.values;
-    found.is_at_zero = found.runs_through_zero = found.is_due = found.fires = found.values != 0;
+    found.is_at_zero = found.runs_through_zero = found.is_due = found.fires = found.is_stranded = found.values != 0;
     return found;
   }
   note_sizes(found.moment, found.values, pushes, 1);
   values_.set(found.values);
   pushes_.set(pushes);
   found.noise = noise();
+  pass_over_faded(found);
+  note_clearance(found.values);
 
   const auto mode = triggers_.guards()(*modes_);
   const auto is_sliding = mode == kSliding;
@@ -188,18 +237,24 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.is_at_zero = distance.abs() <= 4 * found.noise + at::where(is_sliding, drift, reach);
 
   const auto is_still = found.trends == 0;
-  found.runs_through_zero = found.is_at_zero & ~is_sliding & ~is_still;
-  const auto is_free = ~is_caught_.is_set();
+  const auto is_moving = found.trends.abs() > least_push();
+  found.runs_through_zero = found.is_at_zero & ~is_sliding & is_moving;
+  // In a junction, a threshold keeps its side while the others hold it still.
+  auto is_free = ~is_caught_.is_set();
+  for (const auto& junction : triggers_.junctions) is_free = is_free & ~among(junction);
   const auto least_trend = at::where(is_free, 0, least_push());
   const auto is_about_to_cross =
       (mode.abs() == 1) & (mode * found.trends < -least_trend) & (mode * distance <= reach);
-  const auto starts_to_move = (mode == 0) & ~is_still;
+  const auto starts_to_move = (mode == 0) & is_moving;
   const auto has_come_to_rest = found.is_at_zero & is_still &
                                 ((is_threshold & is_free & (mode.abs() == 1)) |
                                  (flags_of(triggers_.is_barrier) & (mode == kBelow)));
   const auto has_still_side = is_threshold & ((found.from_below == 0) | (found.from_above == 0));
   const auto stops_sliding = is_sliding & (~found.is_at_zero | has_still_side);
-  found.is_due = is_pending_.is_set() | crossed_guards(margins(found.values, pushes) < 0) |
+  const auto turns_back = has_cleared() & found.is_at_zero & (found.trends > 0);
+  const auto has_crossed = crossed_guards(margins(found.values, pushes) < 0) & ~turns_back;
+  was_clear_.set(has_cleared() & ~turns_back);
+  found.is_due = is_pending_.is_set() | has_crossed |
                  is_about_to_cross | starts_to_move | has_come_to_rest | stops_sliding;
 
   // While a threshold that has jumped keeps its old side, conditions that read it mean nothing.
@@ -207,6 +262,21 @@ GuardWatch::Survey GuardWatch::survey() const {
   const auto is_ready = among(triggers_.conditions) & (mode == kAbove);
   is_pending_.set(is_pending_.is_set() | (is_ready & found.is_due & ~is_unsettled));
   found.fires = is_ready & is_pending_.is_set();
+
+  const auto rests = (distance.abs() <= drift) & (is_sliding | ~is_moving);
+  found.is_stranded = in_junctions(rests) & (mode != 0) & ~any_column(found.is_due);
+  found.is_due = found.is_due | found.is_stranded;
+  found.is_at_zero = found.is_at_zero | found.is_stranded;
+  return found;
+}
+
+/// The members of all junctions that leave states free, and in which every guard `rests`.
+Tensor GuardWatch::in_junctions(const Tensor& rests) const {
+  auto found = at::zeros_like(rests);
+  for (const auto& junction : triggers_.junctions) {
+    if (!junction.pins_states)
+      found = found | (among(junction) & ~any_column(among(junction) & ~rests));
+  }
   return found;
 }
 
@@ -233,10 +303,11 @@ Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
                    at::where(among(triggers_.conditions), of_conditions, of_thresholds));
 }
 
-Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& chosen) const {
+Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& first) const {
+  const auto chosen = first | (survey.is_stranded & any_column(first));
   const auto by_sign = modes_by_sign(survey.values);
   const auto next =
-      at::where(survey.is_at_zero, at::where(survey.fires, kBelow, mode_at_zero(survey)),
+      at::where(survey.is_at_zero, at::where(survey.fires, kBelow, at::where(survey.is_stranded, 0, mode_at_zero(survey))),
                 triggers_.guards()(by_sign));
   const auto mode = triggers_.guards()(*modes_);
   std::vector modes{at::where(chosen, next, mode)};
@@ -248,8 +319,9 @@ Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& chosen) const
   const auto takes_hold = among(triggers_.limits()) & (next == kSliding);
   const auto offsets = at::where(survey.is_at_zero & ~takes_hold, survey.values, 0);
   offsets_.set(at::where(chosen, offsets, *offsets_));
-  const auto tries_resting = flags_of(triggers_.has_own_value) & (mode.abs() == 1) & (next == 0);
+  const auto tries_resting = flags_of(triggers_.has_own_value) & (mode.abs() == 1) & (next == 0) & ~survey.is_stranded;
   is_pending_.set(at::where(chosen, tries_resting, is_pending_.is_set()));
+  was_clear_.set(has_cleared() & ~chosen);
   const auto is_caught = among(triggers_.thresholds) & (mode == kSliding) & survey.is_at_zero &
                          (at::minimum(survey.from_below.abs(), survey.from_above.abs()) <= least_push());
   is_caught_.set(at::where(chosen, is_caught, is_caught_.is_set()));

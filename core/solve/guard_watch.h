@@ -9,6 +9,10 @@ namespace odeon {
 /// Rounding leaves a located guard a little off zero, on either side. So each has an offset, at
 /// which it last changed its mode, and counts as crossed only once it is past that by more than
 /// its noise.
+///
+/// A condition such as `min(x, 1) - 1` never gets past zero, so one that has been clear of zero is
+/// stopped just short of it instead. It fires there, unless its trend has faded on the way: it then
+/// only tends to zero or touches it, and fires if it is later pushed past.
 class GuardWatch {
  public:
   explicit GuardWatch(const Track& track);
@@ -34,23 +38,31 @@ class GuardWatch {
     Tensor runs_through_zero;
     Tensor is_due;
     Tensor fires;
+    /// It rests in a junction, where nothing else is due, and is to be read as written.
+    Tensor is_stranded;
   };
   Survey survey() const;
 
-  /// Gives the `chosen` guard its next mode, and tells whether that takes a state onto a limit.
-  Tensor change_mode(const Survey& survey, const Tensor& chosen) const;
+  /// Gives the `first` guard its next mode, and any that are stranded with it. Tells whether that
+  /// takes a state onto a limit.
+  Tensor change_mode(const Survey& survey, const Tensor& first) const;
 
   /// `[guards]`: true for those of this port.
   Tensor among(Port guards) const;
 
  private:
+  Tensor among(const Junction& junction) const;
   Tensor noise() const;
   Tensor least_push() const;
+  Tensor has_cleared() const;
   Tensor margins(const Tensor& values, const Tensor& pushes) const;
   Tensor margin_noise() const;
   Tensor crossed_guards(const Tensor& crossed_margins) const;
   void note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes,
                   double fading) const;
+  void note_clearance(const Tensor& values) const;
+  void pass_over_faded(const Survey& survey) const;
+  Tensor in_junctions(const Tensor& rests) const;
   Tensor modes_by_sign(const Tensor& values) const;
   Tensor mode_at_zero(const Survey& survey) const;
 
@@ -65,6 +77,8 @@ class GuardWatch {
   /// The state has left sliding for a side on which, up to rounding, the guard is still. Like one
   /// that has overshot, it stays on that side whatever the other does.
   Cell is_caught_;
+  Cell was_clear_;     ///< A condition has been well above zero since it got ready.
+  Cell faded_trends_;  ///< At the end of a step that was cut, trends up to this count as faded.
 };
 
 }  // namespace odeon

@@ -42,6 +42,7 @@ StepControl::StepControl(const Track& track, const Method& method, const SolverO
       was_rejected_(track.control.cell(track.number(0))),
       stiff_steps_(track.control.cell(track.number(0))) {
   track.h.set(0.01 * track.longest_step);
+  if (track.dynamics.bend_count() > 0) bend_watch_.emplace(track, options.rtol);
 }
 
 void StepControl::restart_perturbation(const Tensor& restarts) const {
@@ -81,9 +82,14 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
   if (may_keep_records) unknowns = variable.emplace(unknowns).value();
   const auto span = track_.span(*track_.time, to, modes, unknowns.slice(1, count));
   const auto result = take_step(method_, span.rate(), unknowns.slice(1, 0, count), span.h(),
-                                {.error = true, .interpolant = needs_interpolant});
+                                {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
   const auto is_shortest = span.h() <= 2 * shortest_step(track_);
   const auto ratio = control.cell(error_ratio(result, is_shortest));
+  const auto seen_share = control.cell(track_.number(1));
+  if (bend_watch_) {
+    control.when((*ratio <= 1) & (span.h() > 1e3 * shortest_step(track_)),
+                 [&] { seen_share.set(bend_watch_->seen_share(span, result)); });
+  }
 
   control.when(track_.keeps_records, [&] {
     if (!variable) return;
@@ -98,14 +104,16 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
     const auto counts =
         (ratios < INFINITY) & (span.h() > 1e-6 * track_.longest_step) & ~is_shortest;
     ratio.set(at::maximum(*ratio, at::where(counts, ratios, 0).amax(1, true)));
-    perturbation_.set(at::where(*ratio <= 1, moved[0], *perturbation_));
-    perturbation_peaks_.set(at::where(*ratio <= 1, peaks, *perturbation_peaks_));
+    const auto holds = (*ratio <= 1) & (*seen_share == 1);
+    perturbation_.set(at::where(holds, moved[0], *perturbation_));
+    perturbation_peaks_.set(at::where(holds, peaks, *perturbation_peaks_));
   });
   variable.reset();
 
-  const auto is_accepted = *ratio <= 1;
+  const auto is_accepted = (*ratio <= 1) & (*seen_share == 1);
   peaks_.set(at::where(is_accepted, at::maximum(*peaks_, result.state.abs()), *peaks_));
   choose_length(span.h(), *ratio);
+  track_.h.set(at::where(*seen_share < 1, *seen_share * span.h(), *track_.h));
   return {result, is_accepted};
 }
 

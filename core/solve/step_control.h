@@ -1,7 +1,7 @@
 #pragma once
 
 #include "odeon/core/solve/solver_options.h"
-#include "odeon/core/solve/track.h"
+#include "odeon/core/solve/bend_watch.h"
 
 namespace odeon {
 
@@ -41,6 +41,7 @@ class StepControl {
   Cell perturbation_, perturbation_peaks_;
   Cell was_rejected_;
   Cell stiff_steps_;
+  std::optional<BendWatch> bend_watch_;
 };
 
 /// Time itself has no more digits than this.

@@ -21,35 +21,6 @@ bool can_jump(Op op) {
   return is_comparison(op) || op == Op::Sign || op == Op::Floor || op == Op::Mod;
 }
 
-/// A value as a weighted sum of instructions that are no sums themselves. The key -1 stands for 1.
-std::map<Id, double> linear_form(const Graph& graph, Id value) {
-  std::map<Id, double> open{{value, 1}};
-  std::map<Id, double> terms;
-  while (!open.empty()) {
-    const auto [id, weight] = *open.rbegin();
-    open.erase(id);
-    const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
-    const auto first = x.empty() ? std::nullopt : graph.constant_value(x.front());
-    const auto last = x.empty() ? std::nullopt : graph.constant_value(x.back());
-    if (const auto number = graph.constant_value(id)) {
-      terms[-1] += weight * *number;
-    } else if (op == Op::Add || op == Op::Sub) {
-      open[x[0]] += weight;
-      open[x[1]] += op == Op::Add ? weight : -weight;
-    } else if (op == Op::Neg) {
-      open[x[0]] -= weight;
-    } else if (op == Op::Mul && first) {
-      open[x[1]] += weight * *first;
-    } else if ((op == Op::Mul || op == Op::Div) && last) {
-      open[x[0]] += op == Op::Mul ? weight * *last : weight / *last;
-    } else {
-      terms[id] += weight;
-    }
-  }
-  std::erase_if(terms, [](const auto& term) { return term.second == 0; });
-  return terms;
-}
-
 /// Whether both branches of a Select agree where its comparison turns. They are compared at random
 /// values of all but plain arithmetic, so that agreement is no accident of the place.
 bool only_bends(const Graph& graph, Id choice, Id comparison) {
@@ -86,6 +57,47 @@ bool only_bends(const Graph& graph, Id choice, Id comparison) {
 }
 
 }  // namespace
+
+std::map<Id, double> linear_form(const Graph& graph, Id value) {
+  std::map<Id, double> open{{value, 1}};
+  std::map<Id, double> terms;
+  while (!open.empty()) {
+    const auto [id, weight] = *open.rbegin();
+    open.erase(id);
+    const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
+    const auto first = x.empty() ? std::nullopt : graph.constant_value(x.front());
+    const auto last = x.empty() ? std::nullopt : graph.constant_value(x.back());
+    if (const auto number = graph.constant_value(id)) {
+      terms[-1] += weight * *number;
+    } else if (op == Op::Add || op == Op::Sub) {
+      open[x[0]] += weight;
+      open[x[1]] += op == Op::Add ? weight : -weight;
+    } else if (op == Op::Neg) {
+      open[x[0]] -= weight;
+    } else if (op == Op::Mul && first) {
+      open[x[1]] += weight * *first;
+    } else if ((op == Op::Mul || op == Op::Div) && last) {
+      open[x[0]] += op == Op::Mul ? weight * *last : weight / *last;
+    } else {
+      terms[id] += weight;
+    }
+  }
+  std::erase_if(terms, [](const auto& term) { return term.second == 0; });
+  return terms;
+}
+
+std::vector<Id> find_bends(Graph& graph, std::span<const Id> results, std::set<Id> moving) {
+  std::set<Id> bends;
+  for (const Id id : graph.needed_by(results)) {
+    const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
+    if (std::ranges::none_of(x, [&](Id argument) { return moving.contains(argument); })) continue;
+    moving.insert(id);
+    if (graph[id].width > 1) continue;
+    if (op == Op::Abs) bends.insert(x[0]);
+    if (op == Op::Min || op == Op::Max || is_comparison(op)) bends.insert(graph.apply(Op::Sub, x));
+  }
+  return {bends.begin(), bends.end()};
+}
 
 Thresholds::Thresholds(Graph& graph, std::span<const Id> results,
                        const std::function<bool(Id)>& is_watched)

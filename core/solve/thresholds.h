@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "odeon/core/compile/graph.h"
@@ -62,5 +63,13 @@ class Thresholds {
   std::map<compile::Id, Use> uses_;
   std::map<compile::Id, compile::Id> bends_;  ///< From a continuous Select to its comparison.
 };
+
+/// The values at whose zeros `results` bend: those of `abs`, `min`, `max` and any comparison that is
+/// left. Only those count that read one of the `moving` inputs.
+std::vector<compile::Id> find_bends(compile::Graph& graph, std::span<const compile::Id> results,
+                                    std::set<compile::Id> moving);
+
+/// A value as a weighted sum of instructions that are no sums themselves. The key -1 stands for 1.
+std::map<compile::Id, double> linear_form(const compile::Graph& graph, compile::Id value);
 
 }  // namespace odeon

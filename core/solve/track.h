@@ -71,6 +71,12 @@ class Track {
   Cell knot_number_, knot_, knot_time_;  ///< The row in force, and the time of the next.
 };
 
+/// A function is rounded like the states in it. Its change along this direction tells by how much,
+/// since the weights keep the states from cancelling.
+inline Tensor unevenly(const Tensor& state) {
+  return state * at::arange(state.size(1), at::kDouble).sin().mul(0.5).add(1);
+}
+
 /// The end of the next of the fewest equal steps to `stop` that are no longer than `step`.
 Tensor even_step_end(const Tensor& time, const Tensor& stop, const Tensor& step);
 

@@ -57,7 +57,8 @@ Transitions::Transitions(const Track& track, const GuardWatch& guards)
       was_due_(track.control.cell(track.number(0).expand({-1, triggers_.conditions.size}))),
       last_times_(track.control.cell(track.number(-INFINITY).expand({-1, triggers_.columns()}))),
       piled_(track.control.cell(track.number(0))),
-      actions_(track.control.cell(track.number(0))) {}
+      actions_(track.control.cell(track.number(0))),
+      last_stranded_(track.control.cell(track.number(-INFINITY))) {}
 
 void Transitions::settle() const {
   GuardWatch::Survey survey;
@@ -69,7 +70,7 @@ void Transitions::settle() const {
     if (triggers_.timers.size > 0)
       next_timer_.set(at::where(timer_times < INFINITY, timer_times, INFINITY).amin(1, true));
     chosen = choose(survey, timer_times <= *track_.time + track_.coincidence());
-    return any_column(chosen) & (*track_.outcome != static_cast<double>(Outcome::PileUp));
+    return any_column(chosen) & (*track_.outcome <= static_cast<double>(Outcome::Stopped));
   };
   track_.control.repeat(is_any_due, [&] { act(survey, chosen, timer_times); });
 }
@@ -152,6 +153,12 @@ void Transitions::check_pile_up(const GuardWatch::Survey& survey, const Tensor& 
   // Room for each trigger to act a few times at one instant.
   const auto piles_up = *piled_ > 20 + 8 * triggers_.columns();
   track_.outcome.set(at::where(piles_up, static_cast<double>(Outcome::PileUp), *track_.outcome));
+
+  // Read as written, they did not stay, and no side lets them go.
+  const auto is_stranded = any_column(guard & survey.is_stranded);
+  const auto is_again = is_stranded & (time - *last_stranded_ <= 16 * track_.coincidence());
+  track_.end_if(is_again, Outcome::Undetermined);
+  last_stranded_.set(at::where(is_stranded, time, *last_stranded_));
 }
 
 }  // namespace odeon

@@ -41,6 +41,7 @@ class Transitions {
   Cell last_times_;  ///< When each trigger last acted.
   Cell piled_;       ///< How many in a row have come too soon after that.
   Cell actions_;
+  Cell last_stranded_;  ///< When thresholds last were.
 };
 
 }  // namespace odeon

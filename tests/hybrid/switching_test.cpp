@@ -230,6 +230,81 @@ TEST_P(Switching, ConditionThatOnlyTouchesZeroIsNotReadyToFire) {
       "[2]", {-4, 0});
 }
 
+TEST_P(Switching, ConditionThatReachesZeroAndStaysThereFires) {
+  const auto timed = [](const std::string& events) {
+    return fmt::format(
+        "equations: {{when: 0, x: a, n: 0}}, states: {{when: 0, x: 0, n: 0}}, parameters: {{a: "
+        "{{fit: 0.8}}}}, events: [{}, set: {{when: when + t}}}}]",
+        events);
+  };
+  expect_states(timed("{rises: 'min(x, 1) - 1'"), "[3]", {1.25, 2.4, 0});
+  expect_gradient(timed("{rises: 'min(x, 1) - 1'"), 3, {-1 / 0.64});
+  expect_states(timed("{falls: 'max(0, sin(pi * t))'"), "[3.5]", {1 + 3, 2.8, 0});
+  expect_states(timed("{every: 0.5, set: {n: n + 0.1}}, {rises: n - 0.3"), "[3]", {1, 2.4, 0.6});
+  // These only touch zero, on an output time.
+  expect_states(timed("{falls: (x - 0.8)^2"), "[1, 2]", {0, 0.8, 0, 0, 1.6, 0});
+  expect_states(timed("{rises: sin(pi * t) - 1"), "[0.5, 2]", {0, 0.4, 0, 0, 1.6, 0});
+}
+
+TEST(Crossings, ConditionThatOnlyTendsToZeroWaitsUntilItIsPushedPast) {
+  for (const double rate : {0.1, 0.7, 5.0, 31.0, 1e3, 1e6}) {
+    for (const double level : {0.0, 1.0, -273.15}) {
+      const Study study(fmt::format(
+          "physics: {{equations: {{when: 0, v: k * (c - v) + (t > 900)}}, states: {{when: 0, v: "
+          "{{expr: c - 2}}}}, parameters: {{k: {}, c: {}}}, events: [{{rises: v - c, set: {{when: "
+          "when + t}}}}]}}\ntime: {{output: [1000]}}",
+          rate, level));
+      EXPECT_NEAR(study.solve()[0], 900, 1e-4) << rate << ", " << level;
+    }
+  }
+}
+
+TEST_P(Switching, ThresholdsThatMeetInOnePointReadAsWrittenThere) {
+  const std::string cells = "states: {s: [0.5, 0.63, 0.7]}, parameters: {r: {fit: 0.1}}, ";
+  expect_states(cells + "equations: {s: -r * sign(s - sum(s) / 3)}", "[4]", {0.6, 0.6, 0.6});
+  const auto bled = cells + "equations: {s: 0.07 - r * (s > sum(s) / 3)}";
+  expect_states(bled, "[4]", {0.78, 0.78, 0.78});
+  expect_gradient(bled, 4, {0});
+}
+
+TEST_P(Switching, BlocksThatRubOnEachOtherAndOnTheGroundStick) {
+  // Both rest until the push exceeds 1 + 2, and b never feels the 3 that it needs.
+  expect_states(
+      "equations: {a: t - sign(a) - 2 * sign(a - b), b: 2 * sign(a - b) - 3 * sign(b)}, states: "
+      "{a: 0, b: 0}",
+      "[2, 5]", {0, 0, 2, 0});
+  // They come to rest together, and leave together once the push exceeds 1 + 1.5.
+  expect_states(
+      "equations: {a: 0.3 * t - sign(a) - 2 * sign(a - b), b: 2 * sign(a - b) - 1.5 * sign(b)}, "
+      "states: {a: 1, b: 0.5}",
+      "[4, 10]", {0, 0, 5.0 / 24, 5.0 / 24});
+}
+
+TEST_P(Switching, ThresholdsThatMeetAndCannotRestAreNamed) {
+  const Study fullest(yaml("equations: {a: -(a >= b and a >= c), b: -(b > a and b >= c), c: -(c > a "
+                           "and c > b)}, states: {a: 5, b: 6, c: 7}", "[6]", ""), GetParam());
+  EXPECT_THAT(error_of([&] { fullest.solve(); }), testing::ContainsRegex("t = 3: .* meets two or more"));
+}
+
+TEST_P(Switching, NarrowBendOfAStateIsNotSteppedOver) {
+  for (const auto* bump : {"max(0, 1 - abs(u))", "where(abs(u) < 1, 1 - abs(u), 0)", "0.75 - 0.75 * min(1, u^2)"}) {
+    const auto physics = fmt::format("equations: {{area: '{}', x: 2}}, states: {{area: 0, x: 0}}, "
+                                     "parameters: {{width: {{fit: 1}}, u: {{expr: (x - 537) / width}}}}", bump);
+    const Study study(yaml(physics, "[600]", ""), GetParam());
+    EXPECT_NEAR(study.solve()[0], 0.5, 1e-6) << bump;
+    EXPECT_NEAR(study.gradient()[0], 0.5, 1e-4) << bump;
+  }
+}
+
+TEST(Crossings, DiodeConductsInEveryCycle) {
+  const Study study(
+      "physics: {equations: {v: 'max(0, 10 * sin(100 * pi * t) - v) / 1e-4 - v / 10'}, states: {v: "
+      "0}}\ntime: {end: 1, output: 0.02}");
+  // The voltage has sagged for 15 ms since the last peak, and a missed one would take 0.02 more.
+  const auto voltages = study.solve();
+  EXPECT_THAT(Numbers(voltages.end() - 40, voltages.end()), testing::Each(DoubleNear(9.9815, 1e-4)));
+}
+
 TEST(Crossings, SmallThresholdIsFoundAfterALargeStart) {
   const Study study(
       "physics: {equations: {T: N > 1, N: -3 * N}, states: {T: 0, N: 1e15}}\ntime: {output: [50]}");
