@@ -5,7 +5,7 @@ dependencies:
   - libtorch=2.14.1=cpu*
   - pytorch=2.14.1=cpu*
   - python=3.13
-  - gxx=15
+  - gxx=16
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
@@ -16,5 +16,5 @@ dependencies:
   - nlohmann_json=3.12
   - howardhinnant_date=3.0
   - plotly=7.1
-  - eigen=3.4
+  - eigen=5.0
   - mpich=5

@@ -13,7 +13,7 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/odeon)
 
 # Torch's headers take longer to parse than any one of our files, so files compile in batches.
 function(odeon_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_features(${target} PUBLIC cxx_std_23)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   if(ODEON_WARNINGS_AS_ERRORS)

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(odeon_examples LANGUAGES CXX)
 
 find_package(odeon REQUIRED)
@@ -8,5 +8,5 @@ foreach(name ude pinn own_loss solve)
 endforeach()
 
 add_executable(run_exported run_exported.cpp)
-target_compile_features(run_exported PRIVATE cxx_std_20)
+target_compile_features(run_exported PRIVATE cxx_std_23)
 target_link_libraries(run_exported PRIVATE LibTorch::LibTorch)
