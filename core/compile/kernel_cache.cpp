@@ -129,6 +129,8 @@ std::shared_ptr<void> load_kernel(const std::string& source) {
   std::vector<std::string> command{host_compiler(),
                                    "-std=c++20",
                                    "-O2",
+                                   // Careful register allocation is quadratic in a function's size.
+                                   "--param=ira-simple-lra-insn-threshold=15",
                                    "-march=native",
                                    "-ffp-contract=fast",
                                    "-fno-math-errno",
