@@ -90,7 +90,7 @@ HeldOut compare_held_out(const Problem& problem, const Assessment& assessment,
                          const TrainOptions& options, const Execution& execution) {
   const at::NoGradGuard no_gradients;
   const auto& observations = problem.observations;
-  const auto has = [&](Role role) { return std::ranges::count(observations.roles, role) > 0; };
+  const auto has = [&](Role role) { return std::ranges::contains(observations.roles, role); };
   HeldOut result{has(Role::Test) ? Role::Test : Role::Validation};
   if (!has(result.role) || !has(Role::Train) || options.method != TrainingMethod::Ude)
     return result;

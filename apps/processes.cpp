@@ -11,10 +11,12 @@ namespace {
 void* mpi_module = nullptr;
 
 int launched_count() {
-  for (const auto* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+  for (const auto* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
     if (const auto count = c10::utils::get_env(name)) return std::stoi(*count);
   }
-  return 1;
+  // The shell of an interactive allocation has Slurm's count too, but no start-up protocol.
+  if (!c10::utils::has_env("PMIX_RANK")) return 1;
+  return std::stoi(c10::utils::get_env("SLURM_STEP_NUM_TASKS").value_or("1"));
 }
 
 }  // namespace

@@ -148,7 +148,7 @@ void Model::freeze(const std::string& name) {
     consider(*fit, fit->definition().name,
              fit->definition().role == System::Role::Value ? "parameters" : "");
   }
-  require(std::ranges::count(choices, name) > 0, "'{}' cannot be frozen; {}", name,
+  require(std::ranges::contains(choices, name), "'{}' cannot be frozen; {}", name,
           suggest(name, choices));
 }
 

@@ -28,5 +28,5 @@ foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME outside.${name} COMMAND Python3::Interpreter -B ${script})
   set_tests_properties(outside.${name} PROPERTIES TIMEOUT 900 COST 100 ENVIRONMENT
-    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};MPIEXEC=$<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>")
+    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};READELF=${CMAKE_READELF};MPIEXEC=$<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>")
 endforeach()

@@ -19,7 +19,7 @@ constexpr double kErrorBudget = 2e11;
 void hold_out_validation(const Model& model, const TrainOptions& options, Problem& problem) {
   auto& observations = problem.observations;
   const auto& timeline = *observations.timeline;
-  if (std::ranges::count(observations.roles, Role::Validation) > 0) return;
+  if (std::ranges::contains(observations.roles, Role::Validation)) return;
   // An episode that is held out must not be the only one that could fit some value.
   const auto has_fit = [&](bool Fit::* flag) {
     return std::ranges::any_of(model.system()->bound<Fit>(),

@@ -9,7 +9,7 @@ Tensor logged_columns(const Observations& observations) {
   std::vector<int64_t> flags;
   for (const auto& variable : observations.variables)
     flags.push_back(variable.transform == Transform::Log ? 1 : 0);
-  return std::ranges::count(flags, 1) > 0 ? to_indices(flags) == 1 : Tensor();
+  return std::ranges::contains(flags, 1) ? to_indices(flags) == 1 : Tensor();
 }
 
 Tensor transformed(const Tensor& values, const Tensor& logged) {

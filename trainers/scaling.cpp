@@ -22,7 +22,7 @@ Tensor finite_range(const Tensor& values) {
 }
 
 bool is_clamped(const Network& network, const std::string& column) {
-  return std::ranges::count(network.clamp, column.substr(0, column.find('['))) > 0;
+  return std::ranges::contains(network.clamp, column.substr(0, column.find('[')));
 }
 
 Observations typical_observations(const Problem& problem, const Observations& observations) {

@@ -13,7 +13,7 @@ void require_trainable(const Model& model, const Problem& problem, const TrainOp
                         "a PINN cannot follow limits or events; use train.method: ude");
   const bool has_unknowns = !model.terms().empty() || !model.fits().empty();
   options.place.require(
-      !has_unknowns || std::ranges::count(problem.observations.roles, Role::Train) > 0,
+      !has_unknowns || std::ranges::contains(problem.observations.roles, Role::Train),
       "'fit' and 'network' need observations to train on: give data.observe or data.simulate");
 }
 

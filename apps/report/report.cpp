@@ -235,7 +235,7 @@ class Reporter {
     std::vector<Tensor> kept;
     for (int64_t n = 0; const auto& episode : outputs_.episodes) {
       const bool shown =
-          shown_.contains(episode.node) && std::ranges::count(shown_.at(episode.node), n) > 0;
+          shown_.contains(episode.node) && std::ranges::contains(shown_.at(episode.node), n);
       timeline->add(episode, outputs_.times_of(n).first(shown ? outputs_.times_of(n).size() : 0));
       if (shown)
         kept.push_back(rows.slice(0, outputs_.first_sample[n], outputs_.first_sample[n + 1]));
@@ -252,7 +252,7 @@ class Reporter {
         return system_.depends_on({definition.name}, home);
       };
       const bool read_by_module =
-          std::ranges::count(system_.info().parameters, definition.name, &Quantity::name) > 0;
+          std::ranges::contains(system_.info().parameters, definition.name, &Quantity::name);
       if (definition.home == System::Home::Input ||
           (read_by_module && depends(System::Home::Time) && !depends(System::Home::State) &&
            !depends(System::Home::Computed))) {

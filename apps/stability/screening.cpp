@@ -26,7 +26,7 @@ Screening::Screening(const Problem& problem, StabilityOptions options, SolverOpt
   const auto& system = *problem.system;
   const auto states = system.state_names();
   for (const auto& name : {options_.angle, options_.speed}) {
-    options_.place.require(std::ranges::count(states, name) > 0,
+    options_.place.require(std::ranges::contains(states, name),
                            "the physics has no state '{}'; set stability.angle and stability.speed",
                            name);
   }

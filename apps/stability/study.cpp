@@ -57,7 +57,7 @@ SolverOptions settled_solver(const Problem& problem, const StabilityOptions& opt
     exact.precision = Precision::Float64;
     const Screening screening(problem, exact, solver, nullptr, execution);
     const auto peaks = screening.peaks({&axis}, values);
-    const bool failed = std::ranges::count(peaks.verdicts, Verdict::Unknown) > 0;
+    const bool failed = std::ranges::contains(peaks.verdicts, Verdict::Unknown);
     return to_tensor(peaks.angles).clamp_max(screening.limit()) * (failed ? NAN : 1);
   };
   const auto& episode = problem.outputs->episodes[0];

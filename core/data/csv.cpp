@@ -36,9 +36,9 @@ std::optional<double> plain_number(std::string_view text) {
 std::optional<double> marked_number(std::string_view cell, DecimalMark mark) {
   const char decimal = mark == DecimalMark::Comma ? ',' : '.';
   const char group = mark == DecimalMark::Comma ? '.' : ',';
-  if (decimal == '.' && cell.find(',') == std::string_view::npos) return plain_number(cell);
+  if (decimal == '.' && !cell.contains(',')) return plain_number(cell);
   std::string text(cell);
-  if (text.find(group) != std::string::npos) {
+  if (text.contains(group)) {
     const auto first = text.find_first_not_of("+-");
     const auto end = std::min(text.find(decimal), text.size());
     for (size_t i = first; i < text.size(); ++i) {
@@ -54,12 +54,12 @@ std::optional<double> marked_number(std::string_view cell, DecimalMark mark) {
 bool is_missing(std::string_view cell) {
   constexpr std::array<std::string_view, 11> kWords{
       "", "-", "--", "na", "n/a", "#n/a", "nan", "none", "null", "unavailable", "unknown"};
-  return std::ranges::find(kWords, lower_case(cell)) != kWords.end();
+  return std::ranges::contains(kWords, lower_case(cell));
 }
 
 /// The positions of `column` in `header`; letter case counts only if it tells columns apart.
 std::vector<size_t> matches(const std::vector<std::string>& header, const std::string& column) {
-  const bool exact = std::ranges::find(header, column) != header.end();
+  const bool exact = std::ranges::contains(header, column);
   std::vector<size_t> found;
   for (size_t i = 0; i < header.size(); ++i) {
     if (exact ? header[i] == column : lower_case(header[i]) == lower_case(column))
@@ -73,7 +73,7 @@ std::vector<size_t> matches(const std::vector<std::string>& header, const std::s
 CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
                  const std::vector<std::string>& optional)
     : name_(path.string()), text_(read_file(path)) {
-  place().require(text_.find('\0') == std::string::npos,
+  place().require(!text_.contains('\0'),
                   "is not UTF-8 text; save it as CSV in UTF-8");
   Cursor cursor{.position = text_.starts_with("\xEF\xBB\xBF") ? size_t{3} : 0};
   const auto required = columns.size();
@@ -179,7 +179,7 @@ DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) c
     auto [shown, is_new] = shown_marks_.try_emplace(name, DecimalMark::Auto);
     for (const auto cell : std::span(cells(name)).first(is_new ? rows() : 0)) {
       if (std::ranges::none_of(cell, [](char letter) { return letter == '.' || letter == ','; }) ||
-          cell.find(':') != std::string_view::npos)
+          cell.contains(':'))
         continue;
       const bool point = marked_number(cell, DecimalMark::Point).has_value();
       if (point != marked_number(cell, DecimalMark::Comma).has_value())

@@ -18,7 +18,7 @@ void read_instant(const Setting& setting, std::optional<Instant>& instant) {
   instant.emplace().place = setting.place();
   // 2024-01-31 is also a sum, and 2024/1/31 a quotient.
   const auto text = setting.as<std::string>();
-  if (text.find(':') != std::string::npos ||
+  if (text.contains(':') ||
       std::ranges::count(text, '-') > 1 + (text.starts_with('-') ? 1 : 0) ||
       std::ranges::count(text, '/') > 1) {
     instant->stamp = read_stamp(setting);
@@ -53,7 +53,7 @@ std::vector<std::filesystem::path> read_files(const Setting& setting) {
   std::vector<std::filesystem::path> files;
   for (const auto& path : setting.as<std::vector<std::filesystem::path>>()) {
     const auto pattern = path.filename().string();
-    if (pattern.find('*') == std::string::npos) {
+    if (!pattern.contains('*')) {
       files.push_back(path);
       continue;
     }

@@ -43,7 +43,7 @@ class TableReader {
     if (data.nodes.empty() && data.node.empty()) node_called("0", data.place);
     for (const auto& [column, wanted] : columns) {
       data.place.require(
-          column.find("{node}") == std::string::npos || (data.node.empty() && !data.nodes.empty()),
+          !column.contains("{node}") || (data.node.empty() && !data.nodes.empty()),
           "the column '{}' needs data.nodes, the names that stand for {{node}}, and no data.node",
           column);
       if (!data.node.empty()) sources_[column].emplace_back(column, kOfTheRow);

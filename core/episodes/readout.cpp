@@ -14,7 +14,7 @@ ColumnSelection::ColumnSelection(const System& system, const std::vector<std::st
     if (!definitions.contains(name))
       place.fail("unknown name '{}'; {}", excerpt(name),
                  suggest(name, definitions.variable_names()));
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    if (!std::ranges::contains(names, name)) names.push_back(name);
     const auto elements = definitions[name].column_names();
     const auto element = std::ranges::find(elements, column);
     if (element == elements.end())

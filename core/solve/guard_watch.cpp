@@ -163,7 +163,7 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   const auto& dynamics = track_.dynamics;
   const auto mode = triggers_.guards()(*modes_);
   const auto can_slide =
-      triggers_.limits().size > 0 || std::ranges::count(triggers_.can_slide, 1) > 0;
+      triggers_.limits().size > 0 || std::ranges::contains(triggers_.can_slide, 1);
   const auto is_sliding = mode == kSliding;
   const auto pushes_at = [&](const Moment& moment, const Tensor& is_needed, const Tensor& guess) {
     if (!can_slide) return at::zeros_like(guess);

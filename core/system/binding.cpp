@@ -160,7 +160,7 @@ void validate(const Binding& binding) {
     validate(network->layers, place);
     place.require(!network->inputs.empty(), "a network needs at least one input");
     for (const auto& name : network->clamp)
-      place.require(std::ranges::count(network->inputs, name) > 0,
+      place.require(std::ranges::contains(network->inputs, name),
                     "'{}' is no input of the network, so it cannot be clamped", excerpt(name));
     place.require(network->embedding >= 0 && network->embedding <= kWidestLayer,
                   "embedding must be 0 to {}", kWidestLayer);

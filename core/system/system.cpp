@@ -21,7 +21,7 @@ SystemOptions with_module_limits(SystemOptions options) {
     for (const auto& [limits, formula] :
          {std::pair(&options.min, state.min), std::pair(&options.max, state.max)}) {
       if (!formula.empty() &&
-          std::ranges::count(*limits, state.name, &Bindings::value_type::first) == 0)
+          !std::ranges::contains(*limits, state.name, &Bindings::value_type::first))
         limits->emplace_back(state.name, Binding(Formula(formula, options.place), options.place));
     }
   }
@@ -32,7 +32,7 @@ SystemOptions with_module_limits(SystemOptions options) {
 SystemOptions with_event_columns(SystemOptions options) {
   for (const auto& event : options.events) {
     if (event.column.empty()) continue;
-    if (std::ranges::count(options.implied, event.column, &Bindings::value_type::first) == 0)
+    if (!std::ranges::contains(options.implied, event.column, &Bindings::value_type::first))
       options.implied.emplace_back(event.column, Binding(Column{event.column}, event.place));
     for (auto* bindings : {&options.parameters, &options.implied}) {
       for (auto& [name, binding] : *bindings) {

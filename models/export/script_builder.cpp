@@ -59,7 +59,7 @@ c10::Dict<std::string, c10::List<double>> valid_ranges(const Model& model,
 bool is_read(const System& system, const Definition& definition) {
   const auto position = system.definitions().position(definition.name);
   return std::ranges::any_of(system.definitions().all, [&](const Definition& other) {
-    return std::ranges::count(other.needs, position) > 0;
+    return std::ranges::contains(other.needs, position);
   });
 }
 

@@ -58,8 +58,8 @@ size_t Case::find_branch(int64_t from, int64_t to, const std::string& circuit,
   std::vector<size_t> found;
   for (size_t i = 0; i < branches.size() && first != second; ++i) {
     const auto& branch = branches[i];
-    if (std::ranges::count(branch.buses, first) == 0 ||
-        std::ranges::count(branch.buses, second) == 0)
+    if (!std::ranges::contains(branch.buses, first) ||
+        !std::ranges::contains(branch.buses, second))
       continue;
     circuits.push_back("'" + excerpt(branch.circuit) + "'");
     if (lower_case(branch.circuit) == lower_case(circuit)) found.push_back(i);
@@ -148,7 +148,7 @@ void Case::finish() {
                            buses[i].number);
     has_slack[island[i]] = true;
   }
-  place.require(std::ranges::count(has_slack, true) > 0, "has no slack bus, of type 3");
+  place.require(std::ranges::contains(has_slack, true), "has no slack bus, of type 3");
   std::vector<bool> kept;
   for (size_t i = 0; const auto& bus : buses) {
     kept.push_back(has_slack[island[i]]);

@@ -52,6 +52,13 @@ class Package(InScratchFolder):
         library.write_bytes(library.read_bytes().replace(b", LibTorch 2.", b", LibTorch 1."))
         self.assertIn("build it again", self.odeon("simulate", "pack/pack.yaml", status=2))
 
+    def test_no_library_is_looked_for_in_the_working_folder(self):
+        for root in (BUILD, self.prefix):
+            for binary in [root / "bin/odeon", *root.glob("lib*/libodeon_*.so")]:
+                section = self.call(os.environ["READELF"], "--dynamic", binary)
+                for entry in re.search(r"path: \[(.*)\]", section)[1].split(":"):
+                    self.assertTrue(entry.startswith(("/", "$ORIGIN")), binary)
+
     def test_programs_build_against_it(self):
         self.call("cmake", "-S", self.examples / "api", "-B", "api", f"-Dodeon_ROOT={self.prefix}")
         self.call("cmake", "--build", "api", "--parallel", "1")

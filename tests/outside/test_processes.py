@@ -42,6 +42,13 @@ train:
 """
 
 
+class Allocation(InScratchFolder):
+    def test_shell_of_an_interactive_allocation_runs_one_process(self):
+        fleet = self.write("fleet.yaml", FLEET)
+        self.call("env", "SLURM_STEP_NUM_TASKS=4", self.program, "simulate", fleet, "--out", "run")
+        self.assertEqual(len(self.column("run", "y")), 7 * 13)
+
+
 @unittest.skipUnless(MPIEXEC or os.environ.get("CI"), "built without MPI")
 class Processes(InScratchFolder):
     def command(self, ranks, *arguments):
