@@ -29,6 +29,16 @@ std::string estimate_text(const Estimate& estimate) {
   return fmt::format("{:.6g} +/- {:.2g}", estimate.value, estimate.standard_error);
 }
 
+std::string events_text(const Assessment& assessment) {
+  const auto& firings = assessment.firings;
+  auto text = fmt::format("{} in events.csv", firings.size());
+  const auto stops = std::ranges::count(firings, true, &Firing::stops);
+  if (stops == 0) return text;
+  const auto& first = *std::ranges::find(firings, true, &Firing::stops);
+  text += fmt::format("; '{}' stops an episode at t = {:.7g}", first.event, first.time);
+  return stops == 1 ? text : fmt::format("{}, and {} more stop", text, stops - 1);
+}
+
 }  // namespace
 
 void ProgressBar::show(const std::string& stage, double share, std::optional<double> loss) {
@@ -65,6 +75,7 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
     rows.emplace_back("solver",
                       fmt::format("{}, {} steps", run.assessment.method, run.assessment.steps));
   }
+  if (!run.assessment.firings.empty()) rows.emplace_back("events", events_text(run.assessment));
   const auto estimates = run.estimates();
   const auto only_node = run.problem.nodes() == 1 ? run.problem.outputs->nodes->front().name : "";
   for (const auto& estimate : estimates | std::views::take(kListedValues)) {

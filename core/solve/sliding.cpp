@@ -1,11 +1,21 @@
 #include "odeon/core/solve/sliding.h"
 
+#include <ranges>
+#include <set>
+
 #include "odeon/core/compile/differentiate.h"
 #include "odeon/core/compile/graph_function.h"
 #include "odeon/core/solve/resolution.h"
 
 namespace odeon {
 namespace {
+
+using Values = std::vector<compile::Id>;
+using Pair = std::pair<size_t, size_t>;
+using Shares = std::map<size_t, compile::Expr>;
+
+/// Newton's method needs these where sliding thresholds multiply each other.
+constexpr int kNewtonRounds = 6;
 
 /// For one threshold: sum_i coefficients[i] * share[i] = right, where share[i] is how much of the
 /// upper side of threshold i is in the mix. Coefficients that are always zero are left out.
@@ -19,7 +29,7 @@ compile::Expr or_one(compile::Expr divisor) {
 }
 
 /// Gauss-Jordan elimination. Sliding needs positive pivots, so there is no pivoting.
-std::map<size_t, compile::Expr> solve_balances(std::map<size_t, Balance> balances) {
+Shares solve_balances(std::map<size_t, Balance> balances) {
   for (auto& [i, own] : balances) {
     const auto pivot = or_one(own.coefficients.extract(i).mapped());
     for (auto& [j, coefficient] : own.coefficients) coefficient = coefficient / pivot;
@@ -34,24 +44,46 @@ std::map<size_t, compile::Expr> solve_balances(std::map<size_t, Balance> balance
       other.right = other.right - factor.mapped() * own.right;
     }
   }
-  std::map<size_t, compile::Expr> shares;
+  Shares shares;
   for (const auto& [i, own] : balances) shares[i] = own.right;
   return shares;
 }
 
 /// How each value changes when one threshold goes over to its upper side.
-std::vector<compile::Id> jumps_across(compile::Graph& graph, const SwitchedField& field,
-                                      size_t threshold) {
+Values jumps_across(compile::Graph& graph, const Values& values, compile::Id side) {
   using compile::Id;
-  auto jumps = compile::rewrite(graph, graph, field.values, [&](Id id, const std::vector<Id>&) {
-    return id == field.sides[threshold] ? std::optional(graph.constant(1)) : std::nullopt;
+  auto jumps = compile::rewrite(graph, graph, values, [&](Id id, const Values&) {
+    return id == side ? std::optional(graph.constant(1)) : std::nullopt;
   });
-  for (size_t j = 0; j < jumps.size(); ++j) {
-    jumps[j] = jumps[j] == field.values[j]
-                   ? graph.constant(0)
-                   : graph.apply(compile::Op::Sub, {jumps[j], field.values[j]});
-  }
+  for (auto [jump, value] : std::views::zip(jumps, values))
+    jump = jump == value ? graph.constant(0) : graph.apply(compile::Op::Sub, {jump, value});
   return jumps;
+}
+
+/// The pairs of thresholds whose jumps do not simply add, as in `(x < 1) * (y < 1)`.
+std::set<Pair> interacting_pairs(const compile::Graph& graph, const SwitchedField& field) {
+  using compile::Op;
+  using Read = std::set<size_t>;
+  std::set<Pair> pairs;
+  const auto pair_up = [&](const Read& some, const Read& others) {
+    for (const auto [i, j] : std::views::cartesian_product(some, others)) {
+      if (i != j) pairs.insert(std::minmax(i, j));
+    }
+  };
+  std::vector<Read> read(graph.size());
+  for (size_t i = 0; i < field.sides.size(); ++i) read[field.sides[i]] = {i};
+  for (const auto id : graph.needed_by(field.values)) {
+    const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
+    for (const auto argument : x) read[id].insert(read[argument].begin(), read[argument].end());
+    if (op == Op::Mul) {
+      pair_up(read[x[0]], read[x[1]]);
+    } else if (op == Op::Div || op == Op::Select) {
+      pair_up(read[x[op == Op::Div ? 1 : 0]], read[id]);
+    } else if (op != Op::Add && op != Op::Sub && op != Op::Neg) {
+      pair_up(read[id], read[id]);
+    }
+  }
+  return pairs;
 }
 
 /// A mix that cancels up to rounding is zero, so that what sticks is at rest exactly. Its
@@ -62,60 +94,117 @@ compile::Expr without_residue(compile::Expr mix, compile::Expr part) {
   return mix - select(is_residue, apply(Op::Detach, mix), mix.like(0));
 }
 
+/// The field as a polynomial in the shares of the sliding thresholds: each adds its share of its own
+/// jump, and each pair the product of their shares of what the two add beyond that.
+class Mixture {
+ public:
+  Mixture(compile::Graph& graph, const SwitchedField& field)
+      : graph_(graph),
+        field_(field),
+        zero_{&graph, graph.constant(0)},
+        drifts_(guard_rates(field.values, field.drifts)) {
+    for (size_t i = 0; i < field.guards.size(); ++i) {
+      auto term = term_of(jumps_across(graph, field.values, field.sides[i]));
+      if (term.effects[i] != zero_.id) singles_[i] = std::move(term);
+    }
+    for (const auto& [i, j] : interacting_pairs(graph, field)) {
+      if (singles_.contains(i) && singles_.contains(j))
+        pairs_[{i, j}] = term_of(jumps_across(graph, singles_[i].jumps, field.sides[j]));
+    }
+  }
+
+  SlidingField solve() const {
+    Shares shares;
+    for (const auto i : std::views::keys(singles_)) shares[i] = if_sliding(i, zero_.like(0.5));
+    std::map<size_t, Balance> balances;
+    for (int round = pairs_.empty() ? 1 : kNewtonRounds; round > 0; --round)
+      shares = solve_balances(balances = linearised_about(shares));
+
+    const auto count = field_.guards.size();
+    SlidingField sliding{mixed(shares), Values(count, zero_.id), Values(count, zero_.id),
+                         std::vector<bool>(count)};
+    for (const auto& [i, share] : shares) {
+      const auto gain = balances.at(i).coefficients.at(i);
+      const auto from_below = share * or_one(gain);
+      sliding.from_below[i] = from_below.id;
+      sliding.from_above[i] = (gain - from_below).id;
+      sliding.can_slide[i] = true;
+    }
+    return sliding;
+  }
+
+ private:
+  struct Term {
+    Values jumps;
+    Values effects;  ///< On the rate of each guard.
+  };
+
+  compile::Expr value(compile::Id id) const { return {&graph_, id}; }
+  compile::Expr if_sliding(size_t threshold, compile::Expr what) const {
+    return select(value(field_.is_sliding[threshold]), what, zero_);
+  }
+  compile::Expr if_sliding(Pair both, compile::Expr what) const {
+    return if_sliding(both.first, both.first == both.second ? what : if_sliding(both.second, what));
+  }
+
+  Values guard_rates(const Values& rates, std::map<compile::Id, compile::Id> directions) const {
+    for (const auto [state, rate] : std::views::zip(field_.states, rates)) directions[state] = rate;
+    return compile::tangents(graph_, field_.guards, directions);
+  }
+  Term term_of(const Values& jumps) const { return {jumps, guard_rates(jumps, {})}; }
+
+  std::map<size_t, Balance> linearised_about(const Shares& shares) const {
+    std::map<size_t, Balance> balances;
+    for (const auto k : std::views::keys(singles_)) {
+      auto& balance = balances[k];
+      const auto add_effect = [&](size_t i, compile::Expr effect) {
+        auto& sum = balance.coefficients.try_emplace(i, zero_).first->second;
+        sum = sum + if_sliding({k, i}, -effect);
+      };
+      balance.right = if_sliding(k, value(drifts_[k]));
+      for (const auto& [i, term] : singles_) {
+        if (term.effects[k] != zero_.id) add_effect(i, value(term.effects[k]));
+      }
+      for (const auto& [both, term] : pairs_) {
+        if (term.effects[k] == zero_.id) continue;
+        const auto [i, j] = both;
+        const auto effect = if_sliding(both, value(term.effects[k]));
+        add_effect(i, shares.at(j) * effect);
+        add_effect(j, shares.at(i) * effect);
+        balance.right = balance.right - if_sliding(k, shares.at(i) * shares.at(j) * effect);
+      }
+    }
+    return balances;
+  }
+
+  Values mixed(const Shares& shares) const {
+    auto values = field_.values;
+    const auto add = [&](Pair both, compile::Expr share, const Term& term) {
+      for (auto [sum, jump] : std::views::zip(values, term.jumps)) {
+        if (jump != zero_.id) sum = (value(sum) + if_sliding(both, share * value(jump))).id;
+      }
+    };
+    for (const auto& [i, term] : singles_) add({i, i}, shares.at(i), term);
+    for (const auto& [both, term] : pairs_)
+      add(both, shares.at(both.first) * shares.at(both.second), term);
+    for (auto [mix, plain] : std::views::zip(values, field_.values)) {
+      if (mix != plain) mix = without_residue(value(mix), value(plain)).id;
+    }
+    return values;
+  }
+
+  compile::Graph& graph_;
+  const SwitchedField& field_;
+  compile::Expr zero_;
+  Values drifts_;
+  std::map<size_t, Term> singles_;  ///< Of the thresholds that can slide.
+  std::map<Pair, Term> pairs_;
+};
+
 }  // namespace
 
 SlidingField slide(compile::Graph& graph, const SwitchedField& field) {
-  using compile::Expr;
-  using compile::Id;
-  const auto guard_rates = [&](const std::vector<Id>& rates, std::map<Id, Id> directions) {
-    for (size_t j = 0; j < field.states.size(); ++j) directions[field.states[j]] = rates[j];
-    return compile::tangents(graph, field.guards, directions);
-  };
-  const auto count = field.guards.size();
-  const Expr zero{&graph, graph.constant(0)};
-  const auto if_sliding = [&](size_t threshold, Expr value) {
-    return select({&graph, field.is_sliding[threshold]}, value, zero);
-  };
-
-  const auto drifts = guard_rates(field.values, field.drifts);
-  std::map<size_t, std::vector<Id>> jumps;
-  std::map<size_t, std::vector<Id>> effects;
-  std::map<size_t, Balance> balances;
-  for (size_t i = 0; i < count; ++i) {
-    auto jump = jumps_across(graph, field, i);
-    auto effect = guard_rates(jump, {});
-    if (effect[i] == zero.id) continue;
-    jumps[i] = std::move(jump);
-    effects[i] = std::move(effect);
-    balances[i].right = if_sliding(i, {&graph, drifts[i]});
-  }
-  for (auto& [k, balance] : balances) {
-    for (const auto& [i, effect] : effects) {
-      if (effect[k] != zero.id)
-        balance.coefficients[i] = if_sliding(k, if_sliding(i, -Expr{&graph, effect[k]}));
-    }
-  }
-
-  SlidingField sliding{field.values, std::vector(count, zero.id), std::vector(count, zero.id),
-                       std::vector<bool>(count)};
-  for (const auto& [i, share] : solve_balances(balances)) {
-    const auto gain = balances.at(i).coefficients.at(i);
-    const auto from_below = share * or_one(gain);
-    sliding.from_below[i] = from_below.id;
-    sliding.from_above[i] = (gain - from_below).id;
-    sliding.can_slide[i] = true;
-    for (size_t j = 0; j < sliding.values.size(); ++j) {
-      if (jumps[i][j] == zero.id) continue;
-      const auto added = if_sliding(i, share * Expr{&graph, jumps[i][j]});
-      sliding.values[j] = (Expr{&graph, sliding.values[j]} + added).id;
-    }
-  }
-  for (size_t j = 0; j < sliding.values.size(); ++j) {
-    if (sliding.values[j] != field.values[j])
-      sliding.values[j] =
-          without_residue({&graph, sliding.values[j]}, {&graph, field.values[j]}).id;
-  }
-  return sliding;
+  return Mixture(graph, field).solve();
 }
 
 }  // namespace odeon

@@ -137,6 +137,20 @@ TEST_P(Switching, CoupledRoomsSlideTogetherAndUseWhatTheyLose) {
       "[2]", {2 * (2.3 + 0.7 - 0.2 * 2.3), 1, 2});
 }
 
+TEST_P(Switching, RelaysInSeriesSwitchIndependently) {
+  // The pump runs for a share a / 2 of the time, and the valve behind it is open for 0.4 / a.
+  const std::string physics =
+      "equations: {open: y < 1, both: x < 1 and y < 1, x: 2 * (x < 1) - a, y: 2 * (x < 1) * (y < 1) "
+      "- 0.4}, states: {open: 0, both: 0, x: 1, y: 1}, parameters: {a: {fit: 0.5}}";
+  expect_states(physics, "[3]", {3 * 0.8, 3 * 0.2, 1, 1});
+  expect_gradient(physics, 3, {-3 * 0.4 / 0.25});
+  // Each helps the other, so the shares solve p + p q = 0.36 and q + p q = 0.96.
+  expect_states(
+      "equations: {p: x < 1, x: (x < 1) * (1 + (y < 1)) - 0.36, y: (y < 1) * (1 + (x < 1)) - 0.96}, "
+      "states: {p: 0, x: 1, y: 1}",
+      "[3]", {3 * 0.2, 1, 1});
+}
+
 TEST_P(Switching, StairsOfAStateAreClimbedAndCanHoldIt) {
   // The first two stairs take 1 / 2.5 and 1 / 1.5, and the third 2. At 3, both sides push back.
   const std::string physics =
