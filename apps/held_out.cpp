@@ -49,10 +49,9 @@ std::shared_ptr<const System> without_networks(const System& system) {
   for (auto* bindings : {&options.parameters, &options.residual}) {
     for (auto& [name, binding] : *bindings) {
       if (binding.as<Network>() == nullptr) continue;
-      const auto& term =
-          system
-              .definitions()[bindings == &options.residual ? with_role(System::Role::AddedRate, name)
-                                                           : name];
+      const auto& term = system.definitions()[bindings == &options.residual
+                                                  ? with_role(System::Role::AddedRate, name)
+                                                  : name];
       binding = Constant{Numbers(term.size, term.binding.as<Network>()->offset.value_or(0))};
     }
   }

@@ -35,8 +35,8 @@ struct Swings {
 };
 
 /// Finds critical clearing times. It tries every duration in order. They share one run with the
-/// fault on, and their runs after clearing are a batch. The admittance is an argument of the kernel,
-/// so one kernel serves all faults.
+/// fault on, and their runs after clearing are a batch. The admittance is an argument of the
+/// kernel, so one kernel serves all faults.
 class FaultScreen {
  public:
   /// `model` must outlive this.

@@ -122,8 +122,7 @@ class Reporter {
         const double end = may_stop ? std::min(span_.second, stop_times_[episode]) : span_.second;
         std::vector<int64_t> samples;
         for (auto i = timeline.first_sample[episode]; i < timeline.first_sample[episode + 1]; ++i) {
-          if (timeline.times[i] >= span_.first && timeline.times[i] <= end)
-            samples.push_back(i);
+          if (timeline.times[i] >= span_.first && timeline.times[i] <= end) samples.push_back(i);
         }
         const auto add_point = [&](double x, double y) {
           curve.x.push_back(x);

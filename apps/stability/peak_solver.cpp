@@ -63,8 +63,8 @@ PeakSolver::Results PeakSolver::solve(Task& task, const Tensor& initial, const T
   const auto plan = planner_.plan(task, initial, fitted, true);
   const Replay replay(planner_.scheme(false));
   const auto carries = plan->replay([&](const Leg& leg) {
-    return scan_.run(at::constant_pad_nd(replay.carry_of(leg.own_rows(initial)), {0, 1}), leg.own_rows(fitted),
-                     leg.schedule);
+    return scan_.run(at::constant_pad_nd(replay.carry_of(leg.own_rows(initial)), {0, 1}),
+                     leg.own_rows(fitted), leg.schedule);
   });
   // A replay stands still where its march failed.
   const auto& marched = plan->solution.states;

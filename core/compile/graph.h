@@ -26,9 +26,9 @@ enum class Source : uint8_t {
   Fixed,
   Signal,
   Weight,  ///< An element of the shared tensors that has a gradient.
-  Buffer,     ///< An element of the shared tensors that has none.
-  Seed,       ///< The gradient that arrives at an output.
-  Local,      ///< What a program read from a variable or a table.
+  Buffer,  ///< An element of the shared tensors that has none.
+  Seed,    ///< The gradient that arrives at an output.
+  Local,   ///< What a program read from a variable or a table.
 };
 
 using Sources = uint32_t;

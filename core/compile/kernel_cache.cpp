@@ -126,23 +126,12 @@ fs::path cached_build(const std::string& recipe, const std::string& source, cons
 }
 
 std::shared_ptr<void> load_kernel(const std::string& source) {
-  std::vector<std::string> command{host_compiler(),
-                                   "-std=c++20",
-                                   "-O2",
-                                   // Careful register allocation is quadratic in a function's size.
-                                   "--param=ira-simple-lra-insn-threshold=15",
-                                   "-march=native",
-                                   "-ffp-contract=fast",
-                                   "-fno-math-errno",
-                                   "-fno-trapping-math",
-                                   "-fno-exceptions",
-                                   "-fno-semantic-interposition",
-                                   "-fvisibility-inlines-hidden",
-                                   "-Wl,-Bsymbolic",
-                                   "-fPIC",
-                                   "-shared",
-                                   "-pipe",
-                                   "-w"};
+  std::vector<std::string> command{
+      host_compiler(), "-std=c++20", "-O2",
+      // Careful register allocation is quadratic in a function's size.
+      "--param=ira-simple-lra-insn-threshold=15", "-march=native", "-ffp-contract=fast",
+      "-fno-math-errno", "-fno-trapping-math", "-fno-exceptions", "-fno-semantic-interposition",
+      "-fvisibility-inlines-hidden", "-Wl,-Bsymbolic", "-fPIC", "-shared", "-pipe", "-w"};
   const auto recipe = fmt::format("{}{}", fmt::join(command, " "), compiler_identity(command[0]));
   const auto library =
       cached_build(recipe, source, {".cpp", ".so"}, [&](const fs::path& source_path) {

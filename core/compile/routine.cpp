@@ -48,9 +48,9 @@ const compile::Runner& Routine::choose(const ProgramInputs& inputs) {
   const Stopwatch stopwatch;
   try {
     if (!recording_) recording_.emplace(compile::record(program_));
-    const auto shape = device.is_cpu()
-                           ? compile::choose_shape(Variant::Program, false, batch, recording_->trace)
-                           : compile::gpu_shape(Variant::Program, false);
+    const auto shape =
+        device.is_cpu() ? compile::choose_shape(Variant::Program, false, batch, recording_->trace)
+                        : compile::gpu_shape(Variant::Program, false);
     if (!kernels_.contains(shape)) {
       auto kernel = device.is_cpu() || !execution_.gpu
                         ? compile::cpu_runner(program_, *recording_, shape)

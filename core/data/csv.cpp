@@ -73,8 +73,7 @@ std::vector<size_t> matches(const std::vector<std::string>& header, const std::s
 CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
                  const std::vector<std::string>& optional)
     : name_(path.string()), text_(read_file(path)) {
-  place().require(!text_.contains('\0'),
-                  "is not UTF-8 text; save it as CSV in UTF-8");
+  place().require(!text_.contains('\0'), "is not UTF-8 text; save it as CSV in UTF-8");
   Cursor cursor{.position = text_.starts_with("\xEF\xBB\xBF") ? size_t{3} : 0};
   const auto required = columns.size();
   columns.insert(columns.end(), optional.begin(), optional.end());

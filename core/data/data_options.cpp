@@ -18,8 +18,7 @@ void read_instant(const Setting& setting, std::optional<Instant>& instant) {
   instant.emplace().place = setting.place();
   // 2024-01-31 is also a sum, and 2024/1/31 a quotient.
   const auto text = setting.as<std::string>();
-  if (text.contains(':') ||
-      std::ranges::count(text, '-') > 1 + (text.starts_with('-') ? 1 : 0) ||
+  if (text.contains(':') || std::ranges::count(text, '-') > 1 + (text.starts_with('-') ? 1 : 0) ||
       std::ranges::count(text, '/') > 1) {
     instant->stamp = read_stamp(setting);
   } else {

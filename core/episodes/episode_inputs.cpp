@@ -109,7 +109,8 @@ Tensor EpisodeInputs::fitted_starts() const {
   return to_tensor(starts, {1, std::ssize(starts)}).repeat({timeline_->size(), 1});
 }
 
-void EpisodeInputs::inputs_at(int64_t episode, double time, double inside, std::vector<size_t>& samples, double* out) const {
+void EpisodeInputs::inputs_at(int64_t episode, double time, double inside,
+                              std::vector<size_t>& samples, double* out) const {
   const auto count = system_->columns(System::Home::Input);
   std::fill_n(out + count, count, 0.0);
   for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -86,9 +86,10 @@ std::set<Id> watched_values(const compile::Graph& graph, std::span<const Id> res
 
 bool is_scaled_truth(const compile::Graph& graph, Id value) {
   const auto& [op, factors] = std::tie(graph[value].op, graph[value].arguments);
-  return graph.is_truth(value) || (op == compile::Op::Mul && std::ranges::all_of(factors, [&](Id id) {
-           return graph.is_truth(id) || graph.constant_value(id).has_value();
-         }));
+  return graph.is_truth(value) ||
+         (op == compile::Op::Mul && std::ranges::all_of(factors, [&](Id id) {
+            return graph.is_truth(id) || graph.constant_value(id).has_value();
+          }));
 }
 
 std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id guard) {
@@ -140,7 +141,8 @@ void Dynamics::lay_out(int64_t thresholds) {
   all.descriptions.resize(all.columns());
   all.timers = add_events(true);
   all.levels = {all.guards().end(), 0};
-  all.can_slide = all.is_stairs = all.has_own_value = all.is_barrier = std::vector<double>(all.guards().size);
+  all.can_slide = all.is_stairs = all.has_own_value = all.is_barrier =
+      std::vector<double>(all.guards().size);
 
   signals_ = {};
   signals_.time = signals_.add(1);

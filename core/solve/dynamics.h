@@ -55,9 +55,9 @@ struct Triggers : Ports {
 /// Thresholds are found in the traced graph, so this serves modules written in C++ too. Physics
 /// that cannot be traced has its limits and events, and leaves its own jumps to step control.
 ///
-/// A step that ignores when a limit is reached or left errs by h^2, once. That costs a fixed step of
-/// order one or two none of its order. So with nothing else to locate, its stages and its end are
-/// projected onto the limits, and the system is not hybrid.
+/// A step that ignores when a limit is reached or left errs by h^2, once. That costs a fixed step
+/// of order one or two none of its order. So with nothing else to locate, its stages and its end
+/// are projected onto the limits, and the system is not hybrid.
 class Dynamics {
  public:
   /// The constants along which switching times will be differentiated. A jump in a formula of time

@@ -70,7 +70,8 @@ Tensor GuardWatch::among(Port guards) const {
 }
 
 Tensor GuardWatch::among(const Junction& junction) const {
-  return at::zeros({triggers_.guards().size}, at::kBool).index_fill(0, to_indices(junction.members), true);
+  return at::zeros({triggers_.guards().size}, at::kBool)
+      .index_fill(0, to_indices(junction.members), true);
 }
 
 Tensor GuardWatch::noise() const { return kGuardNoise * *sizes_ + kLeastNoise; }
@@ -119,7 +120,8 @@ Tensor GuardWatch::crossed_guards(const Tensor& crossed_margins) const {
 
 void GuardWatch::note_sizes(const Moment& moment, const Tensor& values, const Tensor& pushes,
                             double fading) const {
-  const auto of_states = track_.dynamics.guard_change(moment, unevenly(moment.point.state), 0).abs();
+  const auto of_states =
+      track_.dynamics.guard_change(moment, unevenly(moment.point.state), 0).abs();
   // A state that was once large must still find a small threshold. A formula of time keeps its
   // largest size, since its terms may cancel near zero.
   const auto remembered = at::where(of_states > 0, fading * *sizes_, *sizes_);
@@ -133,9 +135,7 @@ void GuardWatch::note_sizes(const Moment& moment, const Tensor& values, const Te
   }
 }
 
-Tensor GuardWatch::has_cleared() const {
-  return among(triggers_.conditions) & was_clear_.is_set();
-}
+Tensor GuardWatch::has_cleared() const { return among(triggers_.conditions) & was_clear_.is_set(); }
 
 void GuardWatch::note_clearance(const Tensor& values) const {
   const auto is_ready = among(triggers_.conditions) & (triggers_.guards()(*modes_) == kAbove);
@@ -189,8 +189,8 @@ std::pair<Tensor, Tensor> GuardWatch::follow(const StepSpan& span, const StepRes
   control.when(any_column(is_pending_.is_set() & among(triggers_.conditions)), [&] {
     const auto trends = dynamics.guard_change(span.at(0.0, *track_.state), step.first_rate, 1);
     const auto nearing = kCloseToZero * (noise() + (*offsets_).abs()) / (*values_).abs();
-    faded_trends_.set(at::where(among(triggers_.conditions),
-                                trends.abs() * nearing.clamp_min(kFadedShare), 0));
+    faded_trends_.set(
+        at::where(among(triggers_.conditions), trends.abs() * nearing.clamp_min(kFadedShare), 0));
   });
 
   values_.set(last_values);
@@ -217,7 +217,8 @@ GuardWatch::Survey GuardWatch::survey() const {
   found.from_above = pushes.slice(1, count);
   if (count == 0) {
     found.noise = found.values;
-    found.is_at_zero = found.runs_through_zero = found.is_due = found.fires = found.is_stranded = found.values != 0;
+    found.is_at_zero = found.runs_through_zero = found.is_due = found.fires = found.is_stranded =
+        found.values != 0;
     return found;
   }
   note_sizes(found.moment, found.values, pushes, 1);
@@ -254,8 +255,8 @@ GuardWatch::Survey GuardWatch::survey() const {
   const auto turns_back = has_cleared() & found.is_at_zero & (found.trends > 0);
   const auto has_crossed = crossed_guards(margins(found.values, pushes) < 0) & ~turns_back;
   was_clear_.set(has_cleared() & ~turns_back);
-  found.is_due = is_pending_.is_set() | has_crossed |
-                 is_about_to_cross | starts_to_move | has_come_to_rest | stops_sliding;
+  found.is_due = is_pending_.is_set() | has_crossed | is_about_to_cross | starts_to_move |
+                 has_come_to_rest | stops_sliding;
 
   // While a threshold that has jumped keeps its old side, conditions that read it mean nothing.
   const auto is_unsettled = any_column(is_threshold & found.is_due & ~found.is_at_zero);
@@ -306,9 +307,10 @@ Tensor GuardWatch::mode_at_zero(const Survey& survey) const {
 Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& first) const {
   const auto chosen = first | (survey.is_stranded & any_column(first));
   const auto by_sign = modes_by_sign(survey.values);
-  const auto next =
-      at::where(survey.is_at_zero, at::where(survey.fires, kBelow, at::where(survey.is_stranded, 0, mode_at_zero(survey))),
-                triggers_.guards()(by_sign));
+  const auto next = at::where(
+      survey.is_at_zero,
+      at::where(survey.fires, kBelow, at::where(survey.is_stranded, 0, mode_at_zero(survey))),
+      triggers_.guards()(by_sign));
   const auto mode = triggers_.guards()(*modes_);
   std::vector modes{at::where(chosen, next, mode)};
   if (triggers_.levels.size > 0) {
@@ -319,11 +321,13 @@ Tensor GuardWatch::change_mode(const Survey& survey, const Tensor& first) const 
   const auto takes_hold = among(triggers_.limits()) & (next == kSliding);
   const auto offsets = at::where(survey.is_at_zero & ~takes_hold, survey.values, 0);
   offsets_.set(at::where(chosen, offsets, *offsets_));
-  const auto tries_resting = flags_of(triggers_.has_own_value) & (mode.abs() == 1) & (next == 0) & ~survey.is_stranded;
+  const auto tries_resting =
+      flags_of(triggers_.has_own_value) & (mode.abs() == 1) & (next == 0) & ~survey.is_stranded;
   is_pending_.set(at::where(chosen, tries_resting, is_pending_.is_set()));
   was_clear_.set(has_cleared() & ~chosen);
-  const auto is_caught = among(triggers_.thresholds) & (mode == kSliding) & survey.is_at_zero &
-                         (at::minimum(survey.from_below.abs(), survey.from_above.abs()) <= least_push());
+  const auto is_caught =
+      among(triggers_.thresholds) & (mode == kSliding) & survey.is_at_zero &
+      (at::minimum(survey.from_below.abs(), survey.from_above.abs()) <= least_push());
   is_caught_.set(at::where(chosen, is_caught, is_caught_.is_set()));
   return any_column(chosen & takes_hold);
 }

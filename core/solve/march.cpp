@@ -48,7 +48,8 @@ class Marcher {
     write_present_results(track_);
     const auto is_spent = *attempts_ >= track_.ports.most_attempts(track_.arguments);
     if (transitions_)
-      track_.end_if(is_spent & (transitions_->actions() > 0.1 * *attempts_), Outcome::TooManyTriggers);
+      track_.end_if(is_spent & (transitions_->actions() > 0.1 * *attempts_),
+                    Outcome::TooManyTriggers);
     track_.end_if(is_spent, Outcome::TooManySteps);
     auto restarts = track_.pass_stops() | restarts_.is_set();
     if (transitions_) {

@@ -46,7 +46,8 @@ inline std::string failure_format(Outcome outcome, const SolverOptions& options)
     case Outcome::PileUp:
       return "{1} comes ever faster, and piles up here without end";
     case Outcome::Undetermined:
-      return "{1} meets two or more others here, and the solver cannot tell how the states slide on "
+      return "{1} meets two or more others here, and the solver cannot tell how the states slide "
+             "on "
              "from there; write a steep tanh or sigmoid for those comparisons";
     case Outcome::TooManySteps:
       return fmt::format("solver.max_steps = {} steps were not enough; the last was {{0}} long",

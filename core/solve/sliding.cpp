@@ -94,8 +94,8 @@ compile::Expr without_residue(compile::Expr mix, compile::Expr part) {
   return mix - select(is_residue, apply(Op::Detach, mix), mix.like(0));
 }
 
-/// The field as a polynomial in the shares of the sliding thresholds: each adds its share of its own
-/// jump, and each pair the product of their shares of what the two add beyond that.
+/// The field as a polynomial in the shares of the sliding thresholds: each adds its share of its
+/// own jump, and each pair the product of their shares of what the two add beyond that.
 class Mixture {
  public:
   Mixture(compile::Graph& graph, const SwitchedField& field)

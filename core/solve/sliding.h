@@ -30,8 +30,8 @@ struct SlidingField {
 
 /// Filippov's solution: on each sliding threshold, the mix of both sides that keeps its guard
 /// still. Several at once are solved together, as if each switched independently of the others.
-/// See Filippov, Differential Equations with Discontinuous Righthand Sides, section 4, and Alexander
-/// and Seidman, Houston Journal of Mathematics 24 (1998).
+/// See Filippov, Differential Equations with Discontinuous Righthand Sides, section 4, and
+/// Alexander and Seidman, Houston Journal of Mathematics 24 (1998).
 SlidingField slide(compile::Graph& graph, const SwitchedField& field);
 
 }  // namespace odeon

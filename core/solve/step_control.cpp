@@ -81,8 +81,9 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
   std::optional<Variable> variable;
   if (may_keep_records) unknowns = variable.emplace(unknowns).value();
   const auto span = track_.span(*track_.time, to, modes, unknowns.slice(1, count));
-  const auto result = take_step(method_, span.rate(), unknowns.slice(1, 0, count), span.h(),
-                                {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
+  const auto result =
+      take_step(method_, span.rate(), unknowns.slice(1, 0, count), span.h(),
+                {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
   const auto is_shortest = span.h() <= 2 * shortest_step(track_);
   const auto ratio = control.cell(error_ratio(result, is_shortest));
   const auto seen_share = control.cell(track_.number(1));

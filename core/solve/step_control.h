@@ -1,7 +1,7 @@
 #pragma once
 
-#include "odeon/core/solve/solver_options.h"
 #include "odeon/core/solve/bend_watch.h"
+#include "odeon/core/solve/solver_options.h"
 
 namespace odeon {
 

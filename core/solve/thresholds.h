@@ -64,8 +64,8 @@ class Thresholds {
   std::map<compile::Id, compile::Id> bends_;  ///< From a continuous Select to its comparison.
 };
 
-/// The values at whose zeros `results` bend: those of `abs`, `min`, `max` and any comparison that is
-/// left. Only those count that read one of the `moving` inputs.
+/// The values at whose zeros `results` bend: those of `abs`, `min`, `max` and any comparison that
+/// is left. Only those count that read one of the `moving` inputs.
 std::vector<compile::Id> find_bends(compile::Graph& graph, std::span<const compile::Id> results,
                                     std::set<compile::Id> moving);
 

@@ -30,10 +30,10 @@ std::span<const double> Courses::outputs_of(int64_t number) const {
 Tensor Courses::output_table() const { return view_of(outputs_, 1); }
 Tensor Courses::knot_table() const { return view_of(knots_, knot_.columns()); }
 
-Trajectories Trajectories::alike(const Tensor& fixed, double start, std::span<const double> outputs) {
+Trajectories Trajectories::alike(const Tensor& fixed, double start,
+                                 std::span<const double> outputs) {
   const auto courses = std::make_shared<Courses>(0);
-  return {courses, std::vector(fixed.size(0), courses->add(start, outputs)),
-          fixed.contiguous()};
+  return {courses, std::vector(fixed.size(0), courses->add(start, outputs)), fixed.contiguous()};
 }
 
 }  // namespace odeon

@@ -78,15 +78,16 @@ void Transitions::settle() const {
 /// `[batch, triggers]`, true for the next to act.
 Tensor Transitions::choose(const GuardWatch::Survey& survey, const Tensor& due_timers) const {
   auto may_wait = survey.runs_through_zero;
-  if (triggers_.conditions_read_thresholds) may_wait = may_wait & ~guards_.among(triggers_.thresholds);
+  if (triggers_.conditions_read_thresholds)
+    may_wait = may_wait & ~guards_.among(triggers_.thresholds);
   const auto at_zero =
       at::where(guards_.among(triggers_.conditions), kGetsReady,
                 at::where(may_wait, kPassesZero, at::full_like(survey.values, kCannotWait)));
   const auto urgency =
       at::where(survey.fires, kEvent, at::where(survey.is_at_zero, at_zero, kJumped));
-  const auto turns =
-      at::cat({urgency, at::full_like(due_timers.to(at::kDouble), kEvent)}, 1) * triggers_.columns() +
-      ranks_of(triggers_);
+  const auto turns = at::cat({urgency, at::full_like(due_timers.to(at::kDouble), kEvent)}, 1) *
+                         triggers_.columns() +
+                     ranks_of(triggers_);
   const auto is_due = at::cat({survey.is_due, due_timers}, 1);
   return is_due & (turns == at::where(is_due, turns, INFINITY).amin(1, true));
 }

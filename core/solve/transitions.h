@@ -7,8 +7,8 @@ namespace odeon {
 /// Lets the triggers that are due at one instant act, one after another.
 ///
 /// Events fire in the order of the Ode's list. Limits and thresholds that one of them jumps across
-/// settle before the next. Taking them singly gives each its own term in the gradient, also where several
-/// coincide.
+/// settle before the next. Taking them singly gives each its own term in the gradient, also where
+/// several coincide.
 class Transitions {
  public:
   Transitions(const Track& track, const GuardWatch& guards);

@@ -94,8 +94,8 @@ void add_layout(ScriptBuilder& script, const Scheme& scheme) {
 void add_solver(ScriptBuilder& script, Ode ode, SolverOptions options, bool may_be_stiff) {
   const auto flow = ode.flow;
   // A caller may set any constant, and ask for the gradient along it.
-  const auto dynamics =
-      std::make_shared<const Dynamics>(std::move(ode), options, Dynamics::Differentiated::FittedAndFixed);
+  const auto dynamics = std::make_shared<const Dynamics>(std::move(ode), options,
+                                                         Dynamics::Differentiated::FittedAndFixed);
   if (!may_be_stiff) options.method = Scheme::of(dynamics, options).method->name;
   std::vector schemes{Scheme::of(dynamics, options)};
   if (schemes[0].notices_stiffness()) schemes.push_back(Scheme::of(dynamics, options, true));

@@ -58,8 +58,7 @@ size_t Case::find_branch(int64_t from, int64_t to, const std::string& circuit,
   std::vector<size_t> found;
   for (size_t i = 0; i < branches.size() && first != second; ++i) {
     const auto& branch = branches[i];
-    if (!std::ranges::contains(branch.buses, first) ||
-        !std::ranges::contains(branch.buses, second))
+    if (!std::ranges::contains(branch.buses, first) || !std::ranges::contains(branch.buses, second))
       continue;
     circuits.push_back("'" + excerpt(branch.circuit) + "'");
     if (lower_case(branch.circuit) == lower_case(circuit)) found.push_back(i);

@@ -38,7 +38,7 @@ grid::Fault read_fault(const Setting& block, const grid::Case& power_case) {
                         "'trip' must be [from, to] or [from, to, circuit]");
   fault.opened =
       power_case.find_branch(trip[0].as<int64_t>(), trip[1].as<int64_t>(),
-                          trip.size() == 3 ? trip[2].as<std::string>() : "1", block.place());
+                             trip.size() == 3 ? trip[2].as<std::string>() : "1", block.place());
   return fault;
 }
 

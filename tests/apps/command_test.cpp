@@ -96,8 +96,7 @@ TEST(Command, NamesFromTheDataStayTextInTheReportAndTheTable) {
                                    "data.csv, time: t, node: n, observe: [y]}");
   command::simulate({.input = config, .out = folder / "run"});
   const auto report = read_file(folder / "run/report.html");
-  EXPECT_TRUE(!report.contains("</script><b>") &&
-              report.contains("\\u003c/script>\\u003cb>"));
+  EXPECT_TRUE(!report.contains("</script><b>") && report.contains("\\u003c/script>\\u003cb>"));
   EXPECT_EQ(CsvFile(folder / "run/prediction.csv", {"node"}).cells("node")[2], "'=a,b");
 }
 

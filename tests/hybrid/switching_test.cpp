@@ -93,8 +93,8 @@ TEST_P(Switching, StuckBlockSlipsOnceThePushExceedsFriction) {
 
 TEST_P(Switching, FrictionSticksHoweverItsSignIsWritten) {
   for (const auto* sign : {"v / abs(v)", "sqrt(v^2) / v", "where(v == 0, 0, sign(v))"}) {
-    const auto physics = fmt::format(
-        "equations: {{x: v, v: 't - 0.8 * {}'}}, states: {{x: 0, v: 0}}", sign);
+    const auto physics =
+        fmt::format("equations: {{x: v, v: 't - 0.8 * {}'}}, states: {{x: 0, v: 0}}", sign);
     expect_states(physics, "[0.5, 2]", {0, 0, 0.288, 0.72});
   }
 }
@@ -122,7 +122,8 @@ TEST_P(Switching, EventThatWaitsForAnotherKeepsItsOwnTime) {
   // The timer fires between the event that sets y and the one which that sets off.
   expect_gradient(
       "equations: {z: on, y: 0, on: 0, n: 0}, states: {z: 0, y: 0, on: 0, n: 0}, parameters: {T: "
-      "{fit: 0.7}}, events: [{at: T, set: {y: 2}}, {at: 0.7, set: {n: 1}}, {rises: y - 1, set: {on: "
+      "{fit: 0.7}}, events: [{at: T, set: {y: 2}}, {at: 0.7, set: {n: 1}}, {rises: y - 1, set: "
+      "{on: "
       "3}}]",
       2, {-3});
 }
@@ -140,13 +141,15 @@ TEST_P(Switching, CoupledRoomsSlideTogetherAndUseWhatTheyLose) {
 TEST_P(Switching, RelaysInSeriesSwitchIndependently) {
   // The pump runs for a share a / 2 of the time, and the valve behind it is open for 0.4 / a.
   const std::string physics =
-      "equations: {open: y < 1, both: x < 1 and y < 1, x: 2 * (x < 1) - a, y: 2 * (x < 1) * (y < 1) "
+      "equations: {open: y < 1, both: x < 1 and y < 1, x: 2 * (x < 1) - a, y: 2 * (x < 1) * (y < "
+      "1) "
       "- 0.4}, states: {open: 0, both: 0, x: 1, y: 1}, parameters: {a: {fit: 0.5}}";
   expect_states(physics, "[3]", {3 * 0.8, 3 * 0.2, 1, 1});
   expect_gradient(physics, 3, {-3 * 0.4 / 0.25});
   // Each helps the other, so the shares solve p + p q = 0.36 and q + p q = 0.96.
   expect_states(
-      "equations: {p: x < 1, x: (x < 1) * (1 + (y < 1)) - 0.36, y: (y < 1) * (1 + (x < 1)) - 0.96}, "
+      "equations: {p: x < 1, x: (x < 1) * (1 + (y < 1)) - 0.36, y: (y < 1) * (1 + (x < 1)) - "
+      "0.96}, "
       "states: {p: 0, x: 1, y: 1}",
       "[3]", {3 * 0.2, 1, 1});
 }
@@ -187,14 +190,18 @@ TEST_P(Switching, FixedStepsKeepTheirOrderThroughAMovingLimit) {
       "equations: {{z: y, y: a * cos(t)}}, states: {{z: 0, y: 0}}, parameters: {{a: {{fit: 2}}}}, "
       "limits: {{y: {{max: {} + 0.1 * t}}}}",
       level);
-  const double area_gradient = 1 - std::cos(1) + std::cos(leaves) - std::cos(3) - std::sin(leaves) * (3 - leaves);
-  for (const auto& [method, order] : {std::pair("euler", 1), {"heun", 2}, {"midpoint", 2}, {"rk4", 4}}) {
+  const double area_gradient =
+      1 - std::cos(1) + std::cos(leaves) - std::cos(3) - std::sin(leaves) * (3 - leaves);
+  for (const auto& [method, order] :
+       {std::pair("euler", 1), {"heun", 2}, {"midpoint", 2}, {"rk4", 4}}) {
     for (const double step : {0.07, 0.007}) {
-      const Study study(yaml(physics, "[3]", fmt::format("solver: {{method: {}, step: {}}}", method, step)),
-                        GetParam());
+      const Study study(
+          yaml(physics, "[3]", fmt::format("solver: {{method: {}, step: {}}}", method, step)),
+          GetParam());
       EXPECT_NEAR(study.solve()[0], area, 3 * std::pow(step, order)) << method;
       // Projection misses the corner in the gradient by up to a step.
-      EXPECT_NEAR(study.gradient()[0], area_gradient, 3 * std::pow(step, order == 4 ? 3 : 1)) << method;
+      EXPECT_NEAR(study.gradient()[0], area_gradient, 3 * std::pow(step, order == 4 ? 3 : 1))
+          << method;
     }
   }
 }
@@ -295,15 +302,22 @@ TEST_P(Switching, BlocksThatRubOnEachOtherAndOnTheGroundStick) {
 }
 
 TEST_P(Switching, ThresholdsThatMeetAndCannotRestAreNamed) {
-  const Study fullest(yaml("equations: {a: -(a >= b and a >= c), b: -(b > a and b >= c), c: -(c > a "
-                           "and c > b)}, states: {a: 5, b: 6, c: 7}", "[6]", ""), GetParam());
-  EXPECT_THAT(error_of([&] { fullest.solve(); }), testing::ContainsRegex("t = 3: .* meets two or more"));
+  const Study fullest(
+      yaml("equations: {a: -(a >= b and a >= c), b: -(b > a and b >= c), c: -(c > a "
+           "and c > b)}, states: {a: 5, b: 6, c: 7}",
+           "[6]", ""),
+      GetParam());
+  EXPECT_THAT(error_of([&] { fullest.solve(); }),
+              testing::ContainsRegex("t = 3: .* meets two or more"));
 }
 
 TEST_P(Switching, NarrowBendOfAStateIsNotSteppedOver) {
-  for (const auto* bump : {"max(0, 1 - abs(u))", "where(abs(u) < 1, 1 - abs(u), 0)", "0.75 - 0.75 * min(1, u^2)"}) {
-    const auto physics = fmt::format("equations: {{area: '{}', x: 2}}, states: {{area: 0, x: 0}}, "
-                                     "parameters: {{width: {{fit: 1}}, u: {{expr: (x - 537) / width}}}}", bump);
+  for (const auto* bump :
+       {"max(0, 1 - abs(u))", "where(abs(u) < 1, 1 - abs(u), 0)", "0.75 - 0.75 * min(1, u^2)"}) {
+    const auto physics = fmt::format(
+        "equations: {{area: '{}', x: 2}}, states: {{area: 0, x: 0}}, "
+        "parameters: {{width: {{fit: 1}}, u: {{expr: (x - 537) / width}}}}",
+        bump);
     const Study study(yaml(physics, "[600]", ""), GetParam());
     EXPECT_NEAR(study.solve()[0], 0.5, 1e-6) << bump;
     EXPECT_NEAR(study.gradient()[0], 0.5, 1e-4) << bump;
@@ -316,7 +330,8 @@ TEST(Crossings, DiodeConductsInEveryCycle) {
       "0}}\ntime: {end: 1, output: 0.02}");
   // The voltage has sagged for 15 ms since the last peak, and a missed one would take 0.02 more.
   const auto voltages = study.solve();
-  EXPECT_THAT(Numbers(voltages.end() - 40, voltages.end()), testing::Each(DoubleNear(9.9815, 1e-4)));
+  EXPECT_THAT(Numbers(voltages.end() - 40, voltages.end()),
+              testing::Each(DoubleNear(9.9815, 1e-4)));
 }
 
 TEST(Crossings, SmallThresholdIsFoundAfterALargeStart) {
@@ -385,7 +400,8 @@ TEST(Events, BadOnesAreNamedWithTheirLine) {
 TEST(Events, ComparisonIsNoCondition) {
   for (const auto* event : {"rises: y > 1", "falls: y < 1 or y > 2"}) {
     const auto yaml = fmt::format(
-        "physics: {{equations: {{y: 1}}, states: {{y: 0}}, events: [{{{}}}]}}\ntime: {{end: 3}}", event);
+        "physics: {{equations: {{y: 1}}, states: {{y: 0}}, events: [{{{}}}]}}\ntime: {{end: 3}}",
+        event);
     EXPECT_THAT(error_of([&] { Study(yaml).solve(); }), HasSubstr("can never fire"));
   }
 }

@@ -110,8 +110,7 @@ class GpuExecutor final : public Executor {
     const DeviceInputs inputs(*kernel_, step_->shared_values(), fitted);
     std::vector<int64_t> packed;
     std::vector<int64_t> shared;
-    for (const auto& link :
-         layout.sensitivity_links(kernel_->plan, weight_count(step_->weights))) {
+    for (const auto& link : layout.sensitivity_links(kernel_->plan, weight_count(step_->weights))) {
       packed.push_back(link.packed);
       shared.push_back(link.shared);
     }
