@@ -37,6 +37,24 @@ std::string script_layer(const Instruction& instruction) {
                      : fmt::format("self.shared.narrow(0, {}, {})", layer.bias, layer.rows));
 }
 
+/// Statements that compute an operation again, without a gradient in the rows in which it is
+/// singular. Those lie in branches that are not taken, where autograd would give 0 * inf.
+std::string without_singular_gradients(const Graph& graph, Id id) {
+  const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
+  const bool has_pole = op == Op::Log || (op == Op::Div && !graph.constant_value(x[1]));
+  if (!has_pole && op != Op::Sqrt && op != Op::Pow) return "";
+  auto regular = fmt::format("v{}.isfinite()", id);
+  if (op == Op::Sqrt) regular += fmt::format(" & (v{} != 0)", x[0]);
+  if (op == Op::Pow) regular += fmt::format(" & ((v{} != 0) | (v{} >= 1))", x[0], x[1]);
+  std::array<std::string, 2> operands;
+  std::ranges::transform(x, operands.begin(), [](Id argument) {
+    return fmt::format("torch.where(regular, v{0}, v{0}.detach())", argument);
+  });
+  return fmt::format("    if v{0}.requires_grad:\n        regular = {1}\n        v{0} = {2}\n", id,
+                     regular,
+                     fmt::format(fmt::runtime(operation(op).script), operands[0], operands[1]));
+}
+
 }  // namespace
 
 std::string script_expression(const Graph& graph, Id id, std::vector<double>& constants) {
@@ -66,7 +84,8 @@ std::string emit_torchscript(std::string_view name, const Graph& graph, std::spa
       "rows = fixed.size(0)\n",
       name);
   for (const Id id : graph.needed_by(outputs))
-    source += fmt::format("    v{} = {}\n", id, script_expression(graph, id, constants));
+    source += fmt::format("    v{} = {}\n", id, script_expression(graph, id, constants)) +
+              without_singular_gradients(graph, id);
   return source + fmt::format("    return {}\n\n", script_columns(graph, outputs));
 }
 

@@ -141,7 +141,7 @@ void Dynamics::lay_out(int64_t thresholds) {
   all.descriptions.resize(all.columns());
   all.timers = add_events(true);
   all.levels = {all.guards().end(), 0};
-  all.can_slide = all.is_stairs = all.has_own_value = all.is_barrier =
+  all.can_slide = all.is_stairs = all.has_own_value = all.meets_root = all.is_barrier =
       std::vector<double>(all.guards().size);
 
   signals_ = {};
@@ -277,6 +277,7 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   frozen.is_past = less(overshoots.like(0), overshoots).id;
   field.values = thresholds.freeze(values, frozen);
   note_bends(field.values);
+  find_roots(shared_graph, std::span(field.values).first(ode_.size()), guards);
   if (limits == 0 && count == 0 && std::ranges::equal(field.values, values)) return;
 
   field.sides = frozen.sides;
@@ -306,6 +307,33 @@ Dynamics::Function Dynamics::function_of(std::shared_ptr<const compile::Graph> g
     return function({point.state, point.fitted, point.fixed,
                      at::cat({point.time, point.inputs, at.input_slopes, at.modes}, 1)});
   };
+}
+
+void Dynamics::find_roots(const std::shared_ptr<const compile::Graph>& graph,
+                          std::span<const Id> rates, std::span<const Id> guards) {
+  using compile::Op;
+  std::multimap<std::set<int64_t>, size_t> by_states;
+  for (size_t i = 0; i < guards.size(); ++i)
+    by_states.emplace(states_read_by(*graph, guards.subspan(i, 1)), i);
+  std::vector<Id> roots;
+  for (const Id id : graph->needed_by(rates)) {
+    const auto& [op, x] = std::tie((*graph)[id].op, (*graph)[id].arguments);
+    const bool is_root =
+        op == Op::Sqrt || (op == Op::Pow && graph->constant_value(x[1]).value_or(0) < 1);
+    if (!is_root || (*graph)[id].width > 1) continue;
+    // Where a step overshoots, the frozen rate takes the root of 0 instead.
+    const auto& base = (*graph)[x[0]];
+    const bool is_guarded =
+        base.op == Op::Select && graph->constant_value(base.arguments[1]) == 0.0;
+    const Id argument = is_guarded ? base.arguments[2] : x[0];
+    const auto states = states_read_by(*graph, {&argument, 1});
+    if (states.empty() || !by_states.contains(states)) continue;
+    roots.push_back(argument);
+    for (auto [guard, end] = by_states.equal_range(states); guard != end; ++guard)
+      triggers_.meets_root[guard->second] = 1;
+  }
+  root_count_ = std::ssize(roots);
+  roots_ = function_of(graph, roots);
 }
 
 void Dynamics::refuse_comparisons() const {

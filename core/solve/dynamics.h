@@ -42,6 +42,8 @@ struct Triggers : Ports {
   std::vector<double> can_slide;
   std::vector<double> is_stairs;
   std::vector<double> has_own_value;  ///< See Threshold.
+  /// It reads the same states as the argument of a root in the rate, and may share its zero.
+  std::vector<double> meets_root;
   /// Its event resets what the guard or its rate of change reads, as a bounce does.
   std::vector<double> is_barrier;
   std::vector<Junction> junctions;  ///< Their members count among all guards.
@@ -93,6 +95,9 @@ class Dynamics {
   /// How they change while the state moves by `direction`.
   Tensor bend_change(const Moment& at, const Tensor& direction) const;
   int64_t bend_count() const { return bend_count_; }
+  /// `[batch, root_count]`: the arguments of the roots that guards meet.
+  Tensor roots(const Moment& at) const { return roots_(at); }
+  int64_t root_count() const { return root_count_; }
   /// How the guards change while time passes at `pace`, 0 or 1, and the state moves by `rate`.
   Tensor guard_change(const Moment& at, const Tensor& rate, double pace) const;
   /// `[batch, 2 guards]`: how hard each sliding guard is pushed towards zero from its lower side,
@@ -117,6 +122,8 @@ class Dynamics {
   bool trace_functions();
   Function function_of(std::shared_ptr<const compile::Graph> graph,
                        std::vector<compile::Id> results) const;
+  void find_roots(const std::shared_ptr<const compile::Graph>& graph,
+                  std::span<const compile::Id> rates, std::span<const compile::Id> guards);
   void refuse_comparisons() const;
   void find_barriers();
   void freeze_thresholds(Differentiated differentiated);
@@ -129,8 +136,9 @@ class Dynamics {
   bool is_traced_ = true;
   bool projects_ = false;  ///< Its limits are no triggers: states are merely put back within them.
   Function rate_, guards_, pushes_;  ///< Unset where the Ode's own functions serve.
-  Function bends_;
+  Function bends_, roots_;
   int64_t bend_count_ = 0;
+  int64_t root_count_ = 0;
 };
 
 }  // namespace odeon

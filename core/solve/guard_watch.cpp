@@ -17,6 +17,8 @@ constexpr double kClearOfZero = 8;
 constexpr double kCloseToZero = 100;
 /// A trend that has shrunk to this share within one step has faded, however far the guard was.
 constexpr double kFadedShare = 1e-3;
+/// Of the time so far: a guard that will be at zero sooner than this is as good as there.
+constexpr double kImminentShare = 1e-5;
 /// Stairs are watched at the nearest whole number, until the guard is this far from it.
 constexpr double kStairReach = 0.75;
 
@@ -95,10 +97,10 @@ Tensor GuardWatch::margins(const Tensor& values, const Tensor& pushes) const {
   const auto mode = triggers_.guards()(*modes_);
   const auto is_sliding = mode == kSliding;
   const auto shortfall = at::where(has_cleared(), (kShortOfZero + 1) * noise(), 0);
-  const auto distance = values - *offsets_ - shortfall;
+  const auto distance = values - *offsets_;
   const auto sides = pushes.chunk(2, 1);
   const auto first =
-      at::where(is_sliding, sides[0], at::where(mode == 0, distance, mode * distance));
+      at::where(is_sliding, sides[0], at::where(mode == 0, distance, mode * distance - shortfall));
   const auto to_next_stair = at::where(flags_of(triggers_.is_stairs), kStairReach - first, first);
   const auto second =
       at::where(is_sliding, sides[1], at::where(mode == 0, -distance, to_next_stair));
@@ -123,8 +125,10 @@ void GuardWatch::note_sizes(const Moment& moment, const Tensor& values, const Te
   const auto of_states =
       track_.dynamics.guard_change(moment, unevenly(moment.point.state), 0).abs();
   // A state that was once large must still find a small threshold. A formula of time keeps its
-  // largest size, since its terms may cancel near zero.
-  const auto remembered = at::where(of_states > 0, fading * *sizes_, *sizes_);
+  // largest size, since its terms may cancel near zero. So does a guard at a root, to stop where
+  // its trend is still known.
+  const auto fades = (of_states > 0) & ~flags_of(triggers_.meets_root);
+  const auto remembered = at::where(fades, fading * *sizes_, *sizes_);
   sizes_.set(at::maximum(remembered, finite_or_zero(values.abs() + of_states)));
   const auto sides = finite_or_zero(pushes).abs().chunk(2, 1);
   push_sizes_.set(at::maximum(*push_sizes_, sides[0] + sides[1]));
@@ -135,23 +139,34 @@ void GuardWatch::note_sizes(const Moment& moment, const Tensor& values, const Te
   }
 }
 
-Tensor GuardWatch::has_cleared() const { return among(triggers_.conditions) & was_clear_.is_set(); }
+Tensor GuardWatch::has_cleared() const { return stops_short() & was_clear_.is_set(); }
+
+Tensor GuardWatch::stops_short() const {
+  return among(triggers_.conditions) | flags_of(triggers_.meets_root);
+}
 
 void GuardWatch::note_clearance(const Tensor& values) const {
-  const auto is_ready = among(triggers_.conditions) & (triggers_.guards()(*modes_) == kAbove);
-  was_clear_.set(is_ready & (was_clear_.is_set() | (values - *offsets_ > kClearOfZero * noise())));
+  const auto mode = triggers_.guards()(*modes_);
+  const auto is_ready = (mode == kAbove) | (among(triggers_.thresholds) & (mode == kBelow));
+  const auto is_clear = mode * (values - *offsets_) > kClearOfZero * noise();
+  was_clear_.set(stops_short() & is_ready & (was_clear_.is_set() | is_clear));
 }
 
 /// The error of a step may carry a condition that only tends to zero across it. Its trend there has
 /// faded with its distance, and points back.
 void GuardWatch::pass_over_faded(const Survey& survey) const {
-  const auto has_faded = among(triggers_.conditions) & (triggers_.guards()(*modes_) == kAbove) &
-                         is_pending_.is_set() & (survey.trends.abs() < *faded_trends_);
+  const auto mode = triggers_.guards()(*modes_);
+  // Under a root, a trend fades although zero is about to be reached.
+  const auto elapsed = *track_.time - track_.ports.start(track_.arguments);
+  const auto is_far = survey.trends.abs() * kImminentShare * elapsed < survey.noise;
+  const auto has_faded =
+      is_pending_.is_set() & at::where(flags_of(triggers_.meets_root) & has_cleared(), is_far,
+                                       survey.trends.abs() < *faded_trends_);
   const auto falls_short = has_faded & has_cleared() & (survey.trends != 0);
-  const auto is_sent_back = has_faded & ~has_cleared() & (survey.trends > 0);
+  const auto is_sent_back = has_faded & ~has_cleared() & (mode == kAbove) & (survey.trends > 0);
   is_pending_.set(is_pending_.is_set() & ~falls_short & ~is_sent_back);
   was_clear_.set(has_cleared() & ~falls_short);
-  const auto is_off = falls_short | is_sent_back;
+  const auto is_off = (falls_short & (mode == kAbove)) | is_sent_back;
   offsets_.set(at::where(is_off, at::minimum(*offsets_, survey.values), *offsets_));
   faded_trends_.set(0);
 }
@@ -252,7 +267,7 @@ GuardWatch::Survey GuardWatch::survey() const {
                                  (flags_of(triggers_.is_barrier) & (mode == kBelow)));
   const auto has_still_side = is_threshold & ((found.from_below == 0) | (found.from_above == 0));
   const auto stops_sliding = is_sliding & (~found.is_at_zero | has_still_side);
-  const auto turns_back = has_cleared() & found.is_at_zero & (found.trends > 0);
+  const auto turns_back = has_cleared() & found.is_at_zero & (mode * found.trends > 0);
   const auto has_crossed = crossed_guards(margins(found.values, pushes) < 0) & ~turns_back;
   was_clear_.set(has_cleared() & ~turns_back);
   found.is_due = is_pending_.is_set() | has_crossed | is_about_to_cross | starts_to_move |

@@ -12,7 +12,8 @@ namespace odeon {
 ///
 /// A condition such as `min(x, 1) - 1` never gets past zero, so one that has been clear of zero is
 /// stopped just short of it instead. It fires there, unless its trend has faded on the way: it then
-/// only tends to zero or touches it, and fires if it is later pushed past.
+/// only tends to zero or touches it, and fires if it is later pushed past. A guard at the zero of a
+/// root stops short too, since the shift of its time is 0 / 0 at the zero itself.
 class GuardWatch {
  public:
   explicit GuardWatch(const Track& track);
@@ -55,6 +56,7 @@ class GuardWatch {
   Tensor noise() const;
   Tensor least_push() const;
   Tensor has_cleared() const;
+  Tensor stops_short() const;
   Tensor margins(const Tensor& values, const Tensor& pushes) const;
   Tensor margin_noise() const;
   Tensor crossed_guards(const Tensor& crossed_margins) const;
@@ -77,7 +79,7 @@ class GuardWatch {
   /// The state has left sliding for a side on which, up to rounding, the guard is still. Like one
   /// that has overshot, it stays on that side whatever the other does.
   Cell is_caught_;
-  Cell was_clear_;     ///< A condition has been well above zero since it got ready.
+  Cell was_clear_;     ///< One that stops short has been well away from zero in its present mode.
   Cell faded_trends_;  ///< At the end of a step that was cut, trends up to this count as faded.
 };
 

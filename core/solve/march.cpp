@@ -114,7 +114,10 @@ class Marcher {
       const auto is_at_end = (1 - fraction) * span.h() <= track_.coincidence();
       reached = at::where(is_at_end, to, from + fraction * span.h());
       restarts_.set(has_crossed);
-      if (step_control_) step_control_->note_crossing(has_crossed, fraction, span.h());
+      if (step_control_) {
+        step_control_->note_crossing(has_crossed, fraction, span.h());
+        control_.when(~has_crossed, [&] { step_control_->approach_roots(span, result); });
+      }
       control_.when(~has_crossed | runs_on, [&] { transitions_->note_progress(); });
     }
     track_.keep_record(from, to,

@@ -42,7 +42,9 @@ inline std::string failure_format(Outcome outcome, const SolverOptions& options)
     case Outcome::StepTooShort:
       return "the step shrank to {0}, as it does where a solution blows up";
     case Outcome::NotFinite:
-      return options.step ? kDivergence : "the derivative is not a finite number";
+      return options.step ? kDivergence
+                          : "the derivative is not a finite number; if a state leaves the range of "
+                            "a root or a logarithm, give it limits";
     case Outcome::PileUp:
       return "{1} comes ever faster, and piles up here without end";
     case Outcome::Undetermined:

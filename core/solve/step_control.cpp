@@ -12,6 +12,7 @@ constexpr double kMostGrowth = 5;
 /// States that start at zero are judged as if they were at least this large. Otherwise the far tail
 /// of a pulse would be followed to eight digits, from 1e-300 on.
 constexpr double kLeastScale = 1e-16;
+constexpr double kRejectionsOfRounding = 6;
 /// Gradients need fewer digits than states.
 constexpr double kGradientSlack = 30;
 /// Accuracy alone keeps h times the largest eigenvalue well below this.
@@ -39,8 +40,10 @@ StepControl::StepControl(const Track& track, const Method& method, const SolverO
       peaks_(track.control.cell((*track.state).abs())),
       perturbation_(track.control.cell(at::zeros_like(*peaks_))),
       perturbation_peaks_(track.control.cell(at::zeros_like(*peaks_))),
-      was_rejected_(track.control.cell(track.number(0))),
-      stiff_steps_(track.control.cell(track.number(0))) {
+      rejections_(track.control.cell(track.number(0))),
+      roundings_(track.control.cell(at::zeros_like(*peaks_))),
+      stiff_steps_(track.control.cell(track.number(0))),
+      root_peaks_(track.control.cell(track.number(0).expand({-1, track.dynamics.root_count()}))) {
   track.h.set(0.01 * track.longest_step);
   if (track.dynamics.bend_count() > 0) bend_watch_.emplace(track, options.rtol);
 }
@@ -57,15 +60,27 @@ void StepControl::restart_perturbation(const Tensor& restarts) const {
 }
 
 /// The worst error as a share of what is allowed; infinite if the step gave no numbers.
-Tensor StepControl::error_ratio(const StepResult& result, const Tensor& is_shortest) const {
+Tensor StepControl::error_ratio(const StepResult& result, const Tensor& h,
+                                const Tensor& is_shortest) const {
   const auto size = at::maximum((*track_.state).abs(), result.state.abs());
   const auto peak = at::maximum(size, *peaks_);
   const auto largest = peak.amax(1, true);
   const auto starts_at_zero = track_.ports.initial(track_.arguments).abs().amax(1, true) == 0;
   const auto scale =
       at::where(starts_at_zero, largest.clamp_min(kLeastScale), largest).clamp_max(1);
+  // Each state is judged by its own size, whatever its unit. But one that only rounding moves has
+  // no size, and shows that by failing however short the step.
+  track_.control.when(*rejections_ >= kRejectionsOfRounding, [&] {
+    const auto in_longest_step = 10 * result.error.abs() * (track_.longest_step / h);
+    roundings_.set(at::where(in_longest_step < INFINITY, at::maximum(*roundings_, in_longest_step),
+                             *roundings_));
+  });
+  const auto own = at::maximum(options_.atol * peak.clamp_min(kLeastScale), *roundings_);
+  // A kernel is checked on one attempt, whose verdict must not hang on rounding.
+  const auto is_check = track_.ports.most_attempts(track_.arguments) == 1;
   // States that leave zero at a jump have no size to be relative to, however short the step.
-  const auto floor = options_.atol * at::where(is_shortest | (largest == 0), 1, scale);
+  const auto floor = at::where(is_shortest | (largest == 0) | is_check, options_.atol,
+                               at::minimum(own, options_.atol * scale));
   // A jump within the shortest step is judged by the state's whole range.
   const auto allowed = floor + options_.rtol * at::where(is_shortest, peak, size);
   const auto ratio = (result.error.abs() / allowed).amax(1, true);
@@ -85,7 +100,7 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
       take_step(method_, span.rate(), unknowns.slice(1, 0, count), span.h(),
                 {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
   const auto is_shortest = span.h() <= 2 * shortest_step(track_);
-  const auto ratio = control.cell(error_ratio(result, is_shortest));
+  const auto ratio = control.cell(error_ratio(result, span.h(), is_shortest));
   const auto seen_share = control.cell(track_.number(1));
   if (bend_watch_) {
     control.when((*ratio <= 1) & (span.h() > 1e3 * shortest_step(track_)),
@@ -129,13 +144,12 @@ void StepControl::choose_length(const Tensor& h, const Tensor& ratio) const {
   // Held off zero, for which vector libraries take a slow path.
   const auto factor = kSafety * ratio.clamp_min(1e-30).pow(-1.0 / method_.error_order());
   const auto longer = at::maximum(h, wanted);
-  auto next =
-      at::minimum(h * factor, at::where(was_rejected_.is_set(), longer, kMostGrowth * longer));
+  auto next = at::minimum(h * factor, at::where(*rejections_ > 0, longer, kMostGrowth * longer));
   // A step that was cut short to land on a stop says little against a longer one.
   next = at::where(h < 0.5 * wanted, at::maximum(next, wanted), next);
   next = at::where(is_rejected, h * factor.clamp_min(kMostShrink), next);
   track_.h.set(at::maximum(shortest, at::minimum(next, track_.longest_step)));
-  was_rejected_.set(is_rejected);
+  rejections_.set(at::where(is_rejected, *rejections_ + 1, 0));
 }
 
 void StepControl::note_crossing(const Tensor& has_crossed, const Tensor& fraction,
@@ -143,6 +157,18 @@ void StepControl::note_crossing(const Tensor& has_crossed, const Tensor& fractio
   const auto least = at::maximum(1e-6 * track_.longest_step, shortest_step(track_));
   const auto enough = at::maximum(h * (2 * fraction).clamp_min(0.25), least);
   track_.h.set(at::where(has_crossed, at::minimum(*track_.h, enough), *track_.h));
+}
+
+void StepControl::approach_roots(const StepSpan& span, const StepResult& result) const {
+  const auto& dynamics = track_.dynamics;
+  if (dynamics.root_count() == 0) return;
+  const auto before = dynamics.roots(span.at(0.0, *track_.state));
+  const auto after = dynamics.roots(span.at(1.0, result.state));
+  root_peaks_.set(at::maximum(*root_peaks_, before));
+  const auto runs_out = (after < before) & (after > kRounding * *root_peaks_);
+  const auto time_left = at::where(runs_out, span.h() * after / (before - after), INFINITY);
+  const auto least = at::maximum(1e-9 * track_.longest_step, 1e3 * shortest_step(track_));
+  track_.h.set(at::minimum(*track_.h, at::maximum(0.25 * time_left.amin(1, true), least)));
 }
 
 Tensor StepControl::proves_stiff(const StepResult& result, const Tensor& h,

@@ -27,11 +27,14 @@ class StepControl {
   /// Where guards keep cutting steps short, steps shrink to about twice the time between crossings.
   /// A guard may swing quickly while the states are straight, as the sine of an angle does.
   void note_crossing(const Tensor& has_crossed, const Tensor& fraction, const Tensor& h) const;
+  /// After an accepted step: shortens the next where the argument of a root is running out. Error
+  /// control loses sight of it below `atol`, and the time of its end rests on those last steps.
+  void approach_roots(const StepSpan& span, const StepResult& result) const;
   /// After an accepted step of length `h`: whether a stiff method would be cheaper from here.
   Tensor proves_stiff(const StepResult& result, const Tensor& h, const Tensor& stop) const;
 
  private:
-  Tensor error_ratio(const StepResult& result, const Tensor& is_shortest) const;
+  Tensor error_ratio(const StepResult& result, const Tensor& h, const Tensor& is_shortest) const;
   void choose_length(const Tensor& h, const Tensor& ratio) const;
 
   const Track& track_;
@@ -39,8 +42,10 @@ class StepControl {
   const SolverOptions& options_;
   Cell peaks_;  ///< The largest size of each state so far.
   Cell perturbation_, perturbation_peaks_;
-  Cell was_rejected_;
+  Cell rejections_;  ///< In a row.
+  Cell roundings_;   ///< For each state, an error that shorter steps did not get rid of.
   Cell stiff_steps_;
+  Cell root_peaks_;
   std::optional<BendWatch> bend_watch_;
 };
 

@@ -210,6 +210,46 @@ TEST_P(Switching, TankDrainsToItsLimitThroughARoot) {
   expect_states("equations: {y: -1 - sqrt(y)}, states: {y: 1}, limits: {y: {min: 0}}", "[2]", {0});
 }
 
+TEST_P(Switching, TimeAtWhichATankRunsDryHasAGradient) {
+  // With h' = -k h^p from 1, that time is 1 / (k (1 - p)).
+  for (const auto* dries : {"equations: {dry: h <= 0, h: -k * sqrt(h)}, limits: {h: {min: 0}}",
+                            "equations: {dry: h <= 0, h: '-k * where(h > 0, sqrt(h), 0)'}",
+                            "equations: {dry: 0, h: -k / 0.7 / 2 * h^0.3}, events: [{falls: h, "
+                            "set: {dry: 12 - t, h: 9}}]"}) {
+    const Study study(
+        yaml(fmt::format("{}, states: {{dry: 0, h: 1}}, parameters: {{k: {{fit: 0.25}}}}", dries),
+             "[12]", ""),
+        GetParam());
+    EXPECT_NEAR(study.solve()[0], 12 - 2 / 0.25, 1e-5) << dries;
+    EXPECT_NEAR(study.gradient()[0], 2 / 0.0625, 1e-4 * 32) << dries;
+  }
+}
+
+TEST(Tolerance, SmallStateIsAsExactBesideALargeOne) {
+  for (const double unit : {1e-3, 1e-9, 1e-15}) {
+    const Study study(fmt::format(
+        "physics: {{equations: {{c: (2 * u - c) * k, when: 0, weight: 0}}, states: {{c: 0, when: "
+        "0, "
+        "weight: 70}}, parameters: {{u: {}, k: 0.7}}, events: [{{rises: c - u, set: {{c: 0, when: "
+        "t}}}}]}}\ntime: {{output: [720]}}",
+        unit));
+    const double period = std::numbers::ln2 / 0.7;
+    EXPECT_NEAR(study.solve()[1], std::floor(720 / period) * period, 720 * 1e-6) << unit;
+  }
+}
+
+TEST(Tolerance, StateThatOnlyRoundingMovesCostsFewSteps) {
+  for (const auto* start : {"0", "1e-17"}) {
+    const Study study(fmt::format(
+        "physics: {{equations: {{drift: sin(x)^2 + cos(x)^2 - 1, x: 1}}, states: {{drift: {}, x: "
+        "0.3}}}}\ntime: {{output: [50]}}",
+        start));
+    const at::NoGradGuard no_gradients;
+    EXPECT_LT(study.solution().steps, 200) << start;
+    EXPECT_NEAR(study.solve()[0], 0, 1e-13);
+  }
+}
+
 TEST_P(Switching, NarrowFeaturesOfTimeAreFoundHoweverTheyAreWritten) {
   const double pi = std::numbers::pi;
   const std::vector<std::pair<std::string, double>> pulses{

@@ -38,6 +38,18 @@ class Export(InScratchFolder):
         restarted = model(times[100:110], y0, None, torch.tensor([1] * 5))
         self.assert_close(restarted[4], expected[351:361], 1e-10)
 
+    def test_gradient_is_finite_after_a_tank_has_drained(self):
+        for tank in [
+            "equations: {h: '-k * where(h > 0, sqrt(h), 0)'}",
+            "equations: {h: -k * h^0.5}, limits: {h: {min: 0}}",
+        ]:
+            physics = f"physics: {{{tank}, states: {{h: 1}}, parameters: {{k: {{fit: 0.2}}}}}}\n"
+            model = self.exported(physics + "time: {end: 12}\n" + UNTRAINED, "--overwrite")
+            k = double([0.2]).requires_grad_()
+            model(double([0, 6, 12]), None, {"k": k}).sum().backward()
+            self.assert_close(k.grad, [-6 * (1 - 0.2 * 6 / 2)], 1e-4)
+            (self.folder / "run/model.pt").unlink()
+
     def test_pinn_repeats_the_run_and_refuses_other_times(self):
         short = "train={method: pinn, tolerance: 10, optimizers: [{adam: {iterations: 200}}]}"
         self.check_pinn(self.exported(SOURCE / "examples/swing_classic.yaml", "--set", short))
