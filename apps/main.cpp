@@ -164,7 +164,7 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     // Where all fail alike, the leader has said so and ended the job by then.
     if (!options.team.leads()) std::this_thread::sleep_for(std::chrono::seconds(3));
-    std::fprintf(stderr, "error: %s\n", odeon::message_of(error).c_str());
+    std::fputs(("error: " + odeon::message_of(error) + "\n").c_str(), stderr);
     status = dynamic_cast<const odeon::InputError*>(&error) != nullptr ? kBadInput : 1;
   }
   odeon::processes::leave(status);

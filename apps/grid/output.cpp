@@ -74,7 +74,7 @@ Parting find_parting(const Swings& swings, const ClassicalModel& model, double l
       std::vector<size_t>(model.names.size())};
   const auto angles = to_vector(swings.angles[parting.sample].nan_to_num());
   auto& order = parting.order;
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::sort(order, {}, [&](size_t machine) { return angles[machine]; });
   const auto gap =
       order.begin() +

@@ -28,7 +28,7 @@ EpisodeInputs::EpisodeInputs(std::shared_ptr<const System> system,
     }
   }
   std::vector<int64_t> episodes(timeline_->size());
-  std::iota(episodes.begin(), episodes.end(), 0);
+  std::ranges::iota(episodes, 0);
   std::vector<double> starts;
   for (const auto n : episodes) {
     const auto& episode = timeline_->episodes[n];

@@ -154,7 +154,7 @@ Plan Planner::plan_by_marching(const Task& task, const Tensor& initial, const Te
   const auto states = dynamics_->ode().size();
   const auto tables = tables_of(task);
   std::vector<int64_t> chosen(trajectories.size());
-  std::iota(chosen.begin(), chosen.end(), 0);
+  std::ranges::iota(chosen, 0);
   Plan plan;
   std::vector<int64_t> first_result;
   for (const bool is_stiff : {false, true}) {

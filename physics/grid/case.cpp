@@ -78,7 +78,7 @@ Complex Case::series_admittance(Complex impedance, const Place& at) {
 
 std::vector<size_t> Case::islands(std::optional<size_t> opened) const {
   std::vector<size_t> first(buses.size());
-  std::iota(first.begin(), first.end(), 0);
+  std::ranges::iota(first, 0);
   const auto root = [&](size_t bus) {
     while (first[bus] != bus) bus = first[bus] = first[first[bus]];
     return bus;
