@@ -3,6 +3,7 @@
 # beside JAX.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+export PATH="$PWD/.env-bundle/cmake/bin:$PATH"
 torch=$(python3 -c 'import torch; print(torch.__path__[0])')
 cmake --preset release -DCMAKE_PREFIX_PATH="$torch;$PWD/.env-bundle/usr" \
   -DODEON_PLOTLY_SCRIPT="$PWD/.env-bundle/plotly.min.js" -DCMAKE_REQUIRE_FIND_PACKAGE_OdeonCuda=ON
