@@ -12,6 +12,8 @@ constexpr double kMostGrowth = 5;
 /// States that start at zero are judged as if they were at least this large. Otherwise the far tail
 /// of a pulse would be followed to eight digits, from 1e-300 on.
 constexpr double kLeastScale = 1e-16;
+/// For a state that stays below this, `atol` shrinks in proportion.
+constexpr double kSmallState = 3e-5;
 constexpr double kRejectionsOfRounding = 6;
 /// Gradients need fewer digits than states.
 constexpr double kGradientSlack = 30;
@@ -75,7 +77,8 @@ Tensor StepControl::error_ratio(const StepResult& result, const Tensor& h,
     roundings_.set(at::where(in_longest_step < INFINITY, at::maximum(*roundings_, in_longest_step),
                              *roundings_));
   });
-  const auto own = at::maximum(options_.atol * peak.clamp_min(kLeastScale), *roundings_);
+  const auto own =
+      at::maximum(options_.atol / kSmallState * peak.clamp_min(kLeastScale), *roundings_);
   // A kernel is checked on one attempt, whose verdict must not hang on rounding.
   const auto is_check = track_.ports.most_attempts(track_.arguments) == 1;
   // States that leave zero at a jump have no size to be relative to, however short the step.
