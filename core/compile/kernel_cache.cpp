@@ -52,7 +52,7 @@ std::string run_program(std::vector<std::string> command) {
   close(pipe_ends[0]);
   if (error != 0) {
     throw Unsupported(
-        fmt::format("the compiler '{}' cannot be run ({}); set ODEON_CXX to a C++20 compiler",
+        fmt::format("the compiler '{}' cannot be run ({}); set ODEON_CXX to GCC 13 or newer",
                     command[0], std::generic_category().message(error)));
   }
   int status = 0;
