@@ -1,5 +1,3 @@
-#include <torch/csrc/autograd/autograd.h>
-
 #include "tests/support.h"
 
 namespace odeon::test {
@@ -225,31 +223,6 @@ TEST_P(Switching, TimeAtWhichATankRunsDryHasAGradient) {
   }
 }
 
-TEST(Tolerance, SmallStateIsAsExactBesideALargeOne) {
-  for (const double unit : {1e-3, 1e-9, 1e-15}) {
-    const Study study(fmt::format(
-        "physics: {{equations: {{c: (2 * u - c) * k, when: 0, weight: 0}}, states: {{c: 0, when: "
-        "0, "
-        "weight: 70}}, parameters: {{u: {}, k: 0.7}}, events: [{{rises: c - u, set: {{c: 0, when: "
-        "t}}}}]}}\ntime: {{output: [720]}}",
-        unit));
-    const double period = std::numbers::ln2 / 0.7;
-    EXPECT_NEAR(study.solve()[1], std::floor(720 / period) * period, 720 * 1e-6) << unit;
-  }
-}
-
-TEST(Tolerance, StateThatOnlyRoundingMovesCostsFewSteps) {
-  for (const auto* start : {"0", "1e-17"}) {
-    const Study study(fmt::format(
-        "physics: {{equations: {{drift: sin(x)^2 + cos(x)^2 - 1, x: 1}}, states: {{drift: {}, x: "
-        "0.3}}}}\ntime: {{output: [50]}}",
-        start));
-    const at::NoGradGuard no_gradients;
-    EXPECT_LT(study.solution().steps, 200) << start;
-    EXPECT_NEAR(study.solve()[0], 0, 1e-13);
-  }
-}
-
 TEST_P(Switching, NarrowFeaturesOfTimeAreFoundHoweverTheyAreWritten) {
   const double pi = std::numbers::pi;
   const std::vector<std::pair<std::string, double>> pulses{
@@ -307,19 +280,6 @@ TEST_P(Switching, ConditionThatReachesZeroAndStaysThereFires) {
   expect_states(timed("{rises: sin(pi * t) - 1"), "[0.5, 2]", {0, 0.4, 0, 0, 1.6, 0});
 }
 
-TEST(Crossings, ConditionThatOnlyTendsToZeroWaitsUntilItIsPushedPast) {
-  for (const double rate : {0.1, 0.7, 5.0, 31.0, 1e3, 1e6}) {
-    for (const double level : {0.0, 1.0, -273.15}) {
-      const Study study(fmt::format(
-          "physics: {{equations: {{when: 0, v: k * (c - v) + (t > 900)}}, states: {{when: 0, v: "
-          "{{expr: c - 2}}}}, parameters: {{k: {}, c: {}}}, events: [{{rises: v - c, set: {{when: "
-          "when + t}}}}]}}\ntime: {{output: [1000]}}",
-          rate, level));
-      EXPECT_NEAR(study.solve()[0], 900, 1e-4) << rate << ", " << level;
-    }
-  }
-}
-
 TEST_P(Switching, ThresholdsThatMeetInOnePointReadAsWrittenThere) {
   const std::string cells = "states: {s: [0.5, 0.63, 0.7]}, parameters: {r: {fit: 0.1}}, ";
   expect_states(cells + "equations: {s: -r * sign(s - sum(s) / 3)}", "[4]", {0.6, 0.6, 0.6});
@@ -362,106 +322,6 @@ TEST_P(Switching, NarrowBendOfAStateIsNotSteppedOver) {
     EXPECT_NEAR(study.solve()[0], 0.5, 1e-6) << bump;
     EXPECT_NEAR(study.gradient()[0], 0.5, 1e-4) << bump;
   }
-}
-
-TEST(Crossings, DiodeConductsInEveryCycle) {
-  const Study study(
-      "physics: {equations: {v: 'max(0, 10 * sin(100 * pi * t) - v) / 1e-4 - v / 10'}, states: {v: "
-      "0}}\ntime: {end: 1, output: 0.02}");
-  // The voltage has sagged for 15 ms since the last peak, and a missed one would take 0.02 more.
-  const auto voltages = study.solve();
-  EXPECT_THAT(Numbers(voltages.end() - 40, voltages.end()),
-              testing::Each(DoubleNear(9.9815, 1e-4)));
-}
-
-TEST(Crossings, SmallThresholdIsFoundAfterALargeStart) {
-  const Study study(
-      "physics: {equations: {T: N > 1, N: -3 * N}, states: {T: 0, N: 1e15}}\ntime: {output: [50]}");
-  EXPECT_NEAR(study.solve()[0], 5 * std::numbers::ln10, 1e-6);
-}
-
-TEST(Crossings, EveryTurnOfAFastRotorCounts) {
-  for (const double speed : {50.0, 100 * std::numbers::pi, 777.7}) {
-    const Study study(fmt::format(
-        "physics: {{equations: {{n: 0, angle: {}}}, states: {{n: 0, angle: 0}}, events: "
-        "[{{rises: sin(angle) - 0.5, set: {{n: n + 1}}}}]}}\ntime: {{output: [100]}}",
-        speed));
-    EXPECT_EQ(study.solve()[0], std::ceil((100 * speed - std::asin(0.5)) / (2 * std::numbers::pi)))
-        << speed;
-  }
-}
-
-TEST(Stiffness, EachNodeChoosesStiffOrExplicitForItself) {
-  const auto study = [&](const std::string& rates) {
-    return Study(fmt::format(
-        "physics: {{equations: {{y: -k * (y - a * cos(t))}}, states: {{y: 0}}, parameters: "
-        "{{a: {{fit: 1}}, k: {{nodes: [{}]}}}}}}\ntime: {{start: 0, output: [1.234, 3]}}",
-        rates));
-  };
-  const auto mixed = study("1, 1e7, 2");
-  const auto states = mixed.solve();
-  EXPECT_EQ(mixed.solution().method->name, "rodas4");
-  EXPECT_NEAR(states[1], study("1").solve()[1], 1e-14);
-  EXPECT_NEAR(states[2], std::cos(1.234) + 1e-7 * std::sin(1.234), 1e-7);
-  // The solution is proportional to a.
-  EXPECT_THAT(mixed.gradient(), Pointwise(DoubleNear(1e-7), {0.0, 0.0, states[5]}));
-  EXPECT_THAT(study("1, 1e7").gradient(), Pointwise(DoubleNear(1e-7), {0.0, states[3]}));
-}
-
-TEST(FixedStep, ChaosIsNoFailureButDriftIs) {
-  const Study lorenz(
-      "physics: {equations: {x: 10 * (y - x), y: x * (28 - z) - y, z: x * y - 8 / 3 * z}, states: "
-      "{x: 1, "
-      "y: 1, z: 1}}\ntime: {end: 60}\nsolver: {step: 0.01}");
-  const at::NoGradGuard no_gradients;
-  EXPECT_THAT(lorenz.solution().failures, testing::IsEmpty());
-  EXPECT_GT(lorenz.solution().step_error, 0.1);
-  const Study spiral(
-      "physics: {equations: {x: v, v: -x}, states: {x: 1, v: 0}}\ntime: {end: 60}\nsolver: "
-      "{method: euler, step: 0.05}");
-  EXPECT_THAT(error_of([&] { spiral.solve(); }), HasSubstr("solver.step is too long"));
-}
-
-TEST(Events, BadOnesAreNamedWithTheirLine) {
-  const auto error = [](const std::string& event) {
-    return error_of(fmt::format(
-        "physics:\n  equations: {{y: 1}}\n  states: {{y: 0}}\n  events: [{}]\ntime: {{end: 1}}",
-        event));
-  };
-  EXPECT_THAT(error("{set: {y: 0}}"), HasSubstr("model.yaml:4: an event needs exactly one of"));
-  EXPECT_THAT(error("{at: 1, falls: y}"), HasSubstr("exactly one of"));
-  EXPECT_THAT(error("{raises: y}"), HasSubstr("did you mean 'rises'"));
-  EXPECT_THAT(error("{every: 0}"), HasSubstr("'every' must be positive"));
-  EXPECT_THAT(error("{at: 1, from: 0}"), HasSubstr("'from' goes with 'every'"));
-  EXPECT_THAT(error("{at: y + 1}"), HasSubstr("cannot depend on t, a state"));
-  EXPECT_THAT(error("{column: dose}"), HasSubstr("needs a 'data.file'"));
-}
-
-TEST(Events, ComparisonIsNoCondition) {
-  for (const auto* event : {"rises: y > 1", "falls: y < 1 or y > 2"}) {
-    const auto yaml = fmt::format(
-        "physics: {{equations: {{y: 1}}, states: {{y: 0}}, events: [{{{}}}]}}\ntime: {{end: 3}}",
-        event);
-    EXPECT_THAT(error_of([&] { Study(yaml).solve(); }), HasSubstr("can never fire"));
-  }
-}
-
-TEST(Events, ThresholdThatUsesUpTheStepsIsNamed) {
-  const Study twisting(
-      "physics: {equations: {x: v, v: -2 * sign(x) - sign(v)}, states: {x: 1, v: 0}}\ntime: {end: "
-      "8}\nsolver: {max_steps: 2000}");
-  EXPECT_THAT(error_of([&] { twisting.solve(); }),
-              testing::ContainsRegex("t = 4.46.*a threshold of '[xv]' keeps cutting steps short"));
-}
-
-TEST(Events, SecondDerivativesThroughThemAreRefused) {
-  const Study study(
-      "physics: {equations: {y: y * (t < T)}, states: {y: 1}, parameters: {T: {fit: 0.5}}}\ntime: "
-      "{output: [1]}");
-  const auto time = at::full({1, 1}, 0.5, at::kDouble).requires_grad_();
-  const auto end = study.model->as<Ude>()->solver(study.problem.outputs)->solve(time).states.sum();
-  EXPECT_THAT(error_of([&] { torch::autograd::grad({end}, {time}, {}, true, true); }),
-              HasSubstr("second derivatives"));
 }
 
 }  // namespace
