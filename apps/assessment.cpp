@@ -129,6 +129,7 @@ Assessment::Assessment(const Models& models, const Problem& problem, const PinnO
   std::vector<Tensor> members;
   std::vector<Tensor> at_observations;
   for (const auto& model : models) {
+    const ModelVisit on_cpu(*model, at::kCPU);
     const auto solution = model->predict(problem.outputs, execution);
     members.push_back(evaluate_columns(*model, problem.outputs, solution.states, columns));
     if (failures.empty()) failures = describe(*problem.outputs, solution.failures);
@@ -160,6 +161,7 @@ Assessment::Assessment(const Models& models, const Problem& problem, const PinnO
 
   if (models[0]->as<Ude>() == nullptr) {
     method = models[0]->as<Surrogate>() != nullptr ? "surrogate" : (steps > 0 ? "windows" : "");
+    const ModelVisit on_cpu(*models[0], at::kCPU);
     check_against_solver(*models[0], problem, pinn, execution, *this);
   } else if (step_error > kTolerableStepError) {
     warnings.push_back(

@@ -84,6 +84,14 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
       checkpoint.insert(member_name(member, "training"), state);
       if (team.leads()) checkpoint.write(folder.checkpoint());
     };
+    // Only the first process goes on to assess the model, on all the data.
+    if (!team.leads() && model == models.back() && model->as<Ude>() != nullptr) {
+      hooks.release_data = [&] {
+        problem.observations = {};
+        problem.outputs.reset();
+        problem.true_states.reset();
+      };
+    }
     if (const auto state = checkpoint.part(member_name(member, "training"));
         !state.tensors.empty()) {
       model->restore(checkpoint.part(member_name(member, "model")), true);

@@ -21,7 +21,7 @@ struct Options {
   Backend backend = Backend::Auto;
   Team team;             ///< Of `train`. Only its leader writes.
   int machine_rank = 0;  ///< Among the processes on this machine, which each take a GPU.
-  int machine_size = 1;
+  int core_share = 0;    ///< If other processes may use the same cores: how many are its own.
 };
 
 struct TrainingOptions {

@@ -65,10 +65,8 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
                       fmt::format("{} iterations in {:.3g} s, stopped by {}", training.iterations,
                                   training.seconds, training.stop_reason));
   }
-  rows.emplace_back(
-      "backend",
-      fmt::format("{} on {}, {:.2g} s to compile", run.execution.is_fused() ? "fused" : "eager",
-                  run.execution.record->device.str(), run.execution.record->compile_seconds));
+  rows.emplace_back("backend", fmt::format("{}, {:.2g} s to compile", run.execution.describe(),
+                                           run.execution.record->compile_seconds));
   if (run.assessment.method == "windows") {
     rows.emplace_back("windows", std::to_string(run.assessment.steps));
   } else if (!run.assessment.method.empty()) {

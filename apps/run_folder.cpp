@@ -118,7 +118,8 @@ Json metrics_of(const RunSummary& run) {
     seconds += training.seconds;
   }
   Json metrics{{"backend", run.execution.is_fused() ? "fused" : "eager"},
-               {"device", run.execution.record->device.str()},
+               {"device", run.execution.record->main_device()},
+               {"device_seconds", run.execution.record->device_seconds},
                {"threads", at::get_num_threads()},
                {"iterations", iterations},
                {"stop_reason",

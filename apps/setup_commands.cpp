@@ -8,6 +8,7 @@
 
 #include "odeon/apps/commands.h"
 #include "odeon/apps/console.h"
+#include "odeon/apps/start.h"
 #include "odeon/core/compile/kernel_cache.h"
 #include "odeon/core/files.h"
 #include "odeon/core/plugin.h"
@@ -107,6 +108,7 @@ void new_plugin(const std::filesystem::path& folder) {
 }
 
 void doctor() {
+  set_up({.device = "cpu"});
   const auto cache = compile::kernel_cache_folder();
   std::error_code absent;
   const auto kernels =
@@ -122,9 +124,12 @@ void doctor() {
                fmt::format("{}, with {} kernel(s); it is safe to delete, and ODEON_CACHE moves it",
                            cache.string(), kernels)}});
   print_rows({{"kernels ", try_kernel({Backend::Fused})}});
-  for (int index = 0; index < cuda_device_count(); ++index)
+  for (int index = 0; index < cuda_device_count(); ++index) {
+    const auto gpu = cuda_gpu(index);
     print_rows({{fmt::format("cuda:{:<3}", index),
-                 try_kernel({.backend = Backend::Fused, .gpu = cuda_gpu(index)})}});
+                 fmt::format("{} with {} GB; {}", gpu.name, gpu.memory_bytes >> 30,
+                             try_kernel({.backend = Backend::Fused, .gpu = gpu}))}});
+  }
 }
 
 }  // namespace odeon::command

@@ -2,9 +2,10 @@
 
 #include <ATen/Parallel.h>
 
+#include <algorithm>
 #include <regex>
-#include <thread>
 
+#include "odeon/apps/cores.h"
 #include "odeon/core/files.h"
 
 namespace odeon::command {
@@ -21,8 +22,6 @@ std::optional<Gpu> choose_gpu(const Options& options) {
       "--device must be auto, cpu, cuda or cuda:N, got '{}'", excerpt(options.device));
   const bool automatic = options.device == "auto";
   if (options.device == "cpu" || (automatic && cuda_device_count() == 0)) return std::nullopt;
-  require(automatic || options.backend != Backend::Eager,
-          "--backend eager is the reference, and runs on the CPU only");
   auto gpu = cuda_gpu(index[1].matched ? std::stoi(index[1])
                                        : options.machine_rank % std::max(cuda_device_count(), 1));
   gpu.only_where_faster = automatic;
@@ -34,11 +33,12 @@ std::optional<Gpu> choose_gpu(const Options& options) {
 Execution set_up(const Options& options) {
   require(options.threads >= 0 && options.threads <= 4096,
           "--threads must be from 1 to 4096, got {}", options.threads);
+  const auto allowed = static_cast<int>(std::ranges::count(allowed_cores(), 1));
+  const int cores = options.core_share > 0 ? options.core_share : allowed;
   if (options.threads > 0) {
     at::set_num_threads(options.threads);
-  } else if (options.machine_size > 1) {
-    const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-    at::set_num_threads(std::clamp(cores / options.machine_size, 1, at::get_num_threads()));
+  } else if (cores > 0 && cores < at::get_num_threads()) {
+    at::set_num_threads(cores);
   }
   return {.backend = options.backend, .gpu = choose_gpu(options)};
 }

@@ -14,6 +14,8 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 if(EXISTS ${LibTorch_LIBRARY_DIR}/libtorch_cuda.so)
   find_package(OdeonCuda)
+elseif(CMAKE_REQUIRE_FIND_PACKAGE_OdeonCuda)
+  message(FATAL_ERROR "The LibTorch in ${LibTorch_PREFIX} has no CUDA, so it cannot use a GPU.")
 endif()
 
 # Plotly's script comes with its Python package.

@@ -8,10 +8,10 @@ Tensor Team::own_rows(const Tensor& all) const {
 }
 
 Tensor Team::sum(const Tensor& values) const {
-  if (size == 1) return values.cpu();
+  if (size == 1) return values;
   auto total = values.cpu().clone(at::MemoryFormat::Contiguous);
   add_up({total.data_ptr<double>(), static_cast<size_t>(total.numel())});
-  return total;
+  return total.to(values.device());
 }
 
 double Team::sum(double value) const {
@@ -20,7 +20,7 @@ double Team::sum(double value) const {
 }
 
 Tensor Team::join(const Tensor& rows) const {
-  if (size == 1) return rows.cpu();
+  if (size == 1) return rows;
   const auto counts = at::zeros({size}, at::kDouble);
   counts[rank].fill_(rows.size(0));
   const auto ends = sum(counts).cumsum(0).to(at::kLong);
@@ -28,7 +28,7 @@ Tensor Team::join(const Tensor& rows) const {
   shape[0] = ends[-1].item<int64_t>();
   const auto all = at::zeros(shape, at::kDouble);
   all.narrow(0, ends[rank].item<int64_t>() - rows.size(0), rows.size(0)).copy_(rows);
-  return sum(all);
+  return sum(all).to(rows.device());
 }
 
 std::string Team::join(const std::string& text) const {

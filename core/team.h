@@ -25,7 +25,6 @@ struct Team {
   }
   Tensor own_rows(const Tensor& all) const;
 
-  /// On the CPU.
   Tensor sum(const Tensor& values) const;
   double sum(double value) const;
   /// The rows of all processes, in order.

@@ -21,6 +21,14 @@ inline std::vector<double> to_vector(const Tensor& tensor) {
   return {flat.const_data_ptr<double>(), flat.const_data_ptr<double>() + flat.numel()};
 }
 
+/// The elements of all tensors as one float64 vector on `device`.
+inline Tensor end_to_end(std::span<const Tensor> tensors, at::Device device) {
+  const auto options = at::device(device).dtype(at::kDouble);
+  std::vector parts{at::empty({0}, options)};
+  for (const auto& tensor : tensors) parts.push_back(tensor.flatten().to(options));
+  return at::cat(parts);
+}
+
 inline Tensor to_indices(const std::vector<int64_t>& indices) {
   return at::tensor(indices, at::kLong);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace odeon {
 
@@ -25,9 +26,11 @@ FittedValue::FittedValue(const Definition& definition, const Timeline& all)
 }
 
 Tensor FittedValue::transform(const Tensor& free) const {
-  const auto bounds = to_vector(bounds_);
-  const double low = bounds[0];
-  const double high = bounds[1];
+  // Reading them at every call would wait for a GPU.
+  if (std::exchange(read_version_, bounds_._version()) != bounds_._version())
+    read_bounds_ = to_vector(bounds_);
+  const double low = read_bounds_[0];
+  const double high = read_bounds_[1];
   if (std::isfinite(low) && std::isfinite(high))
     return low + (high - low) * (free + ((start_ - low) / (high - start_)).log()).sigmoid();
   if (std::isfinite(low)) return low + (start_ - low) * free.exp();

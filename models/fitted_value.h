@@ -37,6 +37,8 @@ class FittedValue : public torch::nn::Module {
   std::vector<std::string> row_names_;
   Tensor start_;
   Tensor bounds_;
+  mutable std::vector<double> read_bounds_;
+  mutable int64_t read_version_ = -1;
 };
 
 }  // namespace odeon

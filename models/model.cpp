@@ -94,24 +94,42 @@ Networks Model::networks() const {
   return networks;
 }
 
-Tensor Model::fitted(const Timeline& timeline) const {
-  if (fits_.empty()) return at::empty({timeline.size(), 0}, at::kDouble);
-  std::vector<Tensor> columns;
+at::Device Model::device() const {
+  for (const auto& tensors : {parameters(), buffers()}) {
+    if (!tensors.empty()) return tensors[0].device();
+  }
+  return at::kCPU;
+}
+
+FittedRows Model::fitted_rows(const Timeline& timeline) const {
+  FittedRows rows{at::empty({timeline.size(), 0}, at::device(device()).dtype(at::kDouble))};
   for (const auto& fit : fits_)
-    columns.push_back(fit->value().index_select(0, fit->rows_of(timeline)));
+    rows.of_fits.push_back(fit->rows_of(timeline).to(fit->raw.device()));
+  return rows;
+}
+
+Tensor Model::fitted(const FittedRows& rows) const {
+  if (fits_.empty()) return rows.no_columns;
+  std::vector<Tensor> columns;
+  for (size_t i = 0; i < fits_.size(); ++i) {
+    // On a GPU, the gradient of a selection is summed in no fixed order, but that of a copy is.
+    const auto value = fits_[i]->value();
+    columns.push_back(value.size(0) == 1 ? value.expand({rows.no_columns.size(0), -1})
+                                         : value.index_select(0, rows.of_fits[i]));
+  }
   return at::cat(columns, 1);
 }
 
-FittedLinks Model::fitted_links(const Timeline& timeline) const {
-  std::vector<Tensor> indices{at::empty({timeline.size(), 0}, at::kLong)};
-  std::vector<Tensor> slopes{at::empty({timeline.size(), 0}, at::kDouble)};
+FittedLinks Model::fitted_links(const FittedRows& rows) const {
+  std::vector indices{rows.no_columns.to(at::kLong)};
+  std::vector slopes{rows.no_columns};
   int64_t offset = weight_count(networks().weights);
-  for (const auto& fit : fits_) {
-    const auto rows = fit->rows_of(timeline);
+  for (size_t i = 0; const auto& fit : fits_) {
+    const auto& own = rows.of_fits[i++];
     const int64_t moves = fit->raw.requires_grad() ? 1 : 0;
-    indices.push_back(
-        moves * (offset + at::arange(fit->raw.numel()).view_as(fit->raw).index_select(0, rows)));
-    slopes.push_back(moves * fit->slope().index_select(0, rows));
+    const auto elements = at::arange(fit->raw.numel(), own.options()).view_as(fit->raw);
+    indices.push_back(moves * (offset + elements.index_select(0, own)));
+    slopes.push_back(moves * fit->slope().index_select(0, own));
     offset += moves * fit->raw.numel();
   }
   return {at::cat(indices, 1), at::cat(slopes, 1)};
@@ -155,7 +173,8 @@ void Model::freeze(const std::string& name) {
 Archive Model::to_archive() const {
   Archive archive;
   for (const auto& tensors : {named_parameters(), named_buffers()}) {
-    for (const auto& entry : tensors) archive.tensors[entry.key()] = entry.value().detach().clone();
+    for (const auto& entry : tensors)
+      archive.tensors[entry.key()] = entry.value().detach().cpu().clone();
   }
   for (const auto& fit : fits_)
     archive.texts[child_name("fit", fit->definition().name)] = fit->row_names();
@@ -164,6 +183,7 @@ Archive Model::to_archive() const {
 
 void Model::restore(const Archive& archive, bool whole) {
   const at::NoGradGuard no_gradients;
+  const ModelVisit on_cpu(*this, at::kCPU);
   for (const auto& child : named_children()) {
     const auto* fit = child.value()->as<FittedValue>();
     for (const auto& tensors :
@@ -186,10 +206,35 @@ void Model::restore(const Archive& archive, bool whole) {
   }
 }
 
+ModelVisit::ModelVisit(const Model& model, at::Device device) {
+  std::vector<Tensor> copies;
+  for (const auto& tensors : {model.parameters(), model.buffers()}) {
+    for (const auto& tensor : tensors) {
+      if (tensor.device() == device) continue;
+      copies.push_back(tensor.detach().to(device));
+      moved_.emplace_back(tensor, tensor.data());
+    }
+  }
+  // Only now, so that running out of memory leaves the model whole.
+  for (size_t i = 0; i < copies.size(); ++i) moved_[i].first.set_data(copies[i]);
+}
+
+ModelVisit::~ModelVisit() {
+  for (const auto& [tensor, home] : moved_) {
+    try {
+      home.copy_(tensor.detach());
+    } catch (const c10::Error& error) {
+      warn(fmt::format("the model's values were lost with its device: {}", message_of(error)));
+    }
+    tensor.set_data(home);
+  }
+}
+
 Tensor evaluate_columns(const Model& model, const std::shared_ptr<const Timeline>& timeline,
                         const Tensor& states, const std::vector<std::string>& columns) {
-  return Readout(model.system(), EpisodeInputs(model.system(), timeline), model.networks(), columns,
-                 {})(states, model.fitted(*timeline));
+  const Readout readout(model.system(), EpisodeInputs(model.system(), timeline), model.networks(),
+                        columns, {Backend::Eager}, model.device());
+  return readout(states.to(model.device()), model.fitted(*timeline)).to(states.device());
 }
 
 }  // namespace odeon

@@ -21,7 +21,15 @@ struct FittedLinks {
   Tensor slope;  ///< The column's derivative along that variable; 0 if it is frozen.
 };
 
+/// For each `fit` binding, the row of it that each episode of a timeline takes.
+struct FittedRows {
+  Tensor no_columns;  ///< `[episodes, 0]`, on the model's device.
+  std::vector<Tensor> of_fits;
+};
+
 /// A system together with what it leaves unknown: its learned terms and its fitted values.
+///
+/// `to(device)` moves it, and its results are then on that device. Its tensors stay float64.
 class Model : public torch::nn::Module {
  public:
   Model(const Problem& problem, int64_t seed);
@@ -37,6 +45,8 @@ class Model : public torch::nn::Module {
     return solution.states;
   }
 
+  /// Where its tensors are; the CPU if it has none.
+  at::Device device() const;
   const std::shared_ptr<const System>& system() const { return system_; }
   const std::map<std::string, std::shared_ptr<Mlp>>& terms() const { return terms_; }
   const std::vector<std::shared_ptr<FittedValue>>& fits() const { return fits_; }
@@ -48,8 +58,11 @@ class Model : public torch::nn::Module {
   /// The learned terms, and the weights of any other network in the model. Frozen ones are buffers.
   Networks networks() const;
   /// `[episodes, fitted columns]`
-  Tensor fitted(const Timeline& timeline) const;
-  FittedLinks fitted_links(const Timeline& timeline) const;
+  Tensor fitted(const Timeline& timeline) const { return fitted(fitted_rows(timeline)); }
+  /// The same in two parts, of which training repeats only the second.
+  FittedRows fitted_rows(const Timeline& timeline) const;
+  Tensor fitted(const FittedRows& rows) const;
+  FittedLinks fitted_links(const FittedRows& rows) const;
   /// What an optimiser moves: the weights of `networks`, learned terms first, then the fits.
   std::vector<Tensor> trainable() const;
   /// How many elements at the start of `trainable` are weights of learned terms.
@@ -67,6 +80,20 @@ class Model : public torch::nn::Module {
   std::shared_ptr<const System> system_;
   std::map<std::string, std::shared_ptr<Mlp>> terms_;
   std::vector<std::shared_ptr<FittedValue>> fits_;
+};
+
+/// Moves a model's tensors to a device, and back when it ends. They keep their identity, so solvers
+/// and optimisers that hold them go on working.
+class ModelVisit {
+ public:
+  ModelVisit(const Model& model, at::Device device);
+  ModelVisit(const ModelVisit&) = delete;
+  ModelVisit& operator=(const ModelVisit&) = delete;
+  ~ModelVisit();
+
+ private:
+  /// Each tensor that was moved, and its memory at home. Going back thus allocates nothing.
+  std::vector<std::pair<Tensor, Tensor>> moved_;
 };
 
 /// Everything that a model's system can name, at the times of a timeline, from the states there.

@@ -40,12 +40,13 @@ Tensor Pinn::forward(const Tensor& time, const Tensor& initial) const {
 
 Solution Pinn::predict(const std::shared_ptr<const Timeline>& timeline,
                        const Execution& /*execution*/) const {
+  const double first = start();
+  const double last = end();
   for (const double time : timeline->times) {
-    require(time >= start() && time <= end(),
-            "the PINN knows t = {} to {}, not t = {}; train it again for that", start(), end(),
-            time);
+    require(time >= first && time <= last,
+            "the PINN knows t = {} to {}, not t = {}; train it again for that", first, last, time);
   }
-  return {forward(to_tensor(timeline->times, {-1, 1}),
+  return {forward(to_tensor(timeline->times, {-1, 1}).to(device()),
                   EpisodeInputs(system(), timeline).initial_states(fitted(*timeline)))};
 }
 

@@ -73,7 +73,7 @@ Solution WindowedPinn::predict(const std::shared_ptr<const Timeline>& timeline,
     states.push_back(own.states(features_, times));
     solution.steps = std::max(solution.steps, own.initial.size(0));
   }
-  solution.states = at::cat(states);
+  solution.states = at::cat(states).to(device());
   return solution;
 }
 

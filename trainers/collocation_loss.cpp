@@ -39,6 +39,9 @@ CollocationLoss::CollocationLoss(const Pinn& model, const Problem& problem,
     : model_(model),
       observations_(problem.observations.with(Role::Train)),
       episode_inputs_(problem.system, problem.outputs),
+      rows_(model.fitted_rows(*problem.outputs)),
+      start_(model.start()),
+      end_(model.end()),
       options_(options.pinn),
       seed_(options.seed),
       rate_sizes_(typical.rate),
@@ -61,11 +64,11 @@ std::vector<double> CollocationLoss::random_times(int64_t size, int64_t round) c
   const auto shares = (at::arange(size, at::kDouble) +
                        at::rand({size}, make_generator(seed_, 1000 + round), at::kDouble)) /
                       size;
-  auto times = to_vector(model_.start() + (model_.end() - model_.start()) * shares);
+  auto times = to_vector(start_ + (end_ - start_) * shares);
   // A network puts a jump halfway between the points around it, so these lie evenly on both sides.
-  const double spacing = (model_.end() - model_.start()) / static_cast<double>(size);
+  const double spacing = (end_ - start_) / static_cast<double>(size);
   for (const double time : switches_) {
-    const auto next = std::llround((time - model_.start()) / spacing);
+    const auto next = std::llround((time - start_) / spacing);
     for (int64_t i = std::max<int64_t>(next - 3, 0); i < std::min<int64_t>(next + 3, size); ++i) {
       times[i] = time + (static_cast<double>(i - next) + 0.5) * spacing;
     }
@@ -83,13 +86,15 @@ void CollocationLoss::prepare(std::map<std::string, Tensor>& memory) {
     const auto candidates = random_times(10 * options_.points, -2);
     use(candidates);
     value();
-    const auto sizes =
-        (team_.join(outputs_).slice(0, 0, std::ssize(candidates)).slice(1, 0, rate_sizes_.numel()) /
-         rate_sizes_)
-            .abs()
-            .sum(1)
-            .nan_to_num() +
-        1e-300;
+    const auto sizes = (team_.join(outputs_)
+                            .cpu()
+                            .slice(0, 0, std::ssize(candidates))
+                            .slice(1, 0, rate_sizes_.numel()) /
+                        rate_sizes_)
+                           .abs()
+                           .sum(1)
+                           .nan_to_num() +
+                       1e-300;
     const auto drawn =
         sizes.multinomial((options_.points + 1) / 2, false, make_generator(seed_, 4));
     memory["collocation"] = at::cat({to_tensor(random_times(options_.points / 2 + 1, -1)),
@@ -100,7 +105,7 @@ void CollocationLoss::prepare(std::map<std::string, Tensor>& memory) {
 
 void CollocationLoss::use(std::vector<double> times) {
   const auto size = std::ssize(times);
-  times.push_back(model_.start());
+  times.push_back(start_);
   times.insert(times.end(), observations_.timeline->times.begin(),
                observations_.timeline->times.end());
   const auto points = episode_inputs_.points(std::vector<int64_t>(times.size()), times);
@@ -115,14 +120,15 @@ void CollocationLoss::use(std::vector<double> times) {
              at::block_diag({physics, initial, std::sqrt(options_.weights.data) * data_.weights})};
   if (data_.logged.defined())
     misfit_.logged = at::constant_pad_nd(data_.logged, {2 * rate_sizes_.numel(), 0});
-  misfit_ = misfit_.with([&](const Tensor& all) { return team_.own_rows(all); });
+  const auto device = rows_.no_columns.device();
+  misfit_ = misfit_.with([&](const Tensor& all) { return team_.own_rows(all).to(device); });
   schedule_ = single_steps(team_.own_rows(points.fixed),
                            team_.own_rows(at::cat({signals, signals[size].expand_as(signals)}, 1)));
-  no_carry_ = at::empty({schedule_->trajectories(), 0}, at::kDouble);
+  no_carry_ = rows_.no_columns.expand({schedule_->trajectories(), 0});
 }
 
 Tensor CollocationLoss::fitted() const {
-  return model_.fitted(episode_inputs_.timeline()).expand({no_carry_.size(0), -1});
+  return model_.fitted(rows_).expand({no_carry_.size(0), -1});
 }
 
 Tensor CollocationLoss::value() {
@@ -133,13 +139,14 @@ Tensor CollocationLoss::value() {
 
 double CollocationLoss::rmse() const {
   const auto outputs = team_.join(outputs_);
-  return data_.rmse(
-      outputs.slice(0, outputs.size(0) - data_.targets.size(0)).slice(1, 2 * rate_sizes_.numel()));
+  return data_.with([&](const Tensor& all) { return all.to(outputs.device()); })
+      .rmse(outputs.slice(0, outputs.size(0) - data_.targets.size(0))
+                .slice(1, 2 * rate_sizes_.numel()));
 }
 
 void CollocationLoss::linearise(NormalEquations& equations) {
-  const auto links = model_.fitted_links(episode_inputs_.timeline());
-  scan_.sensitivities(no_carry_, fitted(), *schedule_, [&](const Sensitivities& block) {
+  const auto links = model_.fitted_links(rows_);
+  scan_.sensitivities(no_carry_, fitted(), schedule_, [&](const Sensitivities& block) {
     misfit_.add(block,
                 {links.index.expand({block.results.numel(), -1}),
                  links.slope.expand({block.results.numel(), -1})},

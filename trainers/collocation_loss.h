@@ -33,6 +33,9 @@ class CollocationLoss final : public Loss {
   const Pinn& model_;
   Observations observations_;
   EpisodeInputs episode_inputs_;
+  FittedRows rows_;
+  double start_;
+  double end_;
   PinnOptions options_;
   int64_t seed_;
   std::vector<double> switches_;

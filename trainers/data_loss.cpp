@@ -1,86 +1,47 @@
 #include "odeon/trainers/data_loss.h"
 
+#include <utility>
+
 namespace odeon {
-namespace {
 
-/// Errors within an episode go together, so whole episodes are weighted where there are enough.
-constexpr int64_t kEpisodesToResample = 20;
+DataLoss::DataLoss(Setup setup, DataShare share)
+    : setup_(std::move(setup)), own_(std::move(share)) {}
 
-/// The Bayesian bootstrap (Rubin 1981): exponential weights, with mean 1, on the squares.
-Tensor bootstrap_weights(const Timeline& timeline, int64_t seed) {
-  const bool by_episode = timeline.size() >= kEpisodesToResample;
-  const auto draws =
-      at::empty({by_episode ? timeline.size() : std::ssize(timeline.times), 1}, at::kDouble)
-          .exponential_(1, make_generator(seed, 2));
-  const auto weights =
-      by_episode ? draws.index_select(0, to_indices(timeline.episode_of_samples())) : draws;
-  return (weights / weights.mean()).sqrt();
-}
-
-}  // namespace
-
-DataLoss::DataLoss(Setup setup, Observations observations)
-    : setup_(std::move(setup)),
-      observations_(std::move(observations)),
-      misfit_(Misfit::of(observations_, setup_.sigmas)) {
-  if (setup_.bootstrap) misfit_.weights *= bootstrap_weights(*observations_.timeline, setup_.seed);
-  if (setup_.half_life) {
-    const auto times = to_tensor(observations_.timeline->times, {-1, 1});
-    const auto recency = ((times - times.max()) / *setup_.half_life).exp2();
-    misfit_.weights *= (recency / recency.mean()).sqrt();
-    unevenness_ = (recency / recency.mean()).square().mean().item<double>();
-  }
-  use(at::arange(observations_.timeline->size()));
-}
-
-void DataLoss::use(const Tensor& episodes) {
-  const auto team = setup_.execution.team.for_items(episodes.numel());
-  auto timeline = observations_.timeline;
-  auto misfit = misfit_;
-  if (const auto own = team.own_rows(episodes); own.numel() < timeline->size()) {
-    const auto chosen = std::make_shared<Timeline>(Timeline{.nodes = timeline->nodes});
-    std::vector<int64_t> samples;
-    for (const auto n : std::span(own.const_data_ptr<int64_t>(), own.numel())) {
-      chosen->add(timeline->episodes[n], timeline->times_of(n));
-      for (auto i = timeline->first_sample[n]; i < timeline->first_sample[n + 1]; ++i)
-        samples.push_back(i);
-    }
-    misfit = misfit.with(
-        [rows = to_indices(samples)](const Tensor& all) { return all.index_select(0, rows); });
-    // A batch stands for all episodes.
-    misfit.weights *=
-        std::sqrt(static_cast<double>(timeline->size()) / static_cast<double>(episodes.numel()));
-    timeline = chosen;
-  }
-  const auto& system = *setup_.model->system();
-  auto solver = setup_.solver->on(timeline);
-  Readout readout(setup_.model->system(), solver->episode_inputs(), setup_.model->networks(),
-                  observations_.names(), setup_.execution);
-  misfit = misfit.with([&](const Tensor& all) { return all.to(solver->device()); });
+std::shared_ptr<const DataLoss::Part> DataLoss::part_of(const DataShare& episodes) const {
+  const auto& model = *setup_.model;
+  const auto device = model.device();
+  auto misfit = episodes.misfit.with([&](const Tensor& all) { return all.to(device); });
+  auto solver = setup_.solver->on(episodes.timeline);
+  Readout readout(model.system(), solver->episode_inputs(), model.networks(), own_.names,
+                  setup_.execution, device);
   const auto positions = readout.positions_among_states();
   auto squares =
-      positions.defined() ? misfit.as_squares(positions, system.states()) : SquaredLoss{};
-  part_ = std::make_unique<Part>(std::move(solver), std::move(readout), std::move(misfit),
-                                 std::move(squares), team);
+      positions.defined() ? misfit.as_squares(positions, model.system()->states()) : SquaredLoss{};
+  return std::make_shared<const Part>(std::move(solver), std::move(readout), std::move(misfit),
+                                      std::move(squares), model.fitted_rows(*episodes.timeline));
 }
 
-Tensor DataLoss::fitted() const {
-  return setup_.model->fitted(part_->solver->episode_inputs().timeline())
-      .to(part_->solver->device());
+const DataLoss::Part& DataLoss::part() {
+  if (!part_) part_ = part_of(own_);
+  return *part_;
 }
 
 Tensor DataLoss::value() {
-  const auto values = fitted();
-  auto solution = part_->solver->trial(values, part_->squares);
+  failures_.clear();
+  const auto& [solver, readout, misfit, squares, rows] = part();
+  // Other processes may have all of a batch.
+  if (rows.no_columns.size(0) == 0) return (predictions_ = misfit.targets).sum();
+  const auto fitted = setup_.model->fitted(rows);
+  auto solution = solver->trial(fitted, squares);
   failures_ = std::move(solution.failures);
-  if (!failures_.empty()) return at::scalar_tensor(NAN, at::kDouble);
-  const auto predictions = part_->readout(solution.states, values);
+  if (!failures_.empty()) return at::scalar_tensor(NAN, fitted.options());
+  const auto predictions = readout(solution.states, fitted);
   predictions_ = predictions.detach();
-  return part_->squares.empty() ? part_->misfit.value(predictions) : solution.loss;
+  return squares.empty() ? misfit.value(predictions) : solution.loss;
 }
 
 std::string DataLoss::failure() const {
-  const auto causes = part_->team.join(
+  const auto causes = own_.team.join(
       failures_.empty() ? ""
                         : describe(part_->solver->episode_inputs().timeline(), failures_) + "\n");
   return causes.empty() ? "the loss or its gradient is not a finite number"
@@ -88,28 +49,51 @@ std::string DataLoss::failure() const {
 }
 
 void DataLoss::linearise(NormalEquations& equations) {
-  const auto& timeline = part_->solver->episode_inputs().timeline();
-  const auto values = fitted();
-  equations.unevenness = unevenness_;
-  auto links = setup_.model->fitted_links(timeline);
-  links = {links.index.to(values.device()), links.slope.to(values.device())};
-  const auto owners = to_indices(timeline.episode_of_samples()).to(values.device());
-  part_->solver->sensitivities(values, [&](const Sensitivities& states) {
+  const auto& own = part();
+  const auto fitted = setup_.model->fitted(own.rows);
+  equations.unevenness = own_.unevenness;
+  const auto links = setup_.model->fitted_links(own.rows);
+  const auto owners =
+      to_indices(own.solver->episode_inputs().timeline().episode_of_samples()).to(fitted.device());
+  own.solver->sensitivities(fitted, [&](const Sensitivities& states) {
     const auto episodes = owners.index_select(0, states.results);
-    part_->misfit.add(
-        part_->readout(states, values),
-        {links.index.index_select(0, episodes), links.slope.index_select(0, episodes)}, equations);
+    own.misfit.add(own.readout(states, fitted),
+                   {links.index.index_select(0, episodes), links.slope.index_select(0, episodes)},
+                   equations);
   });
 }
 
 void DataLoss::draw_batch(int64_t size, int64_t round) {
-  const auto episodes = observations_.timeline->size();
-  if (size >= episodes) return;
-  // Each pass through the data takes every episode once, in a new order.
-  const auto batches = episodes / size;
-  const auto order =
-      at::randperm(episodes, make_generator(setup_.seed, 1000 + round / batches), at::kLong);
-  use(order.narrow(0, round % batches * size, size));
+  const auto episodes = own_.all_episodes;
+  if (size >= episodes) {
+    if (std::exchange(is_batch_, false)) part_.reset();
+    return;
+  }
+  is_batch_ = true;
+  part_.reset();
+  const auto order = [&](int64_t pass) {
+    return at::randperm(episodes, make_generator(setup_.seed, 1000 + pass), at::kLong);
+  };
+  if (!setup_.repeats_batches) {
+    // Each pass through the data takes every episode once, in a new order.
+    const auto batches = episodes / size;
+    part_ = part_of(own_.batch(order(round / batches).narrow(0, round % batches * size, size)));
+    return;
+  }
+  const auto batches = (episodes + size - 1) / size;
+  kept_batches_.resize(batches);
+  auto& kept = kept_batches_[round % batches];
+  part_ = kept ? kept : part_of(own_.batch(order(0).tensor_split(batches)[round % batches]));
+  if (is_worth_keeping()) kept = part_;
+}
+
+bool DataLoss::is_worth_keeping() const {
+  // For each sample: targets and weights, twice, and the time and inputs of about as many steps.
+  const auto& system = *setup_.model->system();
+  const auto columns = 4 * system.states() + 4 * (1 + system.columns(System::Home::Input));
+  const auto bytes = 8 * columns * std::ssize(own_.timeline->times);
+  const auto& gpu = setup_.execution.gpu;
+  return gpu && !setup_.model->device().is_cpu() && bytes < gpu->memory_bytes / 8;
 }
 
 }  // namespace odeon

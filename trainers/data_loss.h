@@ -1,54 +1,55 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "odeon/core/episodes/readout.h"
-#include "odeon/trainers/misfit.h"
+#include "odeon/trainers/data_share.h"
 
 namespace odeon {
 
-/// The misfit between observations and a model that is run through the solver.
+/// The misfit between observations and a model that is run through the solver, on the model's
+/// device.
 class DataLoss final : public Loss {
  public:
   struct Setup {
     const Model* model;
     std::shared_ptr<const Integrator> solver;  ///< On any timeline.
-    Tensor sigmas;
     Execution execution;
     int64_t seed = 0;  ///< Of the batches.
-    std::optional<double> half_life;
-    bool bootstrap = false;  ///< Weights the data at random, as a member of an ensemble sees them.
+    /// Draws the batches once, so that they can stay on a GPU. That suits only large ones.
+    bool repeats_batches = false;
   };
 
-  DataLoss(Setup setup, Observations observations);
+  DataLoss(Setup setup, DataShare share);
 
   Tensor value() override;
   std::string failure() const override;
-  double rmse() const override { return part_->misfit.rmse(predictions_, part_->team); }
-  Team team() const override { return part_->team; }
+  double rmse() const override { return part_->misfit.rmse(predictions_, own_.team); }
+  Team team() const override { return own_.team; }
   Tensor residuals() const override { return part_->misfit.residuals(predictions_); }
   void linearise(NormalEquations& equations) override;
   void draw_batch(int64_t size, int64_t round) override;
 
  private:
+  /// Some episodes, ready to be solved.
   struct Part {
     std::shared_ptr<const Integrator> solver;
     Readout readout;
     Misfit misfit;
     SquaredLoss squares;  ///< The misfit on the states themselves, if it can be put so.
-    Team team;
+    FittedRows rows;
   };
 
-  /// Takes this process's share of these episodes.
-  void use(const Tensor& episodes);
-  Tensor fitted() const;
+  std::shared_ptr<const Part> part_of(const DataShare& episodes) const;
+  /// The present batch, or without one all own episodes.
+  const Part& part();
+  bool is_worth_keeping() const;
 
   Setup setup_;
-  Observations observations_;
-  Misfit misfit_;
-  double unevenness_ = 1;  ///< The mean square of the weights for age, whose mean is 1.
-  std::unique_ptr<Part> part_;
+  DataShare own_;
+  std::shared_ptr<const Part> part_;
+  bool is_batch_ = false;
+  std::vector<std::shared_ptr<const Part>> kept_batches_;
   Tensor predictions_;
   std::vector<Failure> failures_;
 };

@@ -200,8 +200,8 @@ class Explainer {
   std::shared_ptr<DataLoss> loss_of(const Model& model) const {
     const auto solver = std::make_shared<Solver>(model.system(), model.networks(), problem_.solver,
                                                  execution_, training_.timeline);
-    return std::make_shared<DataLoss>(
-        DataLoss::Setup{&model, solver, observation_sigmas(training_), execution_}, training_);
+    return std::make_shared<DataLoss>(DataLoss::Setup{&model, solver, execution_},
+                                      DataShare(training_, {observation_sigmas(training_)}));
   }
 
   double rmse_of(const Model& model) const {
@@ -306,6 +306,7 @@ Explanation explain(const Model& model, const Problem& problem, const ExplainOpt
   const at::NoGradGuard no_gradients;
   require(options.degree >= 0 && options.degree <= 20, "--degree must be from 0 to 20, got {}",
           options.degree);
+  const ModelVisit on_cpu(model, at::kCPU);
   return Explainer(model, problem, options, execution).run();
 }
 

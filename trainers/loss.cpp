@@ -4,20 +4,18 @@
 
 #include <algorithm>
 
+#include "odeon/core/compile/step.h"
+
 namespace odeon {
 namespace {
 
-/// Small tensors cost more to dispatch than to copy, so they are joined by hand.
-Tensor join(const std::vector<Tensor>& parts, const std::vector<Tensor>& shapes) {
-  int64_t size = 0;
-  for (const auto& shape : shapes) size += shape.numel();
-  auto joined = at::empty({size}, at::kDouble);
+/// On the CPU, small tensors cost more to dispatch than to copy, so they are joined by hand.
+Tensor join(const std::vector<Tensor>& parts, at::Device device) {
+  if (!device.is_cpu()) return end_to_end(parts, device).detach();
+  auto joined = at::empty({weight_count(parts)}, at::kDouble);
   auto* out = joined.data_ptr<double>();
-  for (size_t i = 0; i < parts.size(); ++i) {
-    out = parts[i].defined()
-              ? std::copy_n(parts[i].contiguous().const_data_ptr<double>(), parts[i].numel(), out)
-              : std::fill_n(out, shapes[i].numel(), 0.0);
-  }
+  for (const auto& part : parts)
+    out = std::copy_n(part.contiguous().const_data_ptr<double>(), part.numel(), out);
   return joined;
 }
 
@@ -25,8 +23,6 @@ Tensor join(const std::vector<Tensor>& parts, const std::vector<Tensor>& shapes)
 
 void NormalEquations::add(const Tensor& positions, const Tensor& jacobian, const Tensor& values) {
   constexpr int64_t kPanel = 96;
-  matrix = matrix.to(jacobian.device());
-  gradient = gradient.to(jacobian.device());
   // The matrix is symmetric, so only panels from the diagonal down are multiplied.
   for (int64_t first = 0; first < jacobian.size(1); first += kPanel) {
     const auto panel = jacobian.slice(1, first).t().mm(jacobian.slice(1, first, first + kPanel));
@@ -35,15 +31,14 @@ void NormalEquations::add(const Tensor& positions, const Tensor& jacobian, const
   }
   gradient.addmv_(jacobian.t(), values);
   terms.view(-1).index_copy_(0, positions, values);
-  loss += values.dot(values).item<double>();
-  residuals += values.numel();
+  rows_ += values.numel();
   kept_rows_.emplace_back(positions, jacobian);
   drop_rows_if_large();
 }
 
 void NormalEquations::drop_rows_if_large() {
   constexpr int64_t kMostKept = 16 << 20;
-  if (residuals * gradient.numel() > kMostKept) kept_rows_.clear();
+  if (rows_ * gradient.numel() > kMostKept) kept_rows_.clear();
 }
 
 void NormalEquations::finish(const Team& team) {
@@ -51,7 +46,8 @@ void NormalEquations::finish(const Team& team) {
   matrix = team.sum(matrix);
   gradient = team.sum(gradient);
   terms = team.join(terms);
-  loss = team.sum(loss);
+  loss = terms.square().sum().item<double>();
+  rows_ = std::llround(team.sum(static_cast<double>(rows_)));
   residuals = std::llround(team.sum(static_cast<double>(residuals)));
   drop_rows_if_large();
 }
@@ -69,16 +65,31 @@ Objective::Objective(std::shared_ptr<Loss> loss, std::vector<Tensor> variables,
     : loss_(std::move(loss)),
       variables_(std::move(variables)),
       first_weights_(std::move(first_weights)),
-      needs_rmse_(needs_rmse) {}
+      needs_rmse_(needs_rmse),
+      device_(variables_.empty() ? at::kCPU : variables_[0].device()) {}
 
-Tensor Objective::point() const { return join(variables_, variables_); }
+Tensor Objective::point() const { return join(variables_, device_); }
 
 void Objective::move_to(const Tensor& point) {
-  const auto* values = point.const_data_ptr<double>();
-  for (const auto& variable : variables_) {
-    std::copy_n(values, variable.numel(), variable.data_ptr<double>());
-    values += variable.numel();
+  for (int64_t first = 0; const auto& variable : variables_) {
+    if (device_.is_cpu()) {
+      std::copy_n(point.const_data_ptr<double>() + first, variable.numel(),
+                  variable.data_ptr<double>());
+    } else {
+      variable.detach().copy_(point.narrow(0, first, variable.numel()).view_as(variable));
+    }
+    first += variable.numel();
   }
+}
+
+Tensor Objective::gradient_of(const Tensor& value) const {
+  auto parts = value.requires_grad()
+                   ? torch::autograd::grad({value}, variables_, {}, false, false, true)
+                   : std::vector<Tensor>(variables_.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (!parts[i].defined()) parts[i] = at::zeros_like(variables_[i]);
+  }
+  return join(parts, device_);
 }
 
 Evaluation Objective::evaluate(const Tensor& point, bool with_gradient, double decay) {
@@ -86,31 +97,26 @@ Evaluation Objective::evaluate(const Tensor& point, bool with_gradient, double d
   const at::AutoGradMode recording(with_gradient);
   const auto value = loss_->value();
   const auto team = loss_->team();
-  Evaluation result{point, team.sum(value.item<double>())};
-  if (!result.is_finite()) return result;
-  if (needs_rmse_) result.rmse = loss_->rmse();
-  if (with_gradient) {
-    result.gradient = join(value.requires_grad()
-                               ? torch::autograd::grad({value}, variables_, {}, false, false, true)
-                               : std::vector<Tensor>(variables_.size()),
-                           variables_);
-    result.gradient = team.sum(result.gradient);
-    const std::span gradient(result.gradient.const_data_ptr<double>(), point.numel());
-    if (!std::ranges::all_of(gradient, [](double x) { return std::isfinite(x); })) return {point};
-  }
+  auto total = team.sum(value.detach());
+  const auto gradient = with_gradient ? team.sum(gradient_of(value)) : Tensor();
   if (decay > 0) {
     const auto weights = point.narrow(0, 0, first_weights_.numel());
-    result.loss += decay * weights.dot(weights).item<double>();
-    if (with_gradient)
-      result.gradient.narrow(0, 0, first_weights_.numel()).add_(weights, 2 * decay);
+    total = total + decay * weights.dot(weights);
+    if (with_gradient) gradient.narrow(0, 0, weights.numel()).add_(weights, 2 * decay);
   }
+  // Zero unless the gradient is not finite, so that one number is all that leaves a GPU.
+  if (with_gradient) total = total + gradient.dot(gradient - gradient);
+  Evaluation result{point, total.item<double>()};
+  if (!result.is_finite()) return result;
+  result.gradient = gradient;
+  if (needs_rmse_) result.rmse = loss_->rmse();
   return result;
 }
 
 NormalEquations Objective::linearise(const Tensor& point) {
   move_to(point);
   const at::NoGradGuard no_gradients;
-  NormalEquations equations(point.numel());
+  NormalEquations equations(point);
   loss_->linearise(equations);
   equations.finish(loss_->team());
   return equations;

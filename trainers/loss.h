@@ -12,9 +12,9 @@ namespace odeon {
 
 /// For a loss r.r with Jacobian J, summed block by block so that memory stays bounded.
 struct NormalEquations {
-  explicit NormalEquations(int64_t variables)
-      : matrix(at::zeros({variables, variables}, at::kDouble)),
-        gradient(at::zeros({variables}, at::kDouble)) {}
+  /// On the device of `point`.
+  explicit NormalEquations(const Tensor& point)
+      : matrix(point.new_zeros({point.numel(), point.numel()})), gradient(at::zeros_like(point)) {}
 
   Tensor matrix;    ///< J'J
   Tensor gradient;  ///< J'r, half the gradient of the loss.
@@ -24,9 +24,9 @@ struct NormalEquations {
   double unevenness =
       1;  ///< How many times fewer the residuals effectively are, for unequal weights.
 
-  /// Brings the sums of all processes to the CPU. Call it after the last `add`.
+  /// Adds up the sums of all processes. Call it after the last `add`.
   void finish(const Team& team);
-  /// Adds rows of J and r, on any one device. `positions` says where they lie in `Loss::residuals`.
+  /// Adds rows of J and r. `positions` says where they lie in `Loss::residuals`.
   void add(const Tensor& positions, const Tensor& jacobian, const Tensor& values);
   /// J' times other residuals. Undefined if J was too large to keep.
   Tensor project(const Tensor& other_residuals) const;
@@ -35,6 +35,7 @@ struct NormalEquations {
   void drop_rows_if_large();
 
   std::vector<std::pair<Tensor, Tensor>> kept_rows_;
+  int64_t rows_ = 0;
   Team team_;
 };
 
@@ -78,7 +79,7 @@ struct Evaluation {
   bool is_finite() const { return std::isfinite(loss); }
 };
 
-/// A Loss as a function of one vector: some tensors laid end to end.
+/// A Loss as a function of one vector: some tensors laid end to end, on their device.
 class Objective {
  public:
   /// The first elements are weights, to which weight decay applies; `first_weights` are their
@@ -97,10 +98,13 @@ class Objective {
   const Tensor& first_weights() const { return first_weights_; }
 
  private:
+  Tensor gradient_of(const Tensor& value) const;
+
   std::shared_ptr<Loss> loss_;
   std::vector<Tensor> variables_;
   Tensor first_weights_;
   bool needs_rmse_;
+  at::Device device_;
 };
 
 }  // namespace odeon

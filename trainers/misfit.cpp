@@ -89,19 +89,20 @@ Misfit Misfit::with(const std::function<Tensor(const Tensor&)>& change) const {
 void Misfit::add(const Sensitivities& block, const FittedLinks& links,
                  NormalEquations& equations) const {
   const auto own_weights = weights.index_select(0, block.results);
-  const auto counted = (own_weights != 0).view(-1).nonzero().squeeze(1);
-  const auto residuals =
-      ((transformed(block.values, logged) - targets.index_select(0, block.results)) * own_weights)
-          .view(-1)
-          .index_select(0, counted);
+  const auto counts = (own_weights != 0).view({-1, 1});
+  // The CPU leaves out rows without a target. A GPU would wait to count them, and zeroes them.
+  const auto kept = counts.is_cpu() ? counts.view(-1).nonzero().squeeze(1)
+                                    : at::arange(counts.size(0), block.results.options());
+  const auto keep = [&](const Tensor& rows) {
+    return counts.is_cpu() ? rows.index_select(0, kept) : at::where(counts, rows, 0);
+  };
+  const auto misses = transformed(block.values, logged) - targets.index_select(0, block.results);
   const auto slopes =
       logged.defined() ? at::where(logged, own_weights / block.values, own_weights) : own_weights;
-  auto jacobian = block.jacobian.flatten(0, 1)
-                      .index_select(0, counted)
-                      .mul_(slopes.view({-1, 1}).index_select(0, counted));
+  auto jacobian = keep(block.jacobian.flatten(0, 1)).mul_(keep(slopes.view({-1, 1})));
   if (const auto fitted = links.index.size(1); fitted > 0) {
     const auto shared = jacobian.size(1) - fitted;
-    const auto rows = counted.floor_divide(weights.size(1));
+    const auto rows = kept.floor_divide(weights.size(1));
     const auto local = jacobian.slice(1, shared) * links.slope.index_select(0, rows);
     jacobian =
         at::constant_pad_nd(jacobian.slice(1, 0, shared), {0, equations.gradient.numel() - shared})
@@ -109,8 +110,12 @@ void Misfit::add(const Sensitivities& block, const FittedLinks& links,
   }
   const auto positions = block.results.unsqueeze(1) * weights.size(1) +
                          at::arange(weights.size(1), block.results.options());
-  if (!equations.terms.defined()) equations.terms = weights.new_zeros(weights.sizes());
-  equations.add(positions.view(-1).index_select(0, counted), jacobian, residuals);
+  if (!equations.terms.defined()) {
+    equations.terms = at::zeros_like(weights, at::MemoryFormat::Contiguous);
+    equations.residuals = weights.count_nonzero().item<int64_t>();
+  }
+  equations.add(positions.view(-1).index_select(0, kept), jacobian,
+                keep((misses * own_weights).reshape({-1, 1})).view(-1));
 }
 
 }  // namespace odeon

@@ -130,13 +130,14 @@ Tensor term_inputs(const Model& model, const std::string& term,
 }
 
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
-                           const std::function<Tensor()>& solve) {
+                           const std::function<Tensor()>& solve, const Team& team) {
   if (model.term_weights() == 0) return;
   const at::NoGradGuard no_gradients;
   const auto states = solve();
   for (const auto& [name, mlp] : model.terms()) {
-    const auto inputs = term_inputs(model, name, timeline, states);
-    mlp->trained_range.copy_(finite_range(inputs));
+    const auto own = finite_range(term_inputs(model, name, timeline, states));
+    const auto all = team.join(own.unsqueeze(0));
+    mlp->trained_range.copy_(at::stack({all.select(1, 0).amin(0), all.select(1, 1).amax(0)}));
   }
 }
 

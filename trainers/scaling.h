@@ -26,7 +26,7 @@ Tensor term_inputs(const Model& model, const std::string& term,
 
 /// Records in each learned term the inputs that it meets along a timeline.
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
-                           const std::function<Tensor()>& solve);
+                           const std::function<Tensor()>& solve, const Team& team = {});
 
 /// One sentence for each input of a learned term that goes well beyond its trained range.
 std::vector<std::string> find_extrapolation(const Model& model,

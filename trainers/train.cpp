@@ -20,15 +20,23 @@ void require_trainable(const Model& model, const Problem& problem, const TrainOp
 Trained train(Model& model, Problem& problem, const TrainOptions& options,
               const Execution& execution, const TrainingHooks& hooks) {
   require_trainable(model, problem, options);
+  auto own = execution;
+  if (!model.device().is_cpu()) {
+    own.gpu = execution.gpu_for(model.device());
+    own.gpu->only_where_faster = false;
+  }
+  // Each method sets up on the CPU, and moves the model for its iterations.
+  const ModelVisit on_cpu(model, at::kCPU);
   if (auto* pinn = model.as<Pinn>())
-    return train_single_network(*pinn, problem, options, execution, hooks);
+    return train_single_network(*pinn, problem, options, own, hooks);
+  // Windows follow each other, and each has a few dozen points: no work for a GPU.
   if (auto* pinn = model.as<WindowedPinn>())
-    return train_windows(*pinn, problem, options, execution, hooks);
+    return train_windows(*pinn, problem, options, own.without_gpu(), hooks);
   if (auto* surrogate = model.as<Surrogate>())
-    return train_surrogate(*surrogate, options, execution, hooks);
-  return fit_data(
-      model, dynamic_cast<Ude&>(model).solver(problem.outputs, execution.in(options.precision)),
-      problem, options, execution, hooks);
+    return train_surrogate(*surrogate, options, own, hooks);
+  return fit_data(model,
+                  dynamic_cast<Ude&>(model).solver(problem.outputs, own.in(options.precision)),
+                  problem, options, own, hooks);
 }
 
 }  // namespace odeon

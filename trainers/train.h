@@ -22,13 +22,14 @@ struct Trained {
 void require_trainable(const Model& model, const Problem& problem, const TrainOptions& options);
 
 /// Trains a model by the method of its kind. Tensors that require no gradient stay as they are.
+/// It trains on `execution.gpu`, or else where the model is, and leaves the model where it was.
 Trained train(Model& model, Problem& problem, const TrainOptions& options = {},
               const Execution& execution = {}, const TrainingHooks& hooks = {});
 
-// The methods that `train` chooses from.
+// The methods that `train` chooses from, for a model on the CPU.
 
 /// Fits the training observations through `solver`. Those held out for validation get that role.
-Trained fit_data(Model& model, const std::shared_ptr<const Integrator>& solver, Problem& problem,
+Trained fit_data(Model& model, std::shared_ptr<const Integrator> solver, Problem& problem,
                  const TrainOptions& options, const Execution& execution,
                  const TrainingHooks& hooks);
 /// Fits the physics at collocation points, and any training observations.

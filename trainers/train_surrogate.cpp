@@ -3,6 +3,7 @@
 #include "odeon/core/episodes/sweep.h"
 #include "odeon/trainers/misfit.h"
 #include "odeon/trainers/train.h"
+#include "odeon/trainers/training_device.h"
 
 namespace odeon {
 namespace {
@@ -25,17 +26,19 @@ Tensor column_sizes(const Tensor& values) {
 /// The mean squared residual of the flow network, with each state's relative to its usual rate.
 class FlowLoss final : public Loss {
  public:
-  FlowLoss(const Surrogate& model, int64_t points, const Execution& execution)
+  FlowLoss(const Surrogate& model, const Tensor& points, const Tensor& rate_sizes,
+           const Execution& execution)
       : flow_(model.flow()),
-        rate_sizes_(column_sizes(
-            flow_.system()->rhs(flow_.point(domain_points(flow_, points, 0).slice(1, 1)), {}))),
+        device_(model.device()),
+        dimensions_(points.size(1)),
+        rate_sizes_(rate_sizes.to(device_)),
         scan_({[this](const StepInputs& in) { return residual(in.signals); },
-               {.signals = domain_points(flow_, 1, 0).size(1)},
+               {.signals = dimensions_},
                model.networks().weights,
                model.networks().buffers},
               execution),
         whole_team_(execution.team) {
-    use(domain_points(flow_, points, 0));
+    use(points.to(device_));
   }
 
   Tensor value() override {
@@ -46,13 +49,13 @@ class FlowLoss final : public Loss {
   Team team() const override { return team_; }
   Tensor residuals() const override { return misfit_.residuals(outputs_); }
   void linearise(NormalEquations& equations) override {
-    scan_.sensitivities(none_, none_, *schedule_, [&](const Sensitivities& block) {
+    scan_.sensitivities(none_, none_, schedule_, [&](const Sensitivities& block) {
       misfit_.add(block, {none_, none_}, equations);
     });
   }
   void draw_batch(int64_t size, int64_t round) override {
-    const auto unit = at::rand({size, domain_points(flow_, 1, 0).size(1)},
-                               make_generator(0, 1000 + round), at::kDouble);
+    const auto unit =
+        at::rand({size, dimensions_}, make_generator(0, 1000 + round), at::kDouble).to(device_);
     use(at::cat({flow_.horizon() * unit.narrow(1, 0, 1), flow_.from_unit(unit.slice(1, 1))}, 1));
   }
 
@@ -76,6 +79,8 @@ class FlowLoss final : public Loss {
   }
 
   const FlowNetwork& flow_;
+  at::Device device_;
+  int64_t dimensions_;
   Tensor rate_sizes_;
   Scan scan_;
   Team whole_team_;
@@ -107,14 +112,21 @@ void scale_flow(FlowNetwork& flow) {
 Trained train_surrogate(Surrogate& model, const TrainOptions& options, const Execution& execution,
                         const TrainingHooks& hooks) {
   if (!hooks.resume) scale_flow(model.flow());
-  TrainingPlan plan{.variables = model.trainable()};
-  const auto loss = [&] {
-    return std::make_shared<FlowLoss>(model, options.pinn.points, execution.in(options.precision));
+  const auto& flow = model.flow();
+  const auto points = domain_points(flow, options.pinn.points, 0);
+  const auto rate_sizes = column_sizes(flow.system()->rhs(flow.point(points.slice(1, 1)), {}));
+  const auto loss = [&](const Execution& own) {
+    return std::make_shared<FlowLoss>(model, points, rate_sizes, own.in(options.precision));
   };
   auto optimizers = options.optimizers;
   if (optimizers.empty())
     optimizers = {make_levenberg_marquardt({.iterations = 150, .tolerance = 1e-3})};
-  for (const auto& optimizer : optimizers) plan.stages.push_back({loss, optimizer});
+  const TrainingDevice device(
+      model, {std::bind_front(loss, execution.alone()), options.pinn.points, optimizers}, execution,
+      hooks);
+  TrainingPlan plan{.variables = model.trainable(), .device = device.to_archive()};
+  for (const auto& optimizer : optimizers)
+    plan.stages.push_back({std::bind_front(loss, execution), optimizer});
   return {run_training(plan, hooks, execution)};
 }
 

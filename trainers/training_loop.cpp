@@ -114,17 +114,20 @@ class TrainingLoop {
       }
       state.tensors["history"] = to_tensor(rows, {-1, 5});
       state.texts["stop_reason"] = {result_.stop_reason};
+      state.insert("device", plan_.device);
+      for (auto& [name, tensor] : state.tensors) tensor = tensor.cpu();
       hooks_.checkpoint(state);
     }
     saving_seconds_ += saving.seconds();
     last_saved_ = clock_.seconds();
   }
 
-  void restore(const Archive& state) {
+  void restore(Archive state) {
     state.place.require(state.at("point").sizes() == current_.point.sizes(),
                         "was saved by a run with other variables");
+    for (auto& [name, tensor] : state.tensors)
+      tensor = tensor.dim() > 0 ? tensor.to(current_.point.options(), false, true) : tensor.clone();
     memory_ = state.part("optimizer");
-    for (auto& [name, tensor] : memory_.tensors) tensor = tensor.clone();
     current_.point = state.at("point");
     first_weights_ = state.at("first_weights");
     if (state.tensors.contains("gradient")) current_.gradient = state.at("gradient");

@@ -30,6 +30,7 @@ struct TrainingPlan {
   std::shared_ptr<Loss> validation;  ///< If set, the point with the lowest value of it is kept.
   int64_t patience = 20;             ///< Looks at it without a new best, before a stage ends.
   std::optional<double> target_rmse;
+  Archive device;  ///< How the device was chosen, to be saved with the loop's state.
 };
 
 struct HistoryRow {
@@ -56,6 +57,9 @@ struct TrainingHooks {
   std::function<bool()> interrupted;
   /// Receives the loop's state now and then, and when it stops. The model is at its point.
   std::function<void(const Archive& state)> checkpoint;
+  /// Called once a fit has taken its process's share of the observations. A UDE's needs nothing
+  /// more of the Problem from then on.
+  std::function<void()> release_data;
   double checkpoint_seconds = 10;
   /// A state to go on from. The run then ends with the same bits as one that was never stopped.
   std::optional<Archive> resume;

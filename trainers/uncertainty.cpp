@@ -51,7 +51,7 @@ double noise_decay(const NormalEquations& equations) {
 
 std::vector<double> standard_errors(const NormalEquations& equations, int64_t weights) {
   const double decay = noise_decay(equations);
-  const auto matrix = equations.matrix.clone();
+  const auto matrix = equations.matrix.cpu().clone();
   matrix.diagonal().narrow(0, 0, weights) += decay;
   const auto sizes = matrix.diagonal().sqrt().clamp_min(1e-150);
   const auto [values, vectors] = at::linalg_eigh(matrix / sizes.outer(sizes));
@@ -62,7 +62,7 @@ std::vector<double> standard_errors(const NormalEquations& equations, int64_t we
   const double used =
       (~blind).sum().item<double>() - decay * variances.narrow(0, 0, weights).sum().item<double>();
   const double freedom = static_cast<double>(equations.residuals) - used;
-  const auto errors = (variances * persistence(equations.terms) * equations.unevenness *
+  const auto errors = (variances * persistence(equations.terms.cpu()) * equations.unevenness *
                        (freedom > 0.5 ? equations.loss / freedom : INFINITY))
                           .sqrt();
   return to_vector(

@@ -122,7 +122,8 @@ class WindowSolver::March {
     result_.failure = {episode_, result_.windows.bounds.back(), std::move(cause)};
   }
 
-  Linearised linearise(const Schedule& schedule, const Tensor& weights, double length) const {
+  Linearised linearise(const std::shared_ptr<const Schedule>& schedule, const Tensor& weights,
+                       double length) const {
     const auto states = state_ + shared_.values.mm(weights);
     Linearised at{at::empty({points_, count_}, at::kDouble)};
     shared_.scan.sensitivities(at::cat({states, shared_.slopes.mm(weights) / length}, 1), fitted_,
@@ -155,7 +156,7 @@ class WindowSolver::March {
     auto weights = at::zeros({shared_.basis.size(0), count_}, at::kDouble);
     double ratio = INFINITY;
     for (int step = 0; step < kMostNewtonSteps; ++step, ++result_.iterations) {
-      const auto at = linearise(*schedule, weights, to - from);
+      const auto at = linearise(schedule, weights, to - from);
       const double before =
           std::exchange(ratio, at.residual.abs().max().item<double>() / shared_.tolerance);
       if (!std::isfinite(ratio) || !std::isfinite(at.matrix.sum().item<double>())) return INFINITY;

@@ -218,7 +218,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--odeon", type=Path, default=HERE / "../../build/bin/odeon")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument(
         "--case",
         type=Path,
@@ -230,11 +229,7 @@ def main() -> None:
         parser.error(f"there is no part {unknown.pop()}")
     print("| Workload | Fastest peer | Odeon | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.odeon.resolve(), Path(scratch), arguments.device)
-        if arguments.device == "cuda":
-            race_gradient(bench, 65_536, target=10)
-            race_map(bench, 2048, 10)
-            return
+        bench = Bench(arguments.odeon.resolve(), Path(scratch))
         for name in arguments.parts or parts:
             parts[name](bench, arguments.case)
 

@@ -27,12 +27,13 @@ class Run:
 class Bench:
     odeon: Path
     scratch: Path
-    device: str
+    device: str = "cpu"
+    keeps_all_cores: bool = False
 
     def call(self, command: list[str], cores: int) -> tuple[str, float, float]:
-        """Gives the output, the seconds and the peak memory. A GPU run keeps all cores."""
+        """Gives the output, the seconds and the peak memory."""
         allowed = sorted(os.sched_getaffinity(0))
-        chosen = allowed[-cores:] if self.device == "cpu" else allowed
+        chosen = allowed if self.keeps_all_cores else allowed[-cores:]
         environment = os.environ | {
             "JAX_PLATFORMS": self.device,
             "DDE_BACKEND": "pytorch",

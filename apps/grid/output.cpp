@@ -215,7 +215,8 @@ Page write_screening(FaultScreen& screen, std::vector<Clearing> clearings, doubl
   write_file(folder.path() / "cct.csv", clearing_table(grid, clearings));
 
   nlohmann::ordered_json metrics{{"backend", execution.is_fused() ? "fused" : "eager"},
-                                 {"device", execution.record->device.str()},
+                                 {"device", execution.record->main_device()},
+                                 {"device_seconds", execution.record->device_seconds},
                                  {"threads", at::get_num_threads()},
                                  {"compile_seconds", execution.record->compile_seconds},
                                  {"seconds", seconds},
@@ -237,8 +238,8 @@ Page write_screening(FaultScreen& screen, std::vector<Clearing> clearings, doubl
       {{"criterion", fmt::format("{} machines within {:g} degrees until {:g} s",
                                  screen.model().names.size(), options.limit, options.end)},
        {"faults", fmt::format("{}", fmt::join(counts, ", "))},
-       {"time", fmt::format("{:.3g} s on {}, and {:.2g} s to compile", seconds,
-                            execution.record->device.str(), execution.record->compile_seconds)}});
+       {"time", fmt::format("{:.3g} s, {}, and {:.2g} s to compile", seconds, execution.describe(),
+                            execution.record->compile_seconds)}});
   metrics["worst"] = add_worst(screen, clearings, page);
   if (!page.figures.empty()) page.figures.push_back(draw_ranking(clearings));
   write_summary(page, metrics, folder);

@@ -150,10 +150,11 @@ Rows write_stability(const StabilityStudy& study, const std::string& title, cons
                      const Execution& execution) {
   write_tables(study, folder);
   nlohmann::ordered_json metrics{{"backend", execution.is_fused() ? "fused" : "eager"},
-                                 {"device", execution.record->device.str()},
+                                 {"device", execution.record->main_device()},
+                                 {"device_seconds", execution.record->device_seconds},
                                  {"compile_seconds", execution.record->compile_seconds}};
   auto rows = summarise(study, metrics);
-  rows.emplace_back("device", execution.record->device.str());
+  rows.emplace_back("backend", execution.describe());
   write_file(folder.path() / "metrics.json", metrics.dump(2) + "\n");
   write_file(folder.report(), Page{title, rows, {}, draw_study(study)}.html());
   return rows;

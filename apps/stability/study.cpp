@@ -163,6 +163,8 @@ Numbers boundary_of(const Peaks& map, const std::vector<Numbers>& axes) {
 StabilityStudy::StabilityStudy(const Problem& problem, const StabilityOptions& options,
                                const Surrogate* surrogate, const Execution& execution) {
   validate(options);
+  std::optional<ModelVisit> on_cpu;
+  if (surrogate != nullptr) on_cpu.emplace(*surrogate, at::kCPU);
   const auto* duration = find_range(*problem.system, options.duration);
   const auto axes = choose_axes(*problem.system, options, duration);
   for (size_t i = 0; const auto* axis : axes) {

@@ -81,20 +81,31 @@ struct Program {
 
 /// What all rows appended to one log, row after row.
 struct Log {
-  Tensor entries;              ///< Float64 `[entries, columns]`, contiguous.
-  std::vector<int64_t> first;  ///< Row n has the entries from `first[n]` up to `first[n + 1]`.
+  Tensor entries;  ///< Float64 `[entries, columns]`, contiguous.
+  Tensor first;    ///< Row n has the entries from `first[n]` up to `first[n + 1]`.
 
-  int64_t count(int64_t row) const { return first[row + 1] - first[row]; }
+  Log to(at::Device device) const { return {entries.to(device), first.to(device)}; }
+  int64_t rows() const { return first.numel() - 1; }
+
+  // For a log on the CPU:
+  int64_t begin(int64_t row) const { return first.const_data_ptr<int64_t>()[row]; }
+  int64_t count(int64_t row) const { return begin(row + 1) - begin(row); }
   const double* entry(int64_t row, int64_t number = 0) const {
-    return entries.const_data_ptr<double>() + (first[row] + number) * entries.size(1);
+    return entries.const_data_ptr<double>() + (begin(row) + number) * entries.size(1);
   }
 };
 
-/// What a program is run on. All are contiguous float64 on the CPU.
+/// What a program is run on. All are contiguous float64, on one device.
 struct ProgramInputs {
   Tensor fitted;
   Tensor fixed;
   std::vector<Tensor> tables;
+
+  ProgramInputs to(at::Device device) const {
+    ProgramInputs moved{fitted.to(device), fixed.to(device)};
+    for (const auto& table : tables) moved.tables.push_back(table.to(device));
+    return moved;
+  }
 };
 
 /// Whether any column of each row is true, `[batch, 1]`.

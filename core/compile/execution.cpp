@@ -1,22 +1,44 @@
 #include "odeon/core/compile/execution.h"
 
-#include <utility>
+#include <fmt/ranges.h>
 
-#include "odeon/core/compile/graph.h"
-#include "odeon/core/error.h"
+#include <algorithm>
+#include <ranges>
+
+#include "odeon/core/stopwatch.h"
 
 namespace odeon {
 
-void Fallback::give_up(std::string_view reason, bool on_gpu) {
-  const auto message =
-      fmt::format("the model cannot be compiled{}: {}", on_gpu ? " for the GPU" : "", reason);
-  if (execution_.backend == Backend::Fused) throw compile::Unsupported(message);
-  if (on_gpu) {
-    warn(message + "; running it on the CPU");
-  } else if (!std::exchange(execution_.record->fell_back, true)) {
-    warn(message + "; running it eagerly, which is much slower");
-  }
-  (on_gpu ? left_gpu_ : gave_up_) = true;
+double ExecutionRecord::total_seconds() const {
+  return std::ranges::fold_left(std::views::values(device_seconds), 0.0, std::plus());
+}
+
+std::string ExecutionRecord::main_device() const {
+  const auto longest =
+      std::ranges::max_element(device_seconds, {}, [](const auto& entry) { return entry.second; });
+  return longest == device_seconds.end() ? "cpu" : longest->first;
+}
+
+Gpu Execution::gpu_for(at::Device device) const {
+  if (gpu) return *gpu;
+  return device.is_cuda() && cuda_device_count() > 0 ? cuda_gpu(device.index()) : Gpu{device};
+}
+
+double Execution::seconds_of(const std::function<void()>& work) const {
+  const Stopwatch clock;
+  const double compiled_before = record->compile_seconds;
+  work();
+  return clock.seconds() - (record->compile_seconds - compiled_before);
+}
+
+std::string Execution::describe() const {
+  std::string how = is_fused() ? "fused" : "eager";
+  if (is_fused() && record->ran_eagerly_on_gpu) how = "partly eager";
+  std::vector<std::string> places;
+  for (const auto& [device, seconds] : std::views::reverse(record->device_seconds))
+    places.push_back(fmt::format("{} for {:.3g} s", device, seconds));
+  if (places.size() <= 1) places = {record->main_device()};
+  return fmt::format("{} on {}", how, fmt::join(places, " and "));
 }
 
 }  // namespace odeon

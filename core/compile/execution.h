@@ -3,8 +3,10 @@
 #include <c10/core/Device.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "odeon/core/compile/gpu/gpu.h"
 #include "odeon/core/team.h"
@@ -17,14 +19,22 @@ enum class Backend : uint8_t {
   Eager,
 };
 
-/// The arithmetic of kernels. Time, weights, results and eager execution are float64 always.
+/// The arithmetic of kernels, and of eager layers on a GPU. Time, weights, results and all other
+/// eager work are float64 always.
 enum class Precision : uint8_t { Float64, Float32 };
 
 /// What happened while running, shared by all copies of an Execution.
 struct ExecutionRecord {
   double compile_seconds = 0;  ///< Tracing, compiling and checking kernels.
   bool fell_back = false;
-  at::Device device = at::kCPU;  ///< The GPU, if anything ran there.
+  bool ran_eagerly_on_gpu = false;
+  /// Solving and training, by the name of the device, without compiling.
+  std::map<std::string, double> device_seconds;
+  bool is_training = false;  ///< Work then stays on the device that was chosen for the model.
+
+  double total_seconds() const;
+  /// The device that took the most time.
+  std::string main_device() const;
 };
 
 struct Execution {
@@ -35,6 +45,7 @@ struct Execution {
   /// If set, small batches reuse the kernels for this many trajectories instead of compiling their
   /// own.
   int64_t usual_batch = 0;
+  /// Where work runs. Without one, it runs on the device of its tensors.
   std::optional<Gpu> gpu;
   Team team;  ///< The processes that share the work of training.
 
@@ -49,33 +60,22 @@ struct Execution {
     changed.precision = other;
     return changed;
   }
-
-  /// Where this many trajectories run. A GPU gives each one thread, so it needs thousands of them,
-  /// or else wide layers, whose products it spreads by itself.
-  at::Device device_for(int64_t trajectories, int64_t weights) const {
-    const bool pays =
-        trajectories >= 8192 || (trajectories >= 256 && trajectories * weights >= 30'000'000);
-    return gpu && backend != Backend::Eager && (pays || !gpu->only_where_faster) ? gpu->device
-                                                                                 : at::kCPU;
+  /// `gpu` if there is one, and otherwise the one that `device` names.
+  Gpu gpu_for(at::Device device) const;
+  Execution without_gpu() const {
+    auto changed = *this;
+    changed.gpu.reset();
+    return changed;
   }
-};
-
-/// Where one function runs once a kernel for it has failed: on the CPU, and after that eagerly.
-class Fallback {
- public:
-  explicit Fallback(Execution execution) : execution_(std::move(execution)) {}
-
-  bool is_eager() const { return execution_.backend == Backend::Eager || gave_up_; }
-  at::Device device_for(int64_t trajectories, int64_t weights) const {
-    return left_gpu_ ? at::kCPU : execution_.device_for(trajectories, weights);
+  Execution alone() const {
+    auto changed = *this;
+    changed.team = {};
+    return changed;
   }
-  /// Warns, or under Backend::Fused throws.
-  void give_up(std::string_view reason, bool on_gpu);
-
- private:
-  Execution execution_;
-  bool gave_up_ = false;
-  bool left_gpu_ = false;
+  /// Calls `work`, and gives the seconds it took, without those of compiling.
+  double seconds_of(const std::function<void()>& work) const;
+  /// Such as "fused on cpu", or with a GPU, how long each device worked.
+  std::string describe() const;
 };
 
 }  // namespace odeon

@@ -7,7 +7,7 @@
 
 namespace odeon::compile {
 
-/// One way of running a Step. Scan documents the methods.
+/// One way of running a Step, for arguments on its own device. Scan documents the methods.
 class Executor {
  public:
   explicit Executor(std::shared_ptr<const Step> step) : step_(std::move(step)) {}
@@ -26,12 +26,5 @@ class Executor {
  protected:
   std::shared_ptr<const Step> step_;
 };
-
-/// Moves the arguments of `inner` to `device`, and its results back to where `initial` was.
-std::unique_ptr<Executor> on_device(std::shared_ptr<const Step> step,
-                                    std::unique_ptr<Executor> inner, at::Device device);
-
-/// LibTorch and autograd, operation by operation: the reference.
-std::unique_ptr<Executor> make_eager_executor(std::shared_ptr<const Step> step);
 
 }  // namespace odeon::compile

@@ -44,9 +44,12 @@ Tensor dense_layer(const Layer& layer, const Tensor& input, const Tensor& shared
 Tensor elementwise_tensor(Op op, std::array<Tensor, 3> x) {
   auto value = operation(op).tensor(x[0], x[1], x[2]);
   if (!value.requires_grad() || op == Op::Select || op == Op::Add || op == Op::Sub) return value;
-  const bool is_root = op == Op::Sqrt || (op == Op::Pow && (x[1] < 1).all().item<bool>());
-  if (!is_root && std::isfinite(value.detach().sum().item<double>())) return value;
-  const auto regular = is_root ? value.isfinite() & (x[0] != 0) : value.isfinite();
+  const bool is_power = op == Op::Sqrt || op == Op::Pow;
+  // On a GPU, waiting for this test would take longer than what it saves.
+  if (!is_power && value.is_cpu() && std::isfinite(value.detach().sum().item<double>()))
+    return value;
+  auto regular = value.isfinite();
+  if (is_power) regular = regular & (op == Op::Sqrt ? x[0] != 0 : (x[0] != 0) | (x[1] >= 1));
   for (auto& argument : x) {
     if (argument.defined()) argument = at::where(regular, argument, argument.detach());
   }
@@ -108,12 +111,7 @@ Tensor GraphFunction::operator()(const StepInputs& in) const {
 
 Tensor GraphFunction::evaluate(const StepInputs& in) const {
   const auto batch = in.fixed.size(0);
-  Tensor shared;
-  if (reads_shared_) {
-    std::vector<Tensor> flat;
-    for (const auto& tensor : shared_) flat.push_back(tensor.flatten().to(at::kDouble));
-    shared = at::cat(flat).to(in.fixed.device());
-  }
+  const auto shared = reads_shared_ ? end_to_end(shared_, in.fixed.device()) : Tensor();
   std::vector<Tensor> values(order_.empty() ? 0 : order_.back() + 1);
   const auto side_by_side = [&](const std::vector<Id>& ids) {
     std::vector<Tensor> columns{in.fixed.narrow(1, 0, 0)};

@@ -9,9 +9,10 @@ namespace odeon::compile {
 void require_agreement(const Tensor& found, const Tensor& expected, const KernelShape& shape,
                        std::string_view what);
 
-/// Runs the first steps of the first trajectories on both executors, with the derivatives that the
-/// kernel's variant has. Throws Unsupported unless they agree.
-void check_kernel(Executor& fused, Executor& eager, const KernelShape& shape, const Step& step,
-                  const Tensor& initial, const Tensor& fitted, const Schedule& schedule);
+/// Runs the first steps of the first trajectories on a kernel and eagerly on the CPU, with the
+/// derivatives that the kernel's variant has. Throws Unsupported unless they agree.
+void check_kernel(Executor& fused, at::Device device, const KernelShape& shape,
+                  const std::shared_ptr<const Step>& step, const Tensor& initial,
+                  const Tensor& fitted, const Schedule& schedule);
 
 }  // namespace odeon::compile

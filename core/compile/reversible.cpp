@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "odeon/core/compile/executor.h"
+#include "odeon/core/compile/eager/eager_executor.h"
 
 namespace odeon::compile {
 namespace {
@@ -50,9 +50,8 @@ variable_list differentiable_backward(const SavedPass& saved, variable_list inpu
   const variable_list upstream{inputs[0], inputs[1]};
   inputs[0] = inputs[0].view_as(inputs[0]);
   inputs[1] = inputs[1].view_as(inputs[1]);
-  const auto results =
-      make_eager_executor(saved.step)->run(inputs[0].cpu(), inputs[1].cpu(), saved.schedule);
-  auto gradients = graph_gradients({results}, {seed.cpu()}, inputs);
+  const auto results = make_eager_executor(saved.step)->run(inputs[0], inputs[1], saved.schedule);
+  auto gradients = graph_gradients({results}, {seed}, inputs);
   // Autograd itself goes on from the first two inputs to any weight they were made from.
   const auto twice = graph_gradients(upstream, gradients, saved.step->weights);
   for (size_t i = 0; i < twice.size(); ++i) {
@@ -80,9 +79,11 @@ struct FusedScan : torch::autograd::Function<FusedScan> {
     } else {
       const auto found = saved->pass->reverse(seeds[0]);
       gradients = {found.initial, found.fitted};
+      auto all = found.weights;
       for (int64_t offset = 0; const auto& weight : saved->step->weights) {
-        gradients.push_back(found.weights.as_strided(
-            weight.sizes(), c10::contiguous_strides(weight.sizes()), offset));
+        if (all.device() != weight.device()) all = all.to(weight.device());
+        gradients.push_back(
+            all.as_strided(weight.sizes(), c10::contiguous_strides(weight.sizes()), offset));
         offset += weight.numel();
       }
     }

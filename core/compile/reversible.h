@@ -10,7 +10,7 @@ namespace odeon::compile {
 struct PassGradients {
   Tensor initial;
   Tensor fitted;
-  Tensor weights;  ///< Laid end to end, on the CPU.
+  Tensor weights;  ///< Laid end to end.
 };
 
 /// One forward run of a kernel over a schedule, and the reverse run that belongs to it.

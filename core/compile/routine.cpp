@@ -2,6 +2,8 @@
 
 #include <ATen/Parallel.h>
 
+#include "odeon/core/compile/eager/placement.h"
+#include "odeon/core/compile/gpu/gpu_kernel.h"
 #include "odeon/core/compile/kernel_check.h"
 #include "odeon/core/stopwatch.h"
 
@@ -26,50 +28,85 @@ Log compile::LogBuilder::join(std::vector<LogBuilder> parts) {
     }
   }
   const auto count = first.back();
-  return {
-      at::from_blob(all->data(), {count, columns}, [all](void*) {}, at::kDouble), std::move(first)};
+  return {at::from_blob(
+              all->data(), {count, columns}, [all](void*) {}, at::kDouble),
+          to_indices(first)};
 }
 
 Routine::Routine(Program program, Shortener shorten, Execution execution)
     : program_(std::move(program)),
       shorten_(std::move(shorten)),
-      execution_(std::move(execution)),
-      fallback_(execution_),
+      router_(std::move(execution)),
       eager_(compile::eager_runner(program_)) {}
 
-const compile::Runner& Routine::choose(const ProgramInputs& inputs) {
-  if (fallback_.is_eager()) return eager_;
-  const auto rows = inputs.fixed.size(0);
-  const auto device = fallback_.device_for(rows, weight_count(program_.weights));
-  const auto batch = execution_.kernel_batch(rows);
+Routine::Chosen Routine::choose(const ProgramInputs& inputs, at::Device device) {
+  const auto batch = router_.execution().kernel_batch(inputs.fixed.size(0));
   auto& chosen = chosen_[{device.is_cpu(), batch, at::get_num_threads()}];
-  if (chosen != nullptr) return *chosen;
-
-  const Stopwatch stopwatch;
-  try {
-    if (!recording_) recording_.emplace(compile::record(program_));
-    const auto shape =
-        device.is_cpu() ? compile::choose_shape(Variant::Program, false, batch, recording_->trace)
-                        : compile::gpu_shape(Variant::Program, false);
-    if (!kernels_.contains(shape)) {
-      auto kernel = device.is_cpu() || !execution_.gpu
-                        ? compile::cpu_runner(program_, *recording_, shape)
-                        : compile::gpu_runner(program_, *recording_, *execution_.gpu);
-      const auto trial = shorten_(inputs);
-      compile::require_agreement(kernel(trial)[0].entries, eager_(trial)[0].entries, shape,
-                                 "values");
-      kernels_[shape] = std::move(kernel);
-    }
-    chosen = &kernels_.at(shape);
-    if (!device.is_cpu()) execution_.record->device = device;
-  } catch (const compile::Unsupported& reason) {
-    fallback_.give_up(reason.what(), recording_ && !device.is_cpu());
-  }
-  execution_.record->compile_seconds += stopwatch.seconds();
-  return choose(inputs);
+  if (chosen.runner != nullptr) return chosen;
+  if (const auto* kernel = kernel_for(inputs, device, batch)) return chosen = {kernel, device};
+  const auto trial = [&] {
+    const auto shortened = shorten_(inputs.to(at::kCPU));
+    return compile::dry_run(device, program_.weights, [&] { eager_(shortened.to(device)); });
+  };
+  if (device.is_cpu() || router_.runs_eagerly_on_gpu(trial)) return chosen = {&eager_, device};
+  return chosen = choose(inputs, at::kCPU);
 }
 
-std::vector<Log> Routine::run(const ProgramInputs& inputs) { return choose(inputs)(inputs); }
+const compile::Runner* Routine::kernel_for(const ProgramInputs& inputs, at::Device device,
+                                           int64_t batch) {
+  if (!router_.compiles_for(device)) return nullptr;
+  const Stopwatch stopwatch;
+  const compile::Runner* kernel = nullptr;
+  try {
+    if (!recording_) recording_.emplace(compile::record(program_));
+    kernel = build_kernel(*recording_, inputs, device, batch);
+  } catch (const compile::Unsupported& reason) {
+    recording_ ? router_.give_up_kernels(reason.what(), device)
+               : router_.give_up_tracing(reason.what());
+  }
+  router_.execution().record->compile_seconds += stopwatch.seconds();
+  return kernel;
+}
+
+const compile::Runner* Routine::build_kernel(const compile::Recording& recording,
+                                             const ProgramInputs& inputs, at::Device device,
+                                             int64_t batch) {
+  const auto shape = device.is_cpu()
+                         ? compile::choose_shape(Variant::Program, false, batch, recording.trace)
+                         : compile::gpu_shape(Variant::Program, false);
+  if (const auto known = kernels_.find(shape); known != kernels_.end()) return &known->second;
+  compile::Runner kernel;
+  if (device.is_cpu()) {
+    kernel = compile::cpu_runner(program_, recording, shape);
+  } else if (const auto gpu = router_.execution().gpu_for(device);
+             compile::suits_one_thread(recording.trace, shape, gpu)) {
+    kernel = compile::gpu_runner(program_, recording, gpu);
+  } else {
+    return nullptr;
+  }
+  const auto trial = shorten_(inputs.to(at::kCPU));
+  const auto found = kernel(trial.to(device))[0].entries.cpu();
+  const Placement on_cpu(at::kCPU);
+  compile::require_agreement(found, eager_(trial)[0].entries, shape, "values");
+  return &(kernels_[shape] = std::move(kernel));
+}
+
+std::vector<Log> Routine::run(const ProgramInputs& inputs) {
+  const auto origin = inputs.fixed.device();
+  std::vector<Log> logs;
+  const auto run_all = [&](at::Device wanted) {
+    const auto [runner, device] = choose(inputs, wanted);
+    logs = (*runner)(inputs.to(device));
+    for (auto& log : logs) log = log.to(origin);
+    return device;
+  };
+  const auto sample = [&](int64_t rows) {
+    (*choose(inputs, at::kCPU).runner)(
+        {inputs.fitted.slice(0, 0, rows), inputs.fixed.slice(0, 0, rows), inputs.tables});
+  };
+  router_.run({origin, inputs.fixed.size(0), 0, run_all, sample});
+  return logs;
+}
 
 LightRoutine::LightRoutine(Program program, Execution execution)
     : program_(std::move(program)), execution_(std::move(execution)) {

@@ -8,7 +8,8 @@
 
 namespace odeon::compile {
 
-/// One way of running a Program. Those that build a kernel throw Unsupported if they cannot.
+/// One way of running a Program, for inputs on its own device. Those that build a kernel throw
+/// Unsupported if they cannot.
 using Runner = std::function<std::vector<Log>(const ProgramInputs&)>;
 
 /// LibTorch, operation by operation: the reference.

@@ -5,68 +5,146 @@
 #include <utility>
 
 #include "odeon/core/compile/cpu/cpu_executor.h"
+#include "odeon/core/compile/eager/eager_executor.h"
 #include "odeon/core/compile/gpu/gpu_executor.h"
+#include "odeon/core/compile/gpu/gpu_kernel.h"
 #include "odeon/core/compile/kernel_check.h"
+#include "odeon/core/compile/router.h"
 #include "odeon/core/error.h"
 #include "odeon/core/stopwatch.h"
 
 namespace odeon {
 
+using compile::Executor;
 using compile::Variant;
+
+/// The arguments of one call.
+struct Scan::Call {
+  Variant variant;
+  Tensor initial;
+  Tensor fitted;
+  std::shared_ptr<const Schedule> schedule;
+
+  Call to(at::Device device) const {
+    return {variant, initial.to(device), fitted.to(device),
+            device.is_cpu() ? schedule->on_host() : schedule};
+  }
+  /// On the CPU.
+  Call beginning(int64_t rows, int64_t most_steps = INT32_MAX) const {
+    return {variant, initial.slice(0, 0, rows).cpu(), fitted.slice(0, 0, rows).cpu(),
+            schedule->beginning(rows, most_steps)};
+  }
+};
 
 /// Builds kernels as they are needed, and decides when to do without.
 class Scan::Executors {
  public:
   Executors(Step its_step, Execution execution)
-      : step(std::make_shared<const Step>(std::move(its_step))),
-        execution_(std::move(execution)),
-        fallback_(execution_),
-        eager_(compile::on_device(step, compile::make_eager_executor(step), at::kCPU)) {}
+      : step(std::make_shared<const Step>(std::move(its_step))), router_(std::move(execution)) {}
 
-  /// `schedule` gives the steps that a new kernel is checked on.
-  compile::Executor& choose(Variant variant, bool allow_single, int64_t trajectories,
-                            const Tensor& initial, const Tensor& fitted, const Schedule& schedule) {
-    if (fallback_.is_eager()) return *eager_;
-    const auto device = fallback_.device_for(trajectories, weight_count(step->weights));
-    const auto batch = execution_.kernel_batch(trajectories);
-    const bool single = allow_single && execution_.precision == Precision::Float32;
-    auto& chosen = chosen_[{variant, single, device.is_cpu(), batch, at::get_num_threads()}];
-    if (chosen != nullptr) return *chosen;
-
-    const Stopwatch stopwatch;
-    try {
-      if (!trace_) trace_.emplace(compile::trace(*step));
-      const auto shape = device.is_cpu() ? compile::choose_shape(variant, single, batch, *trace_)
-                                         : compile::gpu_shape(variant, single);
-      if (!fused_.contains(shape)) {
-        auto executor = compile::on_device(
-            step,
-            device.is_cpu() || !execution_.gpu
-                ? compile::make_cpu_executor(step, *trace_, shape)
-                : compile::make_gpu_executor(step, *trace_, shape, *execution_.gpu),
-            device);
-        compile::check_kernel(*executor, *eager_, shape, *step, initial.cpu(), fitted.cpu(),
-                              schedule);
-        fused_[shape] = std::move(executor);
-      }
-      chosen = fused_.at(shape).get();
-      if (!device.is_cpu()) execution_.record->device = device;
-    } catch (const compile::Unsupported& reason) {
-      fallback_.give_up(reason.what(), trace_ && !device.is_cpu());
-    }
-    execution_.record->compile_seconds += stopwatch.seconds();
-    return choose(variant, allow_single, trajectories, initial, fitted, schedule);
+  /// Gives `work` an executor, and the call on that executor's device.
+  void route(const Call& call, const std::function<void(Executor&, const Call&)>& work) {
+    const auto run = [&](at::Device wanted) {
+      const auto [executor, device] = choose(call, wanted);
+      work(*executor, call.to(device));
+      return device;
+    };
+    const auto sample = [&](int64_t rows) {
+      auto& executor = *choose(call, at::kCPU).executor;
+      const auto part = call.beginning(rows);
+      if (call.variant == Variant::Jacobian)
+        return executor.sensitivities(part.initial, part.fitted, *part.schedule, [](auto&) {});
+      executor.run(part.initial, part.fitted, part.schedule);
+    };
+    router_.run({call.initial.device(), call.initial.size(0), std::to_underlying(call.variant), run,
+                 sample});
   }
 
   std::shared_ptr<const Step> step;
 
  private:
-  Execution execution_;
-  Fallback fallback_;
-  std::unique_ptr<compile::Executor> eager_;
+  struct Chosen {
+    Executor* executor = nullptr;
+    at::Device device = at::kCPU;
+  };
+
+  Chosen choose(const Call& call, at::Device device) {
+    const auto batch = router_.execution().kernel_batch(call.initial.size(0));
+    auto& chosen = chosen_[{call.variant, device.is_cpu(), batch, at::get_num_threads()}];
+    if (chosen.executor != nullptr) return chosen;
+    if (auto* kernel = kernel_for(call, device, batch)) return chosen = {kernel, device};
+    if (device.is_cpu()) return chosen = {eager(eager_on_cpu_, {}), device};
+    // Eager Jacobians take a trajectory at a time, so even the CPU's kernel is far faster.
+    const bool prefers_cpu = call.variant == Variant::Jacobian && router_.compiles_for(at::kCPU);
+    if (prefers_cpu || !router_.runs_eagerly_on_gpu([&] { return try_on(call, device); }))
+      return chosen = choose(call, at::kCPU);
+    const compile::EagerOptions options{router_.execution().precision, router_.can_repeat_steps()};
+    return chosen = {eager(eager_on_gpu_, options), device};
+  }
+
+  Executor* eager(std::unique_ptr<Executor>& slot, const compile::EagerOptions& options) const {
+    if (!slot) slot = compile::make_eager_executor(step, options);
+    return slot.get();
+  }
+
+  compile::DryRun try_on(const Call& call, at::Device device) const {
+    const auto part = call.beginning(2, 1);
+    const auto signals = at::zeros({part.initial.size(0), step->columns.signals}, at::kDouble);
+    for (int64_t n = 0; n < signals.size(0); ++n) {
+      if (part.schedule->steps[n] > 0)
+        part.schedule->signals(n, 0, 1, signals[n].data_ptr<double>());
+    }
+    return compile::dry_run(device, step->weights,
+                            [initial = part.initial.detach(), fitted = part.fitted.detach(), &part,
+                             &signals, device, this] {
+                              step->function({initial.to(device), fitted.to(device),
+                                              part.schedule->fixed.to(device), signals.to(device)});
+                            });
+  }
+
+  /// Null if there can be none.
+  Executor* kernel_for(const Call& call, at::Device device, int64_t batch) {
+    if (!router_.compiles_for(device)) return nullptr;
+    const Stopwatch stopwatch;
+    Executor* kernel = nullptr;
+    try {
+      if (!trace_) trace_.emplace(compile::trace(*step));
+      kernel = build_kernel(*trace_, call, device, batch);
+    } catch (const compile::Unsupported& reason) {
+      trace_ ? router_.give_up_kernels(reason.what(), device)
+             : router_.give_up_tracing(reason.what());
+    }
+    router_.execution().record->compile_seconds += stopwatch.seconds();
+    return kernel;
+  }
+
+  Executor* build_kernel(const compile::Trace& trace, const Call& call, at::Device device,
+                         int64_t batch) {
+    const bool single =
+        call.variant != Variant::Jacobian && router_.execution().precision == Precision::Float32;
+    const auto shape = device.is_cpu() ? compile::choose_shape(call.variant, single, batch, trace)
+                                       : compile::gpu_shape(call.variant, single);
+    if (const auto known = fused_.find(shape); known != fused_.end()) return known->second.get();
+    std::unique_ptr<Executor> executor;
+    if (device.is_cpu()) {
+      executor = compile::make_cpu_executor(step, trace, shape);
+    } else if (const auto gpu = router_.execution().gpu_for(device);
+               compile::suits_one_thread(trace, shape, gpu)) {
+      executor = compile::make_gpu_executor(step, trace, shape, gpu);
+    } else {
+      return nullptr;
+    }
+    compile::check_kernel(*executor, device, shape, step, call.initial, call.fitted,
+                          *call.schedule);
+    return (fused_[shape] = std::move(executor)).get();
+  }
+
+  compile::Router router_;
   std::optional<compile::Trace> trace_;
-  std::map<compile::KernelShape, std::unique_ptr<compile::Executor>> fused_;
-  std::map<std::tuple<Variant, bool, bool, int64_t, int>, compile::Executor*> chosen_;
+  std::unique_ptr<Executor> eager_on_cpu_, eager_on_gpu_;
+  std::map<compile::KernelShape, std::unique_ptr<Executor>> fused_;
+  /// By the variant, whether it is asked of the CPU, the batch and the number of threads.
+  std::map<std::tuple<Variant, bool, int64_t, int>, Chosen> chosen_;
 };
 
 namespace {
@@ -89,32 +167,48 @@ void check_shapes(const StepColumns& columns, const Tensor& initial, const Tenso
 Scan::Scan(Step step, Execution execution)
     : executors_(std::make_shared<Executors>(std::move(step), std::move(execution))) {}
 
-compile::Executor& Scan::executor_for(const Tensor& initial, const Tensor& fitted,
-                                      const Schedule& schedule) const {
+Scan::Call Scan::call_of(const Tensor& initial, const Tensor& fitted,
+                         std::shared_ptr<const Schedule> schedule) const {
   const auto& step = *executors_->step;
-  check_shapes(step.columns, initial, fitted, schedule);
-  const bool gradient =
-      at::GradMode::is_enabled() &&
-      (initial.requires_grad() || fitted.requires_grad() || !step.weights.empty());
-  return executors_->choose(gradient ? Variant::Gradient : Variant::Values, true,
-                            schedule.trajectories(), initial, fitted, schedule);
+  check_shapes(step.columns, initial, fitted, *schedule);
+  return {step.needs_gradient(initial, fitted) ? Variant::Gradient : Variant::Values, initial,
+          fitted, std::move(schedule)};
 }
 
 Tensor Scan::run(const Tensor& initial, const Tensor& fitted,
                  const std::shared_ptr<const Schedule>& schedule) const {
-  return executor_for(initial, fitted, *schedule).run(initial, fitted, schedule);
+  Tensor results;
+  executors_->route(call_of(initial, fitted, schedule), [&](Executor& executor, const Call& call) {
+    results = executor.run(call.initial, call.fitted, call.schedule).to(initial.device());
+  });
+  return results;
 }
 
 Scored Scan::score(const Tensor& initial, const Tensor& fitted,
                    const std::shared_ptr<const Schedule>& schedule, const SquaredLoss& loss) const {
-  return executor_for(initial, fitted, *schedule).score(initial, fitted, schedule, loss);
+  Scored scored;
+  executors_->route(call_of(initial, fitted, schedule), [&](Executor& executor, const Call& call) {
+    if (call.initial.device() == initial.device()) {
+      scored = executor.score(call.initial, call.fitted, call.schedule, loss);
+      return;
+    }
+    const auto results =
+        executor.run(call.initial, call.fitted, call.schedule).to(initial.device());
+    scored = {results.detach(), loss(results)};
+  });
+  return scored;
 }
 
-void Scan::sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
+void Scan::sensitivities(const Tensor& initial, const Tensor& fitted,
+                         const std::shared_ptr<const Schedule>& schedule,
                          const SensitivityConsumer& consumer) const {
-  check_shapes(executors_->step->columns, initial, fitted, schedule);
-  executors_->choose(Variant::Jacobian, false, schedule.trajectories(), initial, fitted, schedule)
-      .sensitivities(initial, fitted, schedule, consumer);
+  auto whole = call_of(initial, fitted, schedule);
+  whole.variant = Variant::Jacobian;
+  executors_->route(whole, [&](Executor& executor, const Call& call) {
+    executor.sensitivities(
+        call.initial, call.fitted, *call.schedule,
+        [&](const Sensitivities& block) { consumer(block.to(initial.device())); });
+  });
 }
 
 }  // namespace odeon

@@ -29,13 +29,15 @@ class Scan {
 
   /// The same results with their Jacobians, in float64, in blocks whose size does not grow with
   /// the problem. A block's tensors are valid only during the call that receives it.
-  void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
+  void sensitivities(const Tensor& initial, const Tensor& fitted,
+                     const std::shared_ptr<const Schedule>& schedule,
                      const SensitivityConsumer& consumer) const;
 
  private:
   class Executors;
-  compile::Executor& executor_for(const Tensor& initial, const Tensor& fitted,
-                                  const Schedule& schedule) const;
+  struct Call;
+  Call call_of(const Tensor& initial, const Tensor& fitted,
+               std::shared_ptr<const Schedule> schedule) const;
 
   std::shared_ptr<Executors> executors_;
 };

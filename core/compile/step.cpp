@@ -2,6 +2,8 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
+#include <algorithm>
+
 #include "odeon/core/compile/tracer.h"
 
 namespace odeon {
@@ -15,11 +17,16 @@ std::vector<Tensor> Step::shared() const {
 std::vector<double> Step::shared_values() const {
   std::vector<double> elements;
   for (const auto& tensor : shared()) {
-    const auto values = tensor.to(at::kDouble).contiguous();
+    const auto values = tensor.to(at::kCPU, at::kDouble).contiguous();
     elements.insert(elements.end(), values.const_data_ptr<double>(),
                     values.const_data_ptr<double>() + values.numel());
   }
   return elements;
+}
+
+bool Step::is_on_cpu() const {
+  return std::ranges::all_of(weights, &Tensor::is_cpu) &&
+         std::ranges::all_of(buffers, &Tensor::is_cpu);
 }
 
 int64_t weight_count(const std::vector<Tensor>& weights) {
@@ -46,7 +53,7 @@ Tensor Variable::derivative(const Tensor& result, const Tensor& direction) const
     return torch::autograd::grad({y}, {x}, {seed}, true, true, true)[0];
   };
   const auto seed = at::ones_like(result).requires_grad_();
-  const auto change = along(along(result, value_, seed), seed, direction);
+  const auto change = along(along(result, value_, seed), seed, direction.to(value_.device()));
   return change.defined() ? change : at::zeros_like(result);
 }
 

@@ -37,6 +37,13 @@ struct Step {
   std::vector<Tensor> shared() const;
   /// Their elements, laid end to end.
   std::vector<double> shared_values() const;
+  /// Whether all of them are.
+  bool is_on_cpu() const;
+  /// Whether autograd would record a run from these arguments.
+  bool needs_gradient(const Tensor& initial, const Tensor& fitted) const {
+    return at::GradMode::is_enabled() &&
+           (initial.requires_grad() || fitted.requires_grad() || !weights.empty());
+  }
 };
 
 int64_t weight_count(const std::vector<Tensor>& weights);

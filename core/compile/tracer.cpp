@@ -45,6 +45,12 @@ TORCH_LIBRARY_IMPL(_, TESTING_ONLY_GenericMode, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&intercept_operator>());
 }
 
+Tensor unreadable(Tensor tensor) {
+  tensor.storage().unsafeGetStorageImpl()->release_data_and_set_meta_custom_data_ptr_error_msg_(
+      "it reads a tensor's memory");
+  return tensor;
+}
+
 Tracer::Tracer(Graph& graph, const Step& step)
     : graph_(graph), weight_count_(weight_count(step.weights)) {
   for (int64_t offset = 0; const auto& tensor : step.shared()) {
@@ -81,9 +87,7 @@ Tracer::Symbol* Tracer::find(const Tensor& tensor) {
 }
 
 Tensor Tracer::add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type) {
-  auto stand_in = symbol.stand_in = at::empty(shape, type);
-  stand_in.storage().unsafeGetStorageImpl()->release_data_and_set_meta_custom_data_ptr_error_msg_(
-      "it reads a tensor's memory");
+  auto stand_in = symbol.stand_in = unreadable(at::empty(shape, type));
   symbols_[stand_in.unsafeGetTensorImpl()] = std::move(symbol);
   return stand_in;
 }
@@ -146,7 +150,8 @@ bool Tracer::is_symbolic(const c10::IValue& value) {
 at::ScalarType Tracer::result_type(const c10::OperatorHandle& op, Values arguments) {
   for (auto& argument : arguments) {
     argument = map_tensors(argument, [&](const Tensor& tensor) {
-      return find(tensor) != nullptr ? at::ones(tensor.sizes(), tensor.scalar_type()) : tensor;
+      return find(tensor) != nullptr ? at::ones(tensor.sizes(), tensor.scalar_type())
+                                     : tensor.cpu();
     });
   }
   op.callBoxed(arguments);
@@ -211,6 +216,7 @@ Tracer::Values Tracer::rearrange(const c10::OperatorHandle& op, Values arguments
   }
   const auto type = result_type(op, arguments);
   arguments[0] = map_tensors(arguments[0], [&](const Tensor& tensor) { return ids(tensor); });
+  for (auto& indices : arguments) indices = map_tensors(indices, &Tensor::cpu);
   op.callBoxed(arguments);
   return {map_tensors(arguments[0], [&](const Tensor& moved) { return symbolic(moved, type); })};
 }
@@ -241,6 +247,10 @@ std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
   if (op.hasTag(at::Tag::nondeterministic_seeded)) throw Unsupported("it draws random numbers");
   auto values = arguments;
   if (std::ranges::none_of(arguments, [&](const auto& value) { return is_symbolic(value); })) {
+    // Stand-ins are on the CPU, so constants that are made after them are too.
+    for (auto& value : values) {
+      if (!op.schema().is_mutable()) value = map_tensors(value, &Tensor::cpu);
+    }
     op.callBoxed(values);
     return values;
   }

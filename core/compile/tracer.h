@@ -10,6 +10,9 @@
 
 namespace odeon::compile {
 
+/// Takes away a new tensor's memory, so that an attempt to read it throws.
+Tensor unreadable(Tensor tensor);
+
 /// Records torch operators into a graph by intercepting them at the dispatcher.
 ///
 /// The traced function only ever holds stand-ins whose data cannot be read. Behind each is a

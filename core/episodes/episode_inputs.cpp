@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "odeon/core/compile/eager/placement.h"
+
 namespace odeon {
 
 EpisodeInputs::EpisodeInputs(std::shared_ptr<const System> system,
@@ -199,11 +201,13 @@ Point EpisodeInputs::points(const std::vector<int64_t>& episodes,
 }
 
 Tensor EpisodeInputs::initial_states(const Tensor& fitted) const {
-  if (constant_initial_.defined()) return constant_initial_;
+  if (constant_initial_.defined()) return constant_initial_ = constant_initial_.to(fitted.device());
+  std::optional<Placement> placement;
+  if (!fitted.is_cpu()) placement.emplace(fitted.device());
   auto point = starts_;
   point.fitted = fitted;
   const auto names = system_->with_role_for_states(System::Role::Initial);
-  auto states = system_->values(names, point, {});
+  auto states = system_->values(names, point, {}).to(fitted.device());
   if (restarts_.defined()) states = at::where(restarts_.isnan(), states, restarts_);
   if (!system_->depends_on(names, System::Home::Fitted)) constant_initial_ = states;
   return states;

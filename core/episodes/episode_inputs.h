@@ -31,7 +31,7 @@ class EpisodeInputs {
 
   /// Points without states and fitted values, at `times[i]` of `episodes[i]`.
   Point points(const std::vector<int64_t>& episodes, const std::vector<double>& times) const;
-  /// `[episodes, states]`, differentiable along `fitted`.
+  /// `[episodes, states]`, differentiable along `fitted` and on its device.
   Tensor initial_states(const Tensor& fitted) const;
   /// `[episodes, states, fitted columns]`, or undefined if no initial state is fitted.
   Tensor initial_jacobian(const Tensor& fitted) const;

@@ -24,12 +24,11 @@ class Integrator {
   /// The same on other episodes or times, sharing what was compiled.
   virtual std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const = 0;
   virtual const EpisodeInputs& episode_inputs() const = 0;
-  /// Where it runs. With `fitted` there, the results stay there too.
-  virtual at::Device device() const { return at::kCPU; }
 
   /// The solution at one point of a fit, where a poor one is no reason to check its steps. `fitted`
   /// is `[episodes, fitted columns]`. Autograd reaches it and the networks' weights, unless an
-  /// episode fails. `loss` is on the states, or is empty.
+  /// episode fails. `loss` is on the states, or is empty. The results are on the device of
+  /// `fitted`.
   virtual Solution trial(const Tensor& fitted, const SquaredLoss& loss) const = 0;
 
   /// The states in blocks, with their Jacobians along the networks' weights and then their own

@@ -28,58 +28,56 @@ ColumnSelection::ColumnSelection(const System& system, const std::vector<std::st
 
 Readout::Readout(const std::shared_ptr<const System>& system, const EpisodeInputs& episode_inputs,
                  const Networks& networks, const std::vector<std::string>& columns,
-                 const Execution& execution) {
+                 const Execution& execution, at::Device device) {
   const ColumnSelection selection(*system, columns);
-  positions_ = selection.positions;
+  positions_ = selection.positions.to(device);
+  repeats_ = std::get<0>(at::_unique(selection.positions)).numel() < positions_.numel();
   if (selection.names.size() == system->info().states.size()) {
-    is_every_state_ = positions_.equal(at::arange(system->states()));
+    is_every_state_ = selection.positions.equal(at::arange(system->states()));
     return;
   }
 
   const auto owners = episode_inputs.timeline().episode_of_samples();
   const auto points = episode_inputs.points(owners, episode_inputs.timeline().times);
-  episodes_ = to_indices(owners);
-  fixed_ = points.fixed;
-  signals_ = at::cat({points.time, points.inputs}, 1);
+  episodes_ = to_indices(owners).to(device);
+  fixed_ = points.fixed.to(device);
+  signals_ = at::cat({points.time, points.inputs}, 1).to(device);
   function_ = [system, networks, selection](const StepInputs& in) {
     const Point point{in.signals.narrow(1, 0, 1), in.carry, in.fitted, in.fixed,
                       in.signals.slice(1, 1)};
     return system->values(selection.names, point, networks).index_select(1, selection.positions);
   };
-  scan_.emplace(system->step(networks, system->states(), signals_.size(1), function_), execution);
+  auto step = system->step(networks, system->states(), signals_.size(1), function_);
+  is_on_cpu_ = device.is_cpu() && step.is_on_cpu();
+  scan_.emplace(std::move(step), execution);
 }
 
 Tensor Readout::positions_among_states() const {
-  const bool repeats = std::get<0>(at::_unique(positions_)).numel() < positions_.numel();
-  return function_ || repeats ? Tensor() : positions_;
+  return function_ || repeats_ ? Tensor() : positions_;
 }
 
 Tensor Readout::operator()(const Tensor& states, const Tensor& fitted) const {
-  if (!function_)
-    return is_every_state_ ? states : states.index_select(1, positions_.to(states.device()));
-  const auto of_times = fitted.index_select(0, episodes_.to(fitted.device()));
-  if (states.is_cpu() || !scan_) return function_({states, of_times, fixed_, signals_});
-  // The physics may hold tensors of its own on the CPU, so only its kernel can run on a GPU.
+  if (!scan_) return is_every_state_ ? states : states.index_select(1, positions_);
+  const auto of_times = fitted.index_select(0, episodes_);
+  // One step does not repay a kernel. With a GPU, a Scan also knows what cannot run there.
+  if (is_on_cpu_) return function_({states, of_times, fixed_, signals_});
   if (!schedule_) schedule_ = single_steps(fixed_, signals_);
   return scan_->run(states, of_times, schedule_);
 }
 
 Sensitivities Readout::operator()(const Sensitivities& states, const Tensor& fitted) const {
   if (is_every_state_) return states;
-  const auto positions = positions_.to(states.values.device());
   if (!scan_)
-    return {states.results, states.values.index_select(1, positions),
-            states.jacobian.index_select(1, positions)};
-  const auto rows = [results = states.results.cpu()](const Tensor& all) {
-    return all.index_select(0, results);
-  };
+    return {states.results, states.values.index_select(1, positions_),
+            states.jacobian.index_select(1, positions_)};
+  const auto rows = [&](const Tensor& all) { return all.index_select(0, states.results); };
   const auto count = states.results.size(0);
   const auto direct = states.jacobian.size(2);
-  Sensitivities columns{states.results, states.values.new_empty({count, positions.size(0)}),
-                        states.values.new_empty({count, positions.size(0), direct})};
+  Sensitivities columns{states.results, states.values.new_empty({count, positions_.size(0)}),
+                        states.values.new_empty({count, positions_.size(0), direct})};
   scan_->sensitivities(
-      states.values, fitted.index_select(0, rows(episodes_).to(fitted.device())),
-      *single_steps(rows(fixed_), rows(signals_)), [&](const Sensitivities& own) {
+      states.values, fitted.index_select(0, rows(episodes_)),
+      single_steps(rows(fixed_), rows(signals_)), [&](const Sensitivities& own) {
         columns.values.index_copy_(0, own.results, own.values);
         columns.jacobian.index_copy_(
             0, own.results,

@@ -22,9 +22,10 @@ struct ColumnSelection {
 /// Turns the states at a timeline's times into named columns: states, outputs or parameters.
 class Readout {
  public:
+  /// Its arguments and results will be on `device`.
   Readout(const std::shared_ptr<const System>& system, const EpisodeInputs& episode_inputs,
           const Networks& networks, const std::vector<std::string>& columns,
-          const Execution& execution);
+          const Execution& execution, at::Device device = at::kCPU);
 
   /// Undefined unless the columns are different states.
   Tensor positions_among_states() const;
@@ -38,7 +39,9 @@ class Readout {
 
  private:
   Tensor positions_;  ///< Of the columns: among the states, or among the values of `function_`.
+  bool repeats_ = false;
   bool is_every_state_ = false;
+  bool is_on_cpu_ = true;                              ///< The weights too.
   std::function<Tensor(const StepInputs&)> function_;  ///< Empty if all columns are states.
   std::optional<Scan> scan_;
   Tensor episodes_;

@@ -93,7 +93,10 @@ std::vector<const BreakFinder::List*> BreakFinder::search(Group& group,
 
 Breaks BreakFinder::find(const Trajectories& trajectories, const Tensor& fitted,
                          const SolverOptions& options) {
-  const auto fitted_rows = fitted.detach().contiguous();
+  // Values that no formula reads are not fetched from a GPU.
+  const auto fitted_rows = fitted.is_cpu() || depends_on_fitted()
+                               ? fitted.detach().cpu().contiguous()
+                               : at::zeros(fitted.sizes(), at::kDouble);
   std::vector<std::vector<const List*>> by_group;
   for (auto& group : groups_) by_group.push_back(search(group, trajectories, fitted_rows, options));
 

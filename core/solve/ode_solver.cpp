@@ -57,10 +57,9 @@ Solution OdeSolver::solve(Task& task, const Tensor& initial, const Tensor& fitte
   const bool for_gradients =
       at::GradMode::is_enabled() &&
       (initial.requires_grad() || fitted.requires_grad() || !ode.weights.empty());
-  const auto plan = planner_.plan(task, initial.cpu(), fitted.cpu(), for_gradients);
+  const auto plan = planner_.plan(task, initial, fitted, for_gradients);
   auto solution = plan->solution;
   if (plan->legs.empty() || !solution.failures.empty()) {
-    solution.states = solution.states.to(initial.device());
     if (!loss.empty()) solution.loss = loss(solution.states);
     return solution;
   }
@@ -110,13 +109,13 @@ std::vector<Failure> OdeSolver::find_failures(const Trajectories& trajectories,
 std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial,
                                               const Tensor& fitted,
                                               const SensitivityConsumer& consumer) {
-  const auto plan = planner_.plan(task, initial.cpu(), fitted.cpu(), true);
+  const auto plan = planner_.plan(task, initial, fitted, true);
   if (!plan->solution.failures.empty()) return plan->solution.failures;
   const auto count = dynamics().ode().size();
   for (const auto& leg : plan->legs) {
     const auto positions = leg.results.defined() ? leg.results.to(initial.device()) : Tensor();
     scan(leg.is_stiff)
-        .sensitivities(initial_carry(leg, initial), leg.own_rows(fitted), *leg.schedule,
+        .sensitivities(initial_carry(leg, initial), leg.own_rows(fitted), leg.schedule,
                        [&](const Sensitivities& block) {
                          const auto columns = block.jacobian.size(2) - block.values.size(1) + count;
                          consumer({positions.defined() ? positions.index_select(0, block.results)

@@ -43,8 +43,14 @@ struct Marched {
   int64_t row;
 };
 
+/// A leg that has these trajectories, but no schedule yet.
+Leg leg_for(const Trajectories& trajectories, const std::vector<Marched>& members);
+
 /// The leg that repeats the records in `logs` for these trajectories.
 Leg leg_of(const Replay& replay, const Trajectories& trajectories, const std::vector<Log>& logs,
            std::vector<Marched> members);
+/// The same for a march on a GPU with these inputs, whose records stay there.
+Leg leg_on_gpu(const Replay& replay, const Trajectories& trajectories, const ProgramInputs& inputs,
+               const std::vector<Log>& logs, const std::vector<Marched>& members);
 
 }  // namespace odeon

@@ -50,6 +50,14 @@ Firing firing_of(const Dynamics& dynamics, int64_t trajectory, const double* ent
           event.stops};
 }
 
+void add_firings(const Dynamics& dynamics, const Log& log, const std::vector<Marched>& members,
+                 Solution& solution) {
+  for (const auto& [n, row] : members) {
+    for (int64_t i = 0; i < log.count(row); ++i)
+      solution.firings.push_back(firing_of(dynamics, n, log.entry(row, i)));
+  }
+}
+
 }  // namespace
 
 Planner::Planner(Ode ode, SolverOptions options, Execution execution)
@@ -76,8 +84,10 @@ std::shared_ptr<const Plan> Planner::plan(Task& task, const Tensor& initial, con
                            "a step of {} needs more than solver.max_steps = {} steps",
                            *options_.step, options_.max_steps);
   }
-  if (task.breaks.first.empty() || moves)
+  if (task.breaks.first.empty() || moves) {
     task.breaks = break_finder_.find(task.trajectories, fitted, options_for(task));
+    task.march_inputs.reset();
+  }
   if (scheme(false).has_known_steps())
     return task.plan = std::make_shared<const Plan>(plan_known_steps(task));
   return std::make_shared<const Plan>(plan_by_marching(task, initial, fitted, keeps_records));
@@ -148,65 +158,80 @@ Routine& Planner::routine(bool is_stiff, bool keeps_records) {
       .first->second;
 }
 
-Plan Planner::plan_by_marching(const Task& task, const Tensor& initial, const Tensor& fitted,
+ProgramInputs Planner::march_inputs(Task& task, const Tensor& initial, const Tensor& fitted) const {
+  auto& kept = task.march_inputs;
+  if (!kept || kept->fixed.device() != initial.device()) {
+    std::vector<int64_t> all(task.trajectories.size());
+    std::ranges::iota(all, 0);
+    const auto fixed = at::cat({task.trajectories.fixed, arguments(task, all)}, 1);
+    kept = ProgramInputs{fixed.narrow(1, 0, 0), fixed, tables_of(task)}.to(initial.device());
+  }
+  return {fitted.detach().to(initial.device()).contiguous(),
+          at::cat({kept->fixed, initial.detach()}, 1), kept->tables};
+}
+
+Plan Planner::plan_by_marching(Task& task, const Tensor& initial, const Tensor& fitted,
                                bool keeps_records) {
   const auto& trajectories = task.trajectories;
-  const auto states = dynamics_->ode().size();
-  const auto tables = tables_of(task);
+  const auto all = march_inputs(task, initial, fitted);
   std::vector<int64_t> chosen(trajectories.size());
   std::ranges::iota(chosen, 0);
   Plan plan;
-  std::vector<int64_t> first_result;
+  auto& solution = plan.solution;
   for (const bool is_stiff : {false, true}) {
     const Leg part{.rows = is_stiff ? to_indices(chosen) : Tensor()};
-    const auto fixed = at::cat({part.own_rows(trajectories.fixed), arguments(task, chosen),
-                                part.own_rows(initial.detach())},
-                               1);
-    const auto logs = routine(is_stiff, keeps_records)
-                          .run({part.own_rows(fitted.detach()).contiguous(), fixed, tables});
-    const auto results = ResultEntry(states).state(logs[kResultLog].entries);
-    if (!is_stiff)
-      std::tie(plan.solution.states, first_result) =
-          std::pair(results.contiguous(), logs[kResultLog].first);
+    const ProgramInputs inputs{part.own_rows(all.fitted), part.own_rows(all.fixed), all.tables};
+    const auto logs = routine(is_stiff, keeps_records).run(inputs);
+    auto members = read_outcomes(logs[kOutcomeLog], chosen, solution);
+    solution.method = scheme(is_stiff).method;
 
-    std::vector<Marched> members;
-    for (int64_t row = 0; const auto n : std::exchange(chosen, {})) {
-      if (outcome_in(logs[kOutcomeLog].entry(row), states) == Outcome::Stiff) {
-        chosen.push_back(n);
-      } else {
-        members.push_back({n, row});
-      }
-      if (is_stiff) {
-        const auto& first = logs[kResultLog].first;
-        plan.solution.states.slice(0, first_result[n], first_result[n + 1])
-            .copy_(results.slice(0, first[row], first[row + 1]));
-      }
-      ++row;
-    }
-    plan.solution.method = scheme(is_stiff).method;
-    read_outcomes(logs, members, plan.solution);
+    const auto states = ResultEntry(initial.size(1)).state(logs[kResultLog].entries).contiguous();
+    const auto positions = is_stiff ? leg_for(trajectories, members).results : Tensor();
+    solution.states = positions.defined()
+                          ? solution.states.index_copy_(0, positions.to(states.device()), states)
+                          : states;
+    if (task.lists_firings)
+      add_firings(*dynamics_, logs[kFiringLog].to(at::kCPU), members, solution);
     if (keeps_records && !members.empty()) {
-      plan.legs.push_back(leg_of(Replay(scheme(is_stiff)), trajectories, logs, std::move(members)));
+      const Replay replay(scheme(is_stiff));
+      plan.legs.push_back(initial.is_cpu()
+                              ? leg_of(replay, trajectories, logs, std::move(members))
+                              : leg_on_gpu(replay, trajectories, inputs, logs, members));
       plan.legs.back().is_stiff = is_stiff;
     }
     if (chosen.empty()) break;
   }
-  std::ranges::stable_sort(plan.solution.failures, {}, &Failure::episode);
-  std::ranges::stable_sort(plan.solution.firings, {}, &Firing::episode);
+  std::ranges::stable_sort(solution.failures, {}, &Failure::episode);
+  std::ranges::stable_sort(solution.firings, {}, &Firing::episode);
   return plan;
 }
 
-void Planner::read_outcomes(const std::vector<Log>& logs, const std::vector<Marched>& members,
-                            Solution& solution) const {
+std::vector<Marched> Planner::read_outcomes(const Log& log, std::vector<int64_t>& chosen,
+                                            Solution& solution) const {
   const OutcomeEntry ports(dynamics_->ode().size());
-  for (const auto& [n, row] : members) {
-    const auto* outcome = logs[kOutcomeLog].entry(row);
-    solution.steps = std::max(solution.steps, static_cast<int64_t>(outcome[ports.steps.offset]));
-    if (outcome_in(outcome, ports.state.size) > Outcome::Stiff)
-      solution.failures.push_back({n, outcome[ports.time.offset], cause_of(outcome)});
-    for (int64_t i = 0; i < logs[kFiringLog].count(row); ++i)
-      solution.firings.push_back(firing_of(*dynamics_, n, logs[kFiringLog].entry(row, i)));
+  std::vector<Marched> members;
+  for (const auto n : std::exchange(chosen, {})) members.push_back({n, std::ssize(members)});
+  // Where all rows have finished, two numbers tell the host all it needs.
+  const auto highest =
+      to_vector(at::cat({ports.outcome(log.entries), ports.steps(log.entries)}, 1).amax(0));
+  if (highest[0] < std::to_underlying(Outcome::Stiff)) {
+    solution.steps = std::max(solution.steps, static_cast<int64_t>(highest[1]));
+    return members;
   }
+  const auto outcomes = log.to(at::kCPU);
+  for (const auto& member : std::exchange(members, {})) {
+    const auto* entry = outcomes.entry(member.row);
+    const auto outcome = outcome_in(entry, ports.state.size);
+    if (outcome == Outcome::Stiff) {
+      chosen.push_back(member.trajectory);
+      continue;
+    }
+    members.push_back(member);
+    solution.steps = std::max(solution.steps, static_cast<int64_t>(entry[ports.steps.offset]));
+    if (outcome > Outcome::Stiff)
+      solution.failures.push_back({member.trajectory, entry[ports.time.offset], cause_of(entry)});
+  }
+  return members;
 }
 
 std::string Planner::cause_of(const double* outcome) const {

@@ -15,8 +15,12 @@ struct Task {
   /// If these trajectories are one piece of longer ones: how long those take.
   std::optional<double> whole_span;
 
+  bool lists_firings = true;  ///< Training has no use for them.
+
   Breaks breaks;                     ///< Empty until the first solve.
   std::shared_ptr<const Plan> plan;  ///< If its steps are known in advance.
+  /// Otherwise, the march's tables and its arguments up to the initial states, where it last ran.
+  std::optional<ProgramInputs> march_inputs;
 };
 
 /// Runs the march for a batch, and reads its logs.
@@ -30,7 +34,7 @@ class Planner {
   const Dynamics& dynamics() const { return *dynamics_; }
   Scheme scheme(bool is_stiff) const { return Scheme::of(dynamics_, options_, is_stiff); }
 
-  /// `initial` and `fitted` are on the CPU. Known steps always come with their legs.
+  /// The plan's tensors are on the device of `initial`. Known steps always come with their legs.
   std::shared_ptr<const Plan> plan(Task& task, const Tensor& initial, const Tensor& fitted,
                                    bool keeps_records);
 
@@ -39,12 +43,15 @@ class Planner {
   Tensor arguments(const Task& task, const std::vector<int64_t>& chosen) const;
   SolverOptions options_for(const Task& task) const;
   Plan plan_known_steps(const Task& task);
-  Plan plan_by_marching(const Task& task, const Tensor& initial, const Tensor& fitted,
+  /// For all trajectories, on the device of `initial`.
+  ProgramInputs march_inputs(Task& task, const Tensor& initial, const Tensor& fitted) const;
+  Plan plan_by_marching(Task& task, const Tensor& initial, const Tensor& fitted,
                         bool keeps_records);
   Routine& routine(bool is_stiff, bool keeps_records);
   std::string cause_of(const double* outcome) const;
-  void read_outcomes(const std::vector<Log>& logs, const std::vector<Marched>& members,
-                     Solution& solution) const;
+  /// Gives the rows that need no stiff method, and leaves the others in `chosen`.
+  std::vector<Marched> read_outcomes(const Log& log, std::vector<int64_t>& chosen,
+                                     Solution& solution) const;
 
   std::shared_ptr<const Dynamics> dynamics_;
   SolverOptions options_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "odeon/core/compile/eager/placement.h"
 #include "odeon/core/compile/trace.h"
 
 namespace odeon {
@@ -29,11 +30,11 @@ struct ArgumentPorts : Ports {
   }
 };
 
-Tensor as_rows(const Tensor& tensor, int64_t batch, std::string_view name) {
+Tensor as_rows(const Tensor& tensor, int64_t batch, at::Device device, std::string_view name) {
   require(tensor.dim() <= 2 && (tensor.dim() < 2 || tensor.size(0) == batch || tensor.size(0) == 1),
           "{} must be a number, a vector, or [{}, size] with a row for each row of y0", name,
           batch);
-  return at::atleast_2d(tensor).to(at::kCPU, at::kDouble).expand({batch, -1});
+  return at::atleast_2d(tensor).to(device, at::kDouble).expand({batch, -1});
 }
 
 std::vector<double> checked_times(const Tensor& times, bool may_repeat, std::string_view name) {
@@ -52,12 +53,14 @@ std::vector<double> checked_times(const Tensor& times, bool may_repeat, std::str
 /// The arguments of one call, checked and laid out.
 class Call {
  public:
-  Call(const std::vector<Argument>& args, int64_t batch, double start, double end) : batch_(batch) {
+  Call(const std::vector<Argument>& args, const Tensor& state, double start, double end)
+      : no_columns_(state.new_empty({state.size(0), 0})) {
     for (const auto& argument : args) {
       const auto name = fmt::format("args[{}]", given_.size());
       const auto* samples = std::get_if<Samples>(&argument);
       auto& own = given_.emplace_back(
-          as_rows(samples != nullptr ? samples->values : std::get<Tensor>(argument), batch, name));
+          as_rows(samples != nullptr ? samples->values : std::get<Tensor>(argument), state.size(0),
+                  state.device(), name));
       ports.all.emplace_back(ports.add(samples != nullptr ? Piece().columns() : own.values.size(1)),
                              samples != nullptr);
       if (samples == nullptr) continue;
@@ -78,7 +81,7 @@ class Call {
 
   /// For the time from `from` up to the next knot.
   Tensor fitted(double from) const {
-    std::vector columns{at::empty({batch_, 0}, at::kDouble)};
+    std::vector columns{no_columns_};
     for (const auto& [values, times, samples, hold] : given_) {
       if (times.empty()) {
         columns.push_back(values);
@@ -106,7 +109,7 @@ class Call {
     bool hold = false;
   };
 
-  int64_t batch_;
+  Tensor no_columns_;
   std::vector<Given> given_;
 };
 
@@ -124,6 +127,7 @@ Ode ode_of(const Derivative& f, const ArgumentPorts& ports, int64_t states,
   // A trainable tensor that f holds without declaring it still needs the steps replayed.
   if (ode.weights.empty()) {
     const at::AutoGradMode recording(true);
+    const Placement on_cpu(at::kCPU);
     const auto ones = [](int64_t columns) { return at::ones({1, columns}, at::kDouble); };
     if (ode.rate({ones(1), ones(states), ones(ode.fitted), ones(1)}).requires_grad())
       ode.weights.push_back(at::zeros({1}, at::kDouble).requires_grad_());
@@ -144,9 +148,9 @@ Tensor FunctionSolver::operator()(const Tensor& y0, const Tensor& times,
   require((y0.dim() == 1 || y0.dim() == 2) && y0.numel() > 0 && y0.is_floating_point(),
           "y0 must be floating point, and [states] or [batch, states]");
   const auto outputs = checked_times(times, true, "times");
-  auto state = at::atleast_2d(y0).to(at::kCPU, at::kDouble);
+  auto state = at::atleast_2d(y0).to(at::kDouble);
   const auto batch = state.size(0);
-  const Call call(args, batch, outputs.front(), outputs.back());
+  const Call call(args, state, outputs.front(), outputs.back());
   std::vector shapes{state.size(1)};
   for (const auto& [port, is_sampled] : call.ports.all)
     shapes.push_back(is_sampled ? -1 : port.size);
@@ -157,9 +161,10 @@ Tensor FunctionSolver::operator()(const Tensor& y0, const Tensor& times,
 
   // Zero in value: a result moves with its time at the rate there, and the start the other way.
   const auto drift = [&](int64_t i, const Tensor& at_time) {
-    const auto time = at::full({batch, 1}, outputs[i], at::kDouble);
+    const Placement placement(state.device());
+    const auto time = at::full({batch, 1}, outputs[i], state.options());
     const auto rate = solver.dynamics().ode().rate({time, at_time, call.fitted(outputs[i]), time});
-    return rate * (times[i] - times[i].detach()).to(at::kCPU, at::kDouble);
+    return rate * (times[i] - times[i].detach()).to(at::kDouble);
   };
   const bool moves = at::GradMode::is_enabled() && times.requires_grad();
   if (moves) state = state - drift(0, state);
@@ -185,7 +190,7 @@ Tensor FunctionSolver::operator()(const Tensor& y0, const Tensor& times,
     for (int64_t i = 0; auto& result : each) result = result + drift(i++, result);
     all = at::stack(each);
   }
-  return (y0.dim() == 1 ? all.squeeze(1) : all).to(y0.device(), y0.scalar_type()).contiguous();
+  return (y0.dim() == 1 ? all.squeeze(1) : all).to(y0.scalar_type()).contiguous();
 }
 
 }  // namespace odeon

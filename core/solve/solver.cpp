@@ -21,14 +21,10 @@ std::shared_ptr<const Integrator> Solver::on(std::shared_ptr<const Timeline> tim
   return other;
 }
 
-Task& Solver::task() const {
+Task& Solver::task(bool lists_firings) const {
   if (!task_) task_ = std::make_shared<Task>(episode_inputs_->trajectories());
+  task_->lists_firings = lists_firings;
   return *task_;
-}
-
-at::Device Solver::device() const {
-  return solver_->execution().device_for(episode_inputs_->timeline().size(),
-                                         weight_count(solver_->dynamics().ode().weights));
 }
 
 Tensor Solver::initial_for(Tensor& fitted, const Tensor& initial) const {
@@ -37,7 +33,7 @@ Tensor Solver::initial_for(Tensor& fitted, const Tensor& initial) const {
   require(fitted.sizes().equals({episodes, columns}), "the fitted values must be [{}, {}]",
           episodes, columns);
   const auto device = (initial.defined() ? initial : fitted).device();
-  fitted = fitted.to(at::kCPU, at::kDouble);
+  fitted = fitted.to(device, at::kDouble);
   const auto states = initial.defined() ? initial : episode_inputs_->initial_states(fitted);
   require(states.sizes().equals({episodes, system_->states()}),
           "the initial states must be [{}, {}]", episodes, system_->states());
@@ -46,20 +42,19 @@ Tensor Solver::initial_for(Tensor& fitted, const Tensor& initial) const {
 
 Solution Solver::solve(Tensor fitted, Tensor initial) const {
   initial = initial_for(fitted, initial);
-  return solver_->solve_and_check(task(), initial, fitted);
+  return solver_->solve_and_check(task(true), initial, fitted);
 }
 
 Solution Solver::trial(const Tensor& fitted, const SquaredLoss& loss) const {
   auto values = fitted;
   const auto initial = initial_for(values, {});
-  return solver_->solve(task(), initial, values, loss);
+  return solver_->solve(task(false), initial, values, loss);
 }
 
 void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
   const at::NoGradGuard no_gradients;
-  const auto initial = episode_inputs_->initial_states(fitted.cpu());
-  auto of_initial = episode_inputs_->initial_jacobian(fitted.cpu());
-  if (of_initial.defined()) of_initial = of_initial.to(fitted.device());
+  const auto initial = episode_inputs_->initial_states(fitted);
+  const auto of_initial = episode_inputs_->initial_jacobian(fitted);
   const auto first_samples =
       to_indices(episode_inputs_->timeline().first_sample).to(fitted.device());
   const auto through_initial = [&](const Sensitivities& block) {
@@ -73,9 +68,8 @@ void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& cons
     }
     consumer({block.results, block.values, jacobian});
   };
-  require_success(
-      episode_inputs_->timeline(),
-      solver_->sensitivities(task(), initial.to(fitted.device()), fitted, through_initial));
+  require_success(episode_inputs_->timeline(),
+                  solver_->sensitivities(task(false), initial, fitted, through_initial));
 }
 
 }  // namespace odeon

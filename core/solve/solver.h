@@ -20,7 +20,6 @@ class Solver final : public Integrator {
 
   std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
   const EpisodeInputs& episode_inputs() const override { return *episode_inputs_; }
-  at::Device device() const override;
   Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
   void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
 
@@ -32,9 +31,9 @@ class Solver final : public Integrator {
   Solution solve() const { return solve(episode_inputs_->fitted_starts()); }
 
  private:
-  /// Checks both, and makes `fitted` float64 on the CPU.
+  /// Checks both, and makes `fitted` float64 on the device of the result.
   Tensor initial_for(Tensor& fitted, const Tensor& initial) const;
-  Task& task() const;
+  Task& task(bool lists_firings) const;
 
   std::shared_ptr<const System> system_;
   std::shared_ptr<const EpisodeInputs> episode_inputs_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "odeon/core/compile/eager/placement.h"
+
 namespace odeon {
 namespace {
 
@@ -115,9 +117,10 @@ class StepCheck {
     const auto fitted = group.own_rows(fitted_);
     auto leg = solver_.planner().plan(task, initial, fitted, true)->legs[0];
 
-    const auto every_step = std::make_shared<Schedule>(*leg.schedule);
-    every_step->result_steps.clear();
-    every_step->first_result = {0};
+    const auto every_step = std::make_shared<Schedule>();
+    every_step->fixed = leg.schedule->fixed;
+    every_step->steps = leg.schedule->steps;
+    every_step->signals = leg.schedule->signals;
     for (const auto steps : every_step->steps) {
       for (int32_t step = 0; step <= steps; ++step) every_step->result_steps.push_back(step);
       every_step->first_result.push_back(std::ssize(every_step->result_steps));
@@ -130,9 +133,11 @@ class StepCheck {
     for (int64_t n = 0; n < every_step->trajectories(); ++n)
       every_step->signals(n, 0, every_step->steps[n] + 1,
                           signals[every_step->first_result[n]].data_ptr<double>());
-    const auto errors =
-        replay.step_error().function({carries, leg.own_rows(fitted).index_select(0, owners),
-                                      every_step->fixed.index_select(0, owners), signals});
+    const auto errors = [&] {
+      const Placement on_cpu(at::kCPU);
+      return replay.step_error().function({carries, leg.own_rows(fitted).index_select(0, owners),
+                                           every_step->fixed.index_select(0, owners), signals});
+    }();
     const auto sums =
         at::zeros_like(initial).index_add_(0, owners, errors.nan_to_num(INFINITY, INFINITY));
     const auto states = replay.carry().state(carries).contiguous();

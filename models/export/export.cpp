@@ -5,6 +5,7 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <algorithm>
+#include <list>
 #include <ranges>
 #include <sstream>
 
@@ -136,6 +137,8 @@ std::vector<c10::IValue> arguments_for(const Model& model,
 double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
                           const std::filesystem::path& file, const Execution& execution) {
   const at::NoGradGuard no_gradients;
+  std::list<ModelVisit> on_cpu;
+  for (const auto& model : models) on_cpu.emplace_back(*model, at::kCPU);
   auto checked = std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes});
   std::vector times{problem.outputs->episodes[0].start};
   std::ranges::copy(problem.outputs->times_of(0) | std::views::take(kCheckedTimes),

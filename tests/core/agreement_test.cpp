@@ -7,7 +7,7 @@
 #include "odeon/core/files.h"
 #include "odeon/trainers/collocation_loss.h"
 #include "odeon/trainers/data_loss.h"
-#include "tests/pretend_gpu.h"
+#include "tests/gpu/pretend_gpu.h"
 #include "tests/support.h"
 
 namespace odeon::test {
@@ -88,8 +88,8 @@ Objective objective_of(const Study& study, const Execution& execution) {
     loss = std::make_shared<DataLoss>(
         DataLoss::Setup{study.model.get(),
                         study.model->as<Ude>()->solver(observations.timeline, execution),
-                        observation_sigmas(observations), execution},
-        observations);
+                        execution},
+        DataShare(observations, {observation_sigmas(observations)}));
   }
   return {loss, study.model->trainable()};
 }

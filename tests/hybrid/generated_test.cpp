@@ -4,8 +4,8 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "odeon/models/export/export.h"
+#include "tests/gpu/pretend_gpu.h"
 #include "tests/hybrid/exact_hybrid.h"
-#include "tests/pretend_gpu.h"
 #include "tests/support.h"
 
 namespace odeon::test {

@@ -48,6 +48,12 @@ class Allocation(InScratchFolder):
         self.call("env", "SLURM_STEP_NUM_TASKS=4", self.program, "simulate", fleet, "--out", "run")
         self.assertEqual(len(self.column("run", "y")), 7 * 13)
 
+    def test_threads_follow_the_affinity_mask(self):
+        one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+        command = [self.program, "simulate", self.write("fleet.yaml", FLEET), "--out", "run"]
+        self.call("env", "OMP_NUM_THREADS=8", "MKL_DYNAMIC=false", *one_core, *command)
+        self.assertEqual(self.metrics("run")["threads"], 1)
+
 
 @unittest.skipUnless(MPIEXEC or os.environ.get("CI"), "built without MPI")
 class Processes(InScratchFolder):
@@ -70,6 +76,13 @@ class Processes(InScratchFolder):
                 for node, error in alone["standard_errors"].get("k", {}).items():
                     found = self.metrics(run)["standard_errors"]["k"][node]
                     self.assertAlmostEqual(found / error, 1, delta=1e-6)
+
+    def test_ranks_divide_the_cores_that_they_share(self):
+        cores = sorted(os.sched_getaffinity(0))[:2]
+        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))]
+        job = [MPIEXEC, "-n", "2", self.program, "train", self.write("model.yaml", FLEET)]
+        self.call("env", "OMP_NUM_THREADS=8", *pinned, *job, "--out", "run")
+        self.assertEqual(self.metrics("run")["threads"], 1)
 
     def test_only_the_leader_writes_and_speaks(self):
         config = self.write("model.yaml", FLEET)

@@ -82,9 +82,8 @@ TEST(WindowedPinn, GradientsAreThoseOfTheSolver) {
   const auto& observations = study.problem.observations;
   const auto gradient = [&](const std::shared_ptr<const Integrator>& solver) {
     Objective objective(
-        std::make_shared<DataLoss>(
-            DataLoss::Setup{study.model.get(), solver, observation_sigmas(observations)},
-            observations),
+        std::make_shared<DataLoss>(DataLoss::Setup{study.model.get(), solver},
+                                   DataShare(observations, {observation_sigmas(observations)})),
         study.model->trainable());
     const auto by_autograd = objective.evaluate(objective.point(), true).gradient;
     EXPECT_LT(difference(2 * objective.linearise(objective.point()).gradient, by_autograd), 1e-9);

@@ -17,8 +17,10 @@ const std::string kLine =
 Evaluation loss_on(const Study& study, const Observations& observations) {
   const DataLoss::Setup setup{
       study.model.get(), study.model->as<Ude>()->solver(observations.timeline, study.execution),
-      at::ones({1}, at::kDouble), study.execution};
-  Objective objective(std::make_shared<DataLoss>(setup, observations), study.model->trainable());
+      study.execution};
+  Objective objective(
+      std::make_shared<DataLoss>(setup, DataShare(observations, {at::ones({1}, at::kDouble)})),
+      study.model->trainable());
   return objective.evaluate(objective.point(), true);
 }
 

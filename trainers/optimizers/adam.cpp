@@ -20,6 +20,7 @@ class Adam final : public Optimizer {
 
   std::string name() const override { return "adam"; }
   int64_t iterations() const override { return options_.iterations; }
+  int64_t batch() const override { return options_.batch; }
   bool keeps_best() const override { return options_.batch == 0; }
 
   Evaluation begin(Objective& objective, const Tensor& point) const override {
@@ -29,7 +30,7 @@ class Adam final : public Optimizer {
   std::optional<std::string> step(Objective& objective, Evaluation& current, int64_t iteration,
                                   Archive& memory) const override {
     if (iteration == 0) {
-      memory.tensors["moments"] = at::zeros({2, current.point.numel()}, at::kDouble);
+      memory.tensors["moments"] = current.point.new_zeros({2, current.point.numel()});
       memory.set("setbacks", 0);
       // Epsilon scales with the first gradient, so that a tiny loss trains like a large one.
       memory.set("epsilon", std::max(1e-8 * current.gradient.abs().max().item<double>(), 1e-300));
@@ -65,22 +66,15 @@ class Adam final : public Optimizer {
   }
 
   static Tensor update_moments(const Tensor& gradient, int64_t iteration, const Archive& memory) {
-    const auto count = gradient.numel();
-    auto direction = at::empty_like(gradient);
-    auto* out = direction.data_ptr<double>();
-    auto* mean = memory.at("moments").data_ptr<double>();
-    auto* square = mean + count;
-    const auto* slope = gradient.const_data_ptr<double>();
-    const double mean_gain = 1 / (1 - std::pow(kMeanDecay, iteration + 1));
-    const double square_gain = 1 / (1 - std::pow(kSquareDecay, iteration + 1));
-    const double epsilon = memory.number("epsilon");
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) {
-      mean[i] = kMeanDecay * mean[i] + (1 - kMeanDecay) * slope[i];
-      square[i] = kSquareDecay * square[i] + (1 - kSquareDecay) * slope[i] * slope[i];
-      out[i] = mean_gain * mean[i] / (std::sqrt(square_gain * square[i]) + epsilon);
-    }
-    return direction;
+    const auto moments = memory.at("moments").unbind();
+    const auto& mean = moments[0].lerp_(gradient, 1 - kMeanDecay);
+    const auto& square =
+        moments[1].mul_(kSquareDecay).addcmul_(gradient, gradient, 1 - kSquareDecay);
+    // Both began at zero, and have so far gathered only these shares of their weight.
+    const double mean_share = 1 - std::pow(kMeanDecay, iteration + 1);
+    const double root_share = std::sqrt(1 - std::pow(kSquareDecay, iteration + 1));
+    return (mean / square.sqrt().add_(root_share * memory.number("epsilon")))
+        .mul_(root_share / mean_share);
   }
 
   AdamOptions options_;

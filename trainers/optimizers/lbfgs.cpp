@@ -72,10 +72,12 @@ class Lbfgs final : public Optimizer {
                                   Archive& memory) const override {
     if (iteration == 0) {
       for (const auto* name : {"moves", "changes"})
-        memory.tensors[name] = at::zeros({options_.history, current.point.numel()}, at::kDouble);
-      memory.tensors["curvatures"] = at::zeros({options_.history}, at::kDouble);
+        memory.tensors[name] = current.point.new_zeros({options_.history, current.point.numel()});
       memory.set("pairs", 0);
     }
+    // Each move times each change that is no older.
+    if (!memory.tensors.contains("products"))
+      memory.tensors["products"] = memory.at("moves").mm(memory.at("changes").t());
     if (!current.gradient.any().item<bool>()) return "converged";
     auto next =
         search_line(objective, options_.weight_decay, current, direction(current.gradient, memory));
@@ -99,31 +101,33 @@ class Lbfgs final : public Optimizer {
     const auto slot = static_cast<int64_t>(memory.number("pairs")) % options_.history;
     memory.at("moves")[slot].copy_(move);
     memory.at("changes")[slot].copy_(change);
-    memory.at("curvatures")[slot].fill_(curvature);
+    memory.at("products").select(1, slot).copy_(memory.at("moves").mv(change));
     memory.set("pairs", memory.number("pairs") + 1);
   }
 
+  /// The two-loop recursion, with each loop as a triangular solve (Byrd, Nocedal and Schnabel
+  /// 1994).
   Tensor direction(const Tensor& gradient, const Archive& memory) const {
     const auto pairs = static_cast<int64_t>(memory.number("pairs"));
     if (pairs == 0) return -0.1 * gradient / gradient.abs().max();
-    const auto moves = memory.at("moves").unbind();
-    const auto changes = memory.at("changes").unbind();
-    const auto curvatures = to_vector(memory.at("curvatures"));
+    const auto& moves = memory.at("moves");
+    const auto& changes = memory.at("changes");
     const auto oldest = std::max<int64_t>(pairs - options_.history, 0);
-    std::vector<double> shares(options_.history);
-    auto result = -gradient;
-    for (auto pair = pairs - 1; pair >= oldest; --pair) {
-      const auto i = pair % options_.history;
-      shares[i] = dot_product(moves[i], result) / curvatures[i];
-      result.sub_(changes[i], shares[i]);
-    }
-    const auto newest = (pairs - 1) % options_.history;
-    result *= curvatures[newest] / dot_product(changes[newest], changes[newest]);
-    for (auto pair = oldest; pair < pairs; ++pair) {
-      const auto i = pair % options_.history;
-      result.add_(moves[i], shares[i] - dot_product(changes[i], result) / curvatures[i]);
-    }
-    return result;
+    const auto slots =
+        at::arange(oldest, pairs, gradient.options().dtype(at::kLong)).remainder(options_.history);
+    const auto products = memory.at("products").index_select(0, slots).index_select(1, slots);
+    const auto times = [&](const Tensor& rows, const Tensor& vector) {
+      return rows.mv(vector).index_select(0, slots).unsqueeze(1);
+    };
+    const auto combination = [&](const Tensor& rows, const Tensor& shares) {
+      return rows.t().mv(rows.new_zeros({rows.size(0)}).index_copy_(0, slots, shares.squeeze(1)));
+    };
+    const auto shares = at::linalg_solve_triangular(products, -times(moves, gradient), true);
+    const auto newest = changes[(pairs - 1) % options_.history];
+    const auto scaled =
+        (-gradient - combination(changes, shares)) * (products[-1][-1] / newest.dot(newest));
+    const auto left = products.diagonal().unsqueeze(1) * shares - times(changes, scaled);
+    return scaled + combination(moves, at::linalg_solve_triangular(products.t(), left, false));
   }
 
   LbfgsOptions options_;

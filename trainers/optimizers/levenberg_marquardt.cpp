@@ -31,6 +31,7 @@ class LevenbergMarquardt final : public Optimizer {
 
   std::string name() const override { return "levenberg_marquardt"; }
   int64_t iterations() const override { return options_.iterations; }
+  bool linearises() const override { return true; }
   int64_t validation_interval() const override { return 1; }
 
   Evaluation begin(Objective& objective, const Tensor& point) const override {

@@ -13,7 +13,8 @@ namespace odeon {
 
 /// One way of lowering an Objective. To add one, implement this and list it in optimizer.cpp.
 ///
-/// All that it remembers between steps is in `memory`, so a checkpoint resumes it exactly.
+/// All that it remembers between steps is in `memory`, so a checkpoint resumes it exactly. Its
+/// vectors and matrices are on the device of the point, and its numbers on the CPU.
 class Optimizer {
  public:
   Optimizer() = default;
@@ -23,6 +24,10 @@ class Optimizer {
 
   virtual std::string name() const = 0;
   virtual int64_t iterations() const = 0;
+  /// Episodes or points in a step; 0 for all.
+  virtual int64_t batch() const { return 0; }
+  /// Whether a step needs Jacobians, and not only a gradient.
+  virtual bool linearises() const { return false; }
   /// How many steps lie between two looks at the validation data.
   virtual int64_t validation_interval() const { return 10; }
   /// Whether the point with the lowest loss should be kept instead of the last.

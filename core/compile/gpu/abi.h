@@ -11,12 +11,10 @@ struct OdeonLaunch {
   long trajectories;
   long signal_sets;
   long step;  ///< The one that a Jacobian kernel takes.
-  long table_is_filled;
 
-  const long* steps;        ///< [N]
-  const long* block_steps;  ///< [blocks]: the most of any of its threads.
-  const long* signal_set;   ///< [N]
-  const double* signals;    ///< [steps][signal columns][signal sets]
+  const long* steps;       ///< [N]
+  const long* signal_set;  ///< [N]
+  const double* signals;   ///< [steps][signal columns][signal sets]
   const long* first_result;
   const int* result_steps;
   const double* fixed;    ///< [N][own fixed columns]
@@ -25,9 +23,10 @@ struct OdeonLaunch {
   const double* scalars;  ///< The other fitted columns, then the other fixed ones.
   const void* weights;
 
-  void* table;      ///< [steps][table columns][N]; null to compute it every time.
-  void* states;     ///< [steps][carry columns][N], before each step; null to keep none.
-  double* results;  ///< [results][outputs]
+  const bool* table_is_filled;  ///< Null for no.
+  void* table;                  ///< [steps][table columns][N]; null to compute it every time.
+  void* states;                 ///< [steps][carry columns][N], before each step; null to keep none.
+  double* results;              ///< [results][outputs]
 
   const double* seeds;       ///< Like `results`.
   double* initial_gradient;  ///< Like `initial`.

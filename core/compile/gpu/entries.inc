@@ -13,6 +13,7 @@ struct Trajectory {
     const long thread = static_cast<long>(blockIdx.x) * kOdeonBlock + threadIdx.x;
     is_own = thread < all.trajectories;
     n = is_own ? thread : all.trajectories - 1;
+    table_is_filled = all.table_is_filled != nullptr && *all.table_is_filled;
     if constexpr (kSharesWeights) {
       for (int i = threadIdx.x; i < kWeights / kWidth; i += kOdeonBlock)
         block_weights[i] = static_cast<const Packet*>(all.weights)[i];
@@ -62,7 +63,7 @@ struct Trajectory {
   }
 
   ODEON_INLINE void load_table(long step, Column* table) const {
-    if (all.table_is_filled) return read<kTableColumns>(all.table, step, table);
+    if (table_is_filled) return read<kTableColumns>(all.table, step, table);
     RawColumn raw[kFixedColumns + 1];
     RawColumn signals[kSignalColumns + 1];
     load_fixed(raw);
@@ -76,6 +77,7 @@ struct Trajectory {
   const OdeonLaunch& all;
   long n;
   bool is_own;
+  bool table_is_filled;
 };
 
 /// The inputs of a step, as local variables: only those does the compiler keep in registers.
@@ -138,7 +140,7 @@ ODEON_ENTRY odeon_forward(const OdeonLaunch all) {
     if (step == steps) return;
     own.write<kCarryColumns>(all.states, step, carry);
     own.load_table(step, table);
-    if (!all.table_is_filled) own.write<kTableColumns>(all.table, step, table);
+    if (!own.table_is_filled) own.write<kTableColumns>(all.table, step, table);
     Column next[kOutputs];
     Tape discarded;
     forward_step(in, next, discarded);
@@ -150,6 +152,15 @@ ODEON_ENTRY odeon_forward(const OdeonLaunch all) {
 
 #if ODEON_VARIANT == ODEON_GRADIENT
 __shared__ double block_sums[kSharesSums ? kWeightGradients + 1 : 1];
+
+ODEON_INLINE long most_steps_of_block(const OdeonLaunch& all) {
+  const long first = static_cast<long>(blockIdx.x) * kOdeonBlock;
+  long most = 0;
+#pragma unroll 1
+  for (long n = first; n < first + kOdeonBlock && n < all.trajectories; ++n)
+    most = all.steps[n] > most ? all.steps[n] : most;
+  return most;
+}
 
 /// Each step is computed again from its stored state, so no tape outlives it.
 ODEON_ENTRY odeon_reverse(const OdeonLaunch all) {
@@ -164,7 +175,7 @@ ODEON_ENTRY odeon_reverse(const OdeonLaunch all) {
   long end = all.first_result[own.n + 1];
   const long steps = all.steps[own.n];
 #pragma unroll 1
-  for (long step = all.block_steps[blockIdx.x];; --step) {
+  for (long step = most_steps_of_block(all);; --step) {
     for (; end > first && all.result_steps[end - 1] == step; --end) {
 #pragma unroll
       for (int i = 0; i < kOutputs; ++i) seeds[i].v[0] += all.seeds[(end - 1) * kOutputs + i];

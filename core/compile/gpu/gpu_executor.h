@@ -6,7 +6,7 @@
 
 namespace odeon::compile {
 
-/// Takes and gives tensors on the GPU. Only the methods that suit the variant may be called. Throws
+/// Only the methods that suit the variant may be called. Throws
 /// Unsupported if the kernel cannot be built.
 std::unique_ptr<Executor> make_gpu_executor(std::shared_ptr<const Step> step, const Trace& trace,
                                             const KernelShape& shape, const Gpu& gpu);

@@ -7,6 +7,10 @@
 
 namespace odeon::compile {
 
+/// Whether a thread can take a whole trajectory. Wider networks are left to LibTorch's matrix
+/// products.
+bool suits_one_thread(const Trace& trace, const KernelShape& shape, const Gpu& gpu);
+
 /// A compiled and loaded kernel.
 struct GpuKernel {
   /// `recording` is that of a program, or null for a step.
@@ -18,18 +22,24 @@ struct GpuKernel {
   GpuProgram program;
   at::TensorOptions doubles;
   at::TensorOptions reals;
+  /// For each packed weight and each scalar, its place among the shared elements, which are counted
+  /// from 1. Padding has 0.
+  Tensor weight_sources, scalar_sources;
 };
 
 /// The shared tensors and the fitted values of one call, on the device.
 class DeviceInputs {
  public:
-  DeviceInputs(const GpuKernel& kernel, const std::vector<double>& shared, const Tensor& fitted);
+  DeviceInputs(const GpuKernel& kernel, const Step& step, const Tensor& fitted);
 
   /// `launch` with these inputs, for trajectories from `first` on.
   OdeonLaunch added_to(OdeonLaunch launch, int64_t first = 0) const;
+  /// The elements of the buffers that are used as scalars.
+  Tensor buffer_scalars() const { return scalars_.slice(0, weight_scalars_); }
 
  private:
   Tensor fitted_, weights_, scalars_;
+  int64_t weight_scalars_;
 };
 
 }  // namespace odeon::compile

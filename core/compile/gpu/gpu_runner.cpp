@@ -8,31 +8,25 @@ namespace {
 std::vector<Log> launch_program(const GpuKernel& kernel, const Program& program,
                                 const ProgramInputs& inputs) {
   const auto rows = inputs.fixed.size(0);
-  const auto fixed = inputs.fixed.to(kernel.doubles);
-  const DeviceInputs shared(kernel, program.signature().shared_values(),
-                            inputs.fitted.to(kernel.doubles));
-  auto launch = shared.added_to({.trajectories = rows, .fixed = fixed.const_data_ptr<double>()});
-  std::vector<Tensor> tables;
-  for (const auto& table : inputs.tables) {
-    tables.push_back(table.to(kernel.doubles));
-    launch.tables[tables.size() - 1] = tables.back().const_data_ptr<double>();
-  }
+  const DeviceInputs shared(kernel, program.signature(), inputs.fitted);
+  auto launch =
+      shared.added_to({.trajectories = rows, .fixed = inputs.fixed.const_data_ptr<double>()});
+  for (size_t i = 0; i < inputs.tables.size(); ++i)
+    launch.tables[i] = inputs.tables[i].const_data_ptr<double>();
   const auto counts =
       at::zeros({std::ssize(program.log_columns), rows}, kernel.doubles.dtype(at::kLong));
   launch.log_positions = counts.data_ptr<int64_t>();
   kernel.program("odeon_program", launch);
 
-  const auto first = at::constant_pad_nd(counts.cpu().cumsum(1), {1, 0});
-  const auto positions = first.slice(1, 0, -1).contiguous().to(counts.device());
-  launch.log_positions = positions.data_ptr<int64_t>();
+  const auto first = at::constant_pad_nd(counts.cumsum(1), {1, 0});
+  const auto totals = first.select(1, -1).cpu();
+  counts.copy_(first.slice(1, 0, -1));
   std::vector<Log> logs;
-  for (const auto columns : program.log_columns) {
-    const auto* own = first.const_data_ptr<int64_t>() + logs.size() * (rows + 1);
-    logs.push_back({at::empty({own[rows], columns}, kernel.doubles), {own, own + rows + 1}});
-    launch.logs[logs.size() - 1] = logs.back().entries.data_ptr<double>();
+  for (int64_t i = 0; const auto columns : program.log_columns) {
+    logs.push_back({at::empty({totals[i].item<int64_t>(), columns}, kernel.doubles), first[i]});
+    launch.logs[i++] = logs.back().entries.data_ptr<double>();
   }
   kernel.program("odeon_program", launch);
-  for (auto& log : logs) log.entries = log.entries.cpu();
   return logs;
 }
 

@@ -2,20 +2,12 @@
 
 #include "odeon/apps/grid/fault_screen.h"
 #include "odeon/apps/stability/study.h"
-#include "odeon/apps/start.h"
 #include "odeon/core/files.h"
 #include "odeon/models/export/export.h"
-#include "tests/pretend_gpu.h"
-#include "tests/support.h"
+#include "tests/gpu/fleet.h"
 
 namespace odeon::test {
 namespace {
-
-const std::string kFleet =
-    "physics:\n  nodes: 5\n  equations: {y: sin(t + node) - k * y - loss}\n  states: {y: 1}\n"
-    "  parameters: {k: {fit: 0.3, min: 0}, loss: {network: {inputs: [t, y]}}}\ntime: {end: 2, "
-    "output: 0.5}\n"
-    "data: {simulate: {parameters: {k: 0.5, loss: {expr: 0.1 * y^2}}}}\n";
 
 /// Trains on both devices, and expects the same predictions. The model then exports on the CPU.
 void expect_same_training(const std::string& yaml, double tolerance = 1e-7,
@@ -23,10 +15,10 @@ void expect_same_training(const std::string& yaml, double tolerance = 1e-7,
   SCOPED_TRACE(yaml);
   Study on_cpu(yaml);
   Study on_gpu(yaml);
-  on_gpu.execution.gpu = test_gpu(must_not_spill);
+  on_gpu.execution = {.backend = Backend::Fused, .gpu = test_gpu(must_not_spill)};
   on_cpu.train();
   on_gpu.train();
-  EXPECT_FALSE(on_gpu.execution.record->device.is_cpu());
+  EXPECT_NE(on_gpu.execution.record->main_device(), "cpu");
   EXPECT_THAT(on_gpu.solve(), Pointwise(DoubleNear(tolerance), on_cpu.solve()));
   EXPECT_LT(export_torchscript({on_gpu.model}, on_gpu.problem, on_gpu.folder / "model.pt",
                                on_gpu.execution),
@@ -34,14 +26,14 @@ void expect_same_training(const std::string& yaml, double tolerance = 1e-7,
 }
 
 TEST(Gpu, EveryOptimiserTakesTheStepsOfTheCpu) {
-  expect_same_training(kFleet +
+  expect_same_training(fleet(5) +
                        "solver: {step: 0.25}\ntrain: {optimizers: [adam: {iterations: 4, batch: "
                        "3}, lbfgs: {iterations: 3}, levenberg_marquardt: {iterations: 2}]}");
 }
 
 TEST(Gpu, Float32TrainsCloseToTheCpu) {
   expect_same_training(
-      kFleet +
+      fleet(5) +
           "solver: {step: 0.25}\ntrain: {precision: float32, optimizers: [adam: {iterations: 4}]}",
       1e-4);
 }
@@ -50,7 +42,7 @@ TEST(Gpu, AdaptiveStiffAndAdjointSolversTrain) {
   for (const auto* solver : {"{rtol: 1e-6, max_step: 1}", "{method: rodas4, step: 0.25}",
                              "{gradient: adjoint, step: 0.25}"})
     expect_same_training(fmt::format(
-        "{}solver: {}\ntrain: {{optimizers: [adam: {{iterations: 1}}]}}", kFleet, solver));
+        "{}solver: {}\ntrain: {{optimizers: [adam: {{iterations: 1}}]}}", fleet(5), solver));
 }
 
 TEST(Gpu, PinnsAndSurrogatesTrain) {
@@ -60,7 +52,6 @@ TEST(Gpu, PinnsAndSurrogatesTrain) {
         "0.25}}\ntrain: {{method: pinn, {}}}",
         start, train);
   };
-  expect_same_training(decay("1", "windows: auto"));
   expect_same_training(
       decay("1", "network: {hidden: [16, 16]}, points: 70, optimizers: [adam: {iterations: 3}]"));
   expect_same_training(
@@ -95,56 +86,6 @@ TEST(Gpu, SolverIsALayerOnTheDeviceWithSecondDerivatives) {
   const auto slope = torch::autograd::grad({end.sum()}, {start}, {}, true, true)[0];
   EXPECT_NEAR(slope.item<double>(), 1.0 / 9, 1e-8);  // y = y0 / (1 + y0 t)
   EXPECT_NEAR(torch::autograd::grad({slope.sum()}, {start})[0].item<double>(), -2.0 / 27, 1e-7);
-}
-
-TEST(Gpu, AutoLeavesThreeNodesOnTheCpu) {
-  for (const auto& [nodes, on_cpu] : {std::pair(3, true), std::pair(10'000, false)}) {
-    Study study(
-        fmt::format("physics: {{nodes: {}, equations: {{y: -y}}, states: {{y: 1}}}}\ntime: {{end: "
-                    "1, output: [1]}}\nsolver: {{step: 0.1}}",
-                    nodes));
-    study.execution.gpu = test_gpu();
-    study.execution.gpu->only_where_faster = true;
-    EXPECT_NEAR(study.solve().back(), std::exp(-1), 1e-6);
-    EXPECT_EQ(study.execution.record->device.is_cpu(), on_cpu);
-  }
-}
-
-TEST(Gpu, WrongKernelIsCaughtOnItsFirstRunAndTheCpuTakesOver) {
-  Study study(
-      "physics: {equations: {y: cos(y)}, states: {y: 0}}\ntime: {end: 1, output: [1]}\nsolver: "
-      "{step: 0.01}",
-      Backend::Auto);
-  const auto gpu = test_gpu();
-  study.execution.gpu = {gpu.device, [&](std::string source) {
-                           return gpu.load(source.replace(source.find("= v_cos("), 8, "= v_exp("));
-                         }};
-  testing::internal::CaptureStderr();
-  EXPECT_NEAR(study.solve().back(), 2 * std::atan(std::tanh(0.5)), 1e-9);
-  EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              AllOf(HasSubstr("differ from eager"), HasSubstr("on the CPU")));
-}
-
-TEST(Gpu, AbsentDeviceAndFullMemoryAreExplained) {
-  EXPECT_THAT(error_of([] { command::set_up({.device = "cuda:99"}); }),
-              testing::ContainsRegex("no GPU can be used: |there is no cuda:99"));
-  EXPECT_THAT(error_of([] { command::set_up({.device = "gpu"}); }),
-              HasSubstr("auto, cpu, cuda or cuda:N"));
-  const auto device = test_gpu().device;
-
-  try {
-    at::empty({int64_t{1} << 42}, at::device(device));
-    FAIL();
-  } catch (const std::exception& error) {
-    EXPECT_THAT(message_of(error),
-                AllOf(HasSubstr("GPU is out of memory"), HasSubstr("--device cpu")));
-  }
-}
-
-TEST(Gpu, TensorOnTheWrongDeviceIsRefused) {
-  const auto there = at::ones({2, 2}).to(test_gpu().device);
-  EXPECT_THAT(error_of([&] { there.add(at::ones({2})); }), HasSubstr("device"));
-  EXPECT_THAT(error_of([&] { there.mm(at::ones({2, 2})); }), HasSubstr("device"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tests/pretend_gpu.h"
+#include "tests/gpu/pretend_gpu.h"
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
@@ -6,12 +6,14 @@
 #include <c10/core/AutogradState.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/alloc_cpu.h>
+#include <c10/util/ScopeExit.h>
 #include <dlfcn.h>
 #include <torch/library.h>
 
 #include <cstring>
 #include <regex>
 
+#include "odeon/core/compile/eager/placement.h"
 #include "odeon/core/compile/gpu/abi.h"
 #include "odeon/core/compile/kernel_cache.h"
 #include "tests/support.h"
@@ -66,6 +68,14 @@ extern "C" bool pretend_launch(void (*call)(), int blocks, int size) {
 }
 )";
 
+/// The device's addresses have this bit set, so that the host crashes on them as it would on a
+/// GPU's.
+constexpr uintptr_t kDeviceBit = uintptr_t{1} << 55;
+
+void* on_host(const void* address) {
+  return std::bit_cast<void*>(std::bit_cast<uintptr_t>(address) & ~kDeviceBit);
+}
+
 class PretendedMemory final : public c10::Allocator {
  public:
   static PretendedMemory& get() {
@@ -75,30 +85,30 @@ class PretendedMemory final : public c10::Allocator {
 
   /// New memory is NaN, so that reading it before writing shows.
   c10::DataPtr allocate(size_t bytes) override {
-    TORCH_CHECK_WITH(OutOfMemoryError, bytes <= size_t{1} << 32, "Tried to allocate ", bytes,
+    auto& meter = gpu_meter();
+    const auto wanted = meter.bytes_in_use + static_cast<int64_t>(bytes);
+    TORCH_CHECK_WITH(OutOfMemoryError, wanted <= meter.capacity, "Tried to allocate ", bytes,
                      " bytes");
-    auto* data =
-        static_cast<char*>(bytes == 0 ? nullptr : std::memset(c10::alloc_cpu(bytes), 0xff, bytes));
-    if (data != nullptr) blocks_[data] = bytes;
-    return {data, data, release, kPretended};
+    if (bytes == 0) return {nullptr, kPretended};
+    auto* data = std::memset(c10::alloc_cpu(bytes), 0xff, bytes);
+    sizes_[data] = static_cast<int64_t>(bytes);
+    meter.bytes_in_use = wanted;
+    meter.most_bytes = std::max(meter.most_bytes, wanted);
+    return {std::bit_cast<void*>(std::bit_cast<uintptr_t>(data) | kDeviceBit), data, release,
+            kPretended};
   }
 
   void copy_data(void* to, const void* from, size_t bytes) const override {
-    std::memcpy(to, from, bytes);
-  }
-
-  bool holds(const void* pointer) const {
-    const auto next = blocks_.upper_bound(static_cast<const char*>(pointer));
-    return next != blocks_.begin() && pointer <= std::prev(next)->first + std::prev(next)->second;
+    std::memcpy(on_host(to), on_host(from), bytes);
   }
 
  private:
   static void release(void* data) {
-    get().blocks_.erase(static_cast<char*>(data));
+    gpu_meter().bytes_in_use -= get().sizes_.extract(data).mapped();
     c10::free_cpu(data);
   }
 
-  std::map<const char*, size_t> blocks_;
+  std::map<void*, int64_t> sizes_;
 };
 
 struct PretendedGuard final : c10::impl::NoOpDeviceGuardImpl<at::kPrivateUse1> {
@@ -118,7 +128,8 @@ struct PretendedHooks final : at::PrivateUse1HooksInterface {
 
 Tensor host_view(const Tensor& tensor) {
   if (tensor.is_cpu()) return tensor;
-  return at::from_blob(tensor.data_ptr(), tensor.sizes(), tensor.strides(), tensor.scalar_type());
+  return at::from_blob(on_host(tensor.data_ptr()), tensor.sizes(), tensor.strides(),
+                       tensor.scalar_type());
 }
 
 Tensor pretended_empty(at::IntArrayRef size, at::IntArrayRef stride,
@@ -129,21 +140,34 @@ Tensor pretended_empty(at::IntArrayRef size, at::IntArrayRef stride,
                                            c10::dtype_or_default(type));
 }
 
+/// An operator's own copies are only how the pretence computes.
+thread_local bool is_computing = false;
+
 Tensor pretended_copy(const Tensor& from, const Tensor& to, bool /*non_blocking*/) {
+  if (!is_computing && to.is_cpu() && to.numel() > 0) gpu_meter().reads.push_back(to.numel());
+  if (!is_computing && from.is_cpu()) gpu_meter().numbers_written += from.numel();
   host_view(to).copy_(host_view(from));
   return to;
 }
 
 /// Computes on the CPU, after the check that CUDA's operators make.
 void pretended_operator(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  for (const auto& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
-    for (const auto& tensor :
-         argument.isTensor()
-             ? std::vector{argument.toTensor()}
-             : (argument.isTensorList() ? argument.toTensorVector() : std::vector<Tensor>{}))
-      TORCH_CHECK(!tensor.defined() || tensor.dim() == 0 || !tensor.is_cpu(), op.schema().name(),
-                  " got tensors on two devices");
+  const auto& name = op.schema().name();
+  const bool takes_numbers =
+      op.hasTag(at::Tag::pointwise) || name.contains("fill") || name == "aten::where";
+  replace_tensors(std::span(*stack).last(op.schema().arguments().size()), [&](const Tensor& x) {
+    TORCH_CHECK(!x.is_cpu() || name == "aten::index" || (x.dim() == 0 && takes_numbers) ||
+                    x.unsafeGetTensorImpl()->is_wrapped_number(),
+                name, " got tensors on two devices");
+    return x;
+  });
+  // These give the host a number, or a tensor whose size it must wait for.
+  for (const auto* waits :
+       {"_local_scalar_dense", "equal", "nonzero", "masked_select", "_unique"}) {
+    if (name.substr(6) == waits) gpu_meter().reads.push_back(1);
   }
+  const auto restore = c10::make_scope_exit(
+      [was_computing = std::exchange(is_computing, true)] { is_computing = was_computing; });
   at::native::cpu_fallback(op, stack, true);
 }
 
@@ -168,7 +192,10 @@ void register_pretended_device() {
     if (to.sizes() != from.sizes()) to.set_data(to.new_empty(from.sizes()));
     return pretended_copy(from, to, false);
   });
+  // As between the CPU and CUDA, a module's tensors may change their device.
+  own.impl("_has_compatible_shallow_copy_type", [](const Tensor&, const Tensor&) { return true; });
   own.impl("as_strided", at::native::as_strided_tensorimpl);
+  own.impl("unfold", at::native::unfold);
   own.impl("view", at::native::view);
   own.impl("_reshape_alias", at::native::_reshape_alias);
 }
@@ -176,15 +203,16 @@ void register_pretended_device() {
 GpuProgram load_on_host(const std::string& source) {
   return [library = compile::load_kernel(kHostCuda + source)](const char* name,
                                                               const OdeonLaunch& launch) {
-    const auto words =
-        std::bit_cast<std::array<const void*, sizeof(launch) / sizeof(void*)>>(launch);
-    for (const void* pointer :
-         std::span(words).subspan(offsetof(OdeonLaunch, steps) / sizeof(void*)))
-      ASSERT_TRUE(pointer == nullptr || PretendedMemory::get().holds(pointer))
+    auto words = std::bit_cast<std::array<uintptr_t, sizeof(launch) / sizeof(void*)>>(launch);
+    for (auto& address : std::span(words).subspan(offsetof(OdeonLaunch, steps) / sizeof(void*))) {
+      ASSERT_TRUE(address == 0 || (address & kDeviceBit) != 0)
           << name << " was given the host's memory";
+      address &= ~kDeviceBit;
+    }
+    ++gpu_meter().launches[name];
     static std::function<void()> call;
     call = [&, entry = reinterpret_cast<void (*)(OdeonLaunch)>(dlsym(library.get(), name))] {
-      entry(launch);
+      entry(std::bit_cast<OdeonLaunch>(words));
     };
     const auto run =
         reinterpret_cast<bool (*)(void (*)(), int, int)>(dlsym(library.get(), "pretend_launch"));
@@ -206,6 +234,11 @@ void compile_for_real_gpus(const std::string& source, bool must_not_spill) {
 
 }  // namespace
 
+GpuMeter& gpu_meter() {
+  static GpuMeter meter;
+  return meter;
+}
+
 Gpu test_gpu(bool must_not_spill) {
   if (cuda_device_count() == 0) {
     static std::once_flag once;
@@ -213,11 +246,18 @@ Gpu test_gpu(bool must_not_spill) {
     // Autograd starts its threads once, perhaps before this device was there.
     c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   }
-  const auto gpu = cuda_device_count() > 0 ? cuda_gpu() : Gpu{kPretended, load_on_host};
-  return {gpu.device, [=](const std::string& source) {
-            if (ODEON_HAS_CUDA) compile_for_real_gpus(source, must_not_spill);
-            return gpu.load(source);
-          }};
+  auto gpu = cuda_device_count() > 0 ? cuda_gpu()
+                                     : Gpu{.device = kPretended,
+                                           .load = load_on_host,
+                                           .name = "pretended",
+                                           .memory_bytes = int64_t{80} << 30,
+                                           .processors = 132,
+                                           .resident_threads = int64_t{132} * 2048};
+  gpu.load = [must_not_spill, load = gpu.load](const std::string& source) {
+    if (ODEON_HAS_CUDA) compile_for_real_gpus(source, must_not_spill);
+    return load(source);
+  };
+  return gpu;
 }
 
 }  // namespace odeon::test

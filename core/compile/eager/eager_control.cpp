@@ -1,3 +1,4 @@
+#include "odeon/core/compile/eager/placement.h"
 #include "odeon/core/compile/runner.h"
 
 namespace odeon {
@@ -13,9 +14,12 @@ namespace {
 class EagerControl final : public Control {
  public:
   EagerControl(const Program& program, const ProgramInputs& inputs)
-      : tables_(inputs.tables), running_(at::ones({inputs.fixed.size(0), 1}, at::kBool)) {
+      : tables_(inputs.tables),
+        doubles_(inputs.fixed.options()),
+        all_rows_(at::arange(inputs.fixed.size(0), doubles_.dtype(at::kLong))),
+        running_(at::ones({inputs.fixed.size(0), 1}, doubles_.dtype(at::kBool))) {
     for (const auto columns : program.log_columns)
-      logs_.push_back({{at::empty({0, columns}, at::kDouble)}, {at::empty({0}, at::kLong)}});
+      logs_.push_back({{at::empty({0, columns}, doubles_)}, {all_rows_.narrow(0, 0, 0)}});
   }
 
   void when(const Tensor& condition, const Body& body) override {
@@ -40,7 +44,7 @@ class EagerControl final : public Control {
   }
 
   void append(size_t log, const Tensor& values) override {
-    const auto rows = running_.flatten().nonzero().flatten();
+    const auto rows = all_run_ ? all_rows_ : running_.flatten().nonzero().flatten();
     logs_[log].entries.push_back(values.detach().to(at::kDouble).index_select(0, rows));
     logs_[log].rows.push_back(rows);
   }
@@ -49,16 +53,15 @@ class EagerControl final : public Control {
     std::vector<Log> sorted;
     for (const auto& [entries, rows] : logs_) {
       const auto [owners, order] = at::cat(rows).sort(/*stable=*/true, 0, false);
-      const auto first = at::searchsorted(owners, at::arange(running_.size(0) + 1));
-      const std::span firsts(first.const_data_ptr<int64_t>(), first.numel());
-      sorted.push_back({at::cat(entries).index_select(0, order), {firsts.begin(), firsts.end()}});
+      const auto bounds = at::arange(running_.size(0) + 1, owners.options());
+      sorted.push_back({at::cat(entries).index_select(0, order), at::searchsorted(owners, bounds)});
     }
     return sorted;
   }
 
  protected:
   size_t declare(int64_t columns) override {
-    cells_.push_back(at::zeros({running_.size(0), columns}, at::kDouble));
+    cells_.push_back(at::zeros({running_.size(0), columns}, doubles_));
     return cells_.size() - 1;
   }
 
@@ -77,14 +80,15 @@ class EagerControl final : public Control {
 
   /// Gives whether any row is left.
   bool narrow_to(const Tensor& condition) {
-    running_ = (all_run_ ? condition : running_ & condition).contiguous();
-    const auto* first = running_.const_data_ptr<bool>();
-    const auto count = std::count(first, first + running_.numel(), true);
+    running_ = all_run_ ? condition.to(doubles_.device()) : running_ & condition;
+    const auto count = running_.count_nonzero().item<int64_t>();
     all_run_ = count == running_.numel();
     return count > 0;
   }
 
   const std::vector<Tensor>& tables_;
+  at::TensorOptions doubles_;
+  Tensor all_rows_;
   Tensor running_;
   bool all_run_ = true;
   std::vector<Tensor> cells_;
@@ -96,6 +100,9 @@ class EagerControl final : public Control {
 Runner eager_runner(const Program& program) {
   return [program](const ProgramInputs& inputs) {
     const at::NoGradGuard no_gradients;
+    std::optional<Placement> placement;
+    if (!inputs.fixed.is_cpu() || !program.signature().is_on_cpu())
+      placement.emplace(inputs.fixed.device());
     EagerControl control(program, inputs);
     const auto none = inputs.fixed.narrow(1, 0, 0);
     program.function(control, {none, inputs.fitted, inputs.fixed, none});

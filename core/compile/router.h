@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string_view>
+
+#include "odeon/core/compile/eager/dry_run.h"
+#include "odeon/core/compile/execution.h"
+
+namespace odeon::compile {
+
+/// Decides where one function runs, and what takes over when a kernel for it fails.
+///
+/// Work that arrives on a GPU stays there. With `Gpu::only_where_faster`, work that arrives on the
+/// CPU moves only once it has proved long enough to repay starting the GPU, and moves back if it
+/// was slower there.
+class Router {
+ public:
+  struct Job {
+    at::Device origin;  ///< Of its arguments.
+    int64_t rows;
+    int kind;  ///< Jobs of one kind take about the same time for a row.
+    /// Does the work on a device if it can, and says on which it did.
+    std::function<at::Device(at::Device)> run;
+    /// Does the same work on the CPU for so many of its first rows, only to be timed.
+    std::function<void(int64_t rows)> sample;
+  };
+
+  explicit Router(Execution execution) : execution_(std::move(execution)) {}
+
+  void run(const Job& job);
+
+  const Execution& execution() const { return execution_; }
+  bool compiles_for(at::Device device) const;
+
+  /// These warn, or under Backend::Fused throw. The first holds for all devices.
+  void give_up_tracing(std::string_view reason);
+  void give_up_kernels(std::string_view reason, at::Device device);
+
+  /// Whether the function can run eagerly on this GPU. `trial` finds that out, the first time.
+  bool runs_eagerly_on_gpu(const std::function<DryRun()>& trial);
+  bool can_repeat_steps() const { return dry_run_ && dry_run_->can_be_repeated; }
+
+ private:
+  /// Seconds for one row, once they are known.
+  struct Pace {
+    std::optional<double> cpu;
+    std::map<int, double> gpu;  ///< By the magnitude of the batch, since small ones leave it idle.
+  };
+
+  at::Device choose(const Job& job);
+  bool gpu_is_worth_trying(const Job& job, const Gpu& gpu);
+
+  Execution execution_;
+  bool has_cpu_kernels_ = true;
+  bool has_gpu_kernels_ = true;
+  std::optional<DryRun> dry_run_;
+  std::map<int, Pace> paces_;
+  double cpu_seconds_ = 0;
+};
+
+}  // namespace odeon::compile
