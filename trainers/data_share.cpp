@@ -17,13 +17,15 @@ Tensor bootstrap_weights(const Timeline& timeline, int64_t seed) {
   return (weights / weights.mean()).sqrt();
 }
 
-/// With the columns of only those nodes that have an episode in it.
+/// With measurements for only those nodes that have an episode in it.
 std::shared_ptr<const Timeline> without_other_nodes(Timeline timeline) {
+  std::vector<bool> is_own(timeline.nodes->size());
+  for (const auto& episode : timeline.episodes) is_own[episode.node] = true;
   std::vector<Node> nodes;
-  for (const auto& node : *timeline.nodes) nodes.push_back({node.name});
-  for (const auto& episode : timeline.episodes) {
-    auto& columns = nodes[episode.node].columns;
-    if (columns.empty()) columns = timeline.nodes->at(episode.node).columns;
+  for (const auto& [name, columns] : *timeline.nodes) {
+    const bool keeps = is_own[nodes.size()];
+    auto& own = nodes.emplace_back(name).columns;
+    for (const auto& [column, series] : columns) own[column] = keeps ? series : Series{};
   }
   timeline.nodes = std::make_shared<const std::vector<Node>>(std::move(nodes));
   return std::make_shared<const Timeline>(std::move(timeline));

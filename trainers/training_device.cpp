@@ -29,22 +29,26 @@ class Rehearsal {
   }
 
   struct OnGpu {
-    int64_t items = 0;  ///< 0 if the GPU has not the memory.
+    int64_t items = 0;  ///< 0 if the GPU has failed.
     double pace = INFINITY;
   };
 
   /// A free batch fills the GPU, or as much of it as its memory allows.
   OnGpu on_gpu(const Gpu& gpu) const {
-    const ModelVisit visit(model_, gpu.device);
     const auto filling = std::max(gpu.filling_rows(), kFewestGpuRows);
     for (auto batches = workload_.batch_is_free ? std::max<int64_t>(share / filling, 1) : 1;;
          batches *= 2) {
       const auto items = (share + batches - 1) / batches;
       try {
+        const ModelVisit visit(model_, gpu.device);
         Objective objective(workload_.loss(), model_.trainable());
         return {items, time(objective, items) / static_cast<double>(items)};
-      } catch (const c10::OutOfMemoryError&) {
-        if (!workload_.batch_is_free || items <= kFewestGpuRows) return {};
+      } catch (const c10::Error& error) {
+        const bool is_full = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr;
+        if (is_full && workload_.batch_is_free && items > kFewestGpuRows) continue;
+        if (!gpu.only_where_faster) throw;
+        warn_gpu_failed(error);
+        return {};
       }
     }
   }
@@ -101,7 +105,7 @@ TrainingDevice::Choice choose_device(const Model& model, const Workload& workloa
     if (seconds < gpu.start_seconds) return {};
   }
   const auto [items, pace] = rehearsal.on_gpu(gpu);
-  if (team.sum(pace) >= cpu_pace) return {.on_gpu = !gpu.only_where_faster};
+  if (team.sum(pace) >= cpu_pace) return {};
   const auto batch = std::llround(team.sum(static_cast<double>(items)));
   return {.on_gpu = true, .batch = workload.batch_is_free ? batch : 0};
 }

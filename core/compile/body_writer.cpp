@@ -15,9 +15,17 @@ std::string cpp_literal(double value) {
 
 }  // namespace
 
+std::string SpareBlocks::declarations() const {
+  std::string text;
+  for (const auto& [width, count] : counts) {
+    for (int i = 0; i < count; ++i) text += fmt::format("  Block<{0}> spare{0}_{1};\n", width, i);
+  }
+  return text;
+}
+
 std::string BodyWriter::write(const std::vector<Id>& order, const std::vector<Result>& results,
                               std::set<Id> kept) {
-  stored_ = std::move(kept);
+  stored_ = kept_ = std::move(kept);
   std::vector<std::vector<Id>> groups{{}};
   for (const Id id : order) {
     const auto& last = groups.back();
@@ -38,6 +46,7 @@ std::string BodyWriter::write(const std::vector<Id>& order, const std::vector<Re
   for (current_ = 0; current_ + 1 < groups.size(); ++current_) {
     const auto& group = groups[current_];
     is_elementwise(graph_[group[0]].op) ? write_loop(group, {}) : write_call(group[0]);
+    release_blocks(group);
   }
   if (!groups.back().empty() || !results.empty()) write_loop(groups.back(), results);
   return text_;
@@ -49,6 +58,7 @@ bool BodyWriter::in_loop(Id id, int width) const {
 
 void BodyWriter::note_read(Id id, size_t reader) {
   if (group_of_.contains(id) && group_of_.at(id) != reader) stored_.insert(id);
+  last_reader_[id] = reader;
 }
 
 /// A column of a program is one vector, and its scalars are plain variables. Among thousands of
@@ -99,7 +109,26 @@ std::string BodyWriter::vector(Id id) const {
 }
 
 void BodyWriter::declare(Id id) {
-  if (!plan_.tape.contains(id)) line("Block<{}> v{};", graph_[id].width, id);
+  if (plan_.tape.contains(id)) return;
+  const int width = graph_[id].width;
+  if (spare_ == nullptr || width == 1 || kept_.contains(id))
+    return line("Block<{}> v{};", width, id);
+  auto& occupants = occupants_[width];
+  const auto slot = std::ranges::find(occupants, -1) - occupants.begin();
+  if (slot == std::ssize(occupants)) occupants.emplace_back();
+  occupants[slot] = id;
+  spare_->counts[width] = std::max(spare_->counts[width], static_cast<int>(occupants.size()));
+  line("auto& v{} = spare{}_{};", id, width, slot);
+}
+
+/// Frees the spare blocks of the values that this group is the last to read.
+void BodyWriter::release_blocks(const std::vector<Id>& group) {
+  for (const Id reader : group) {
+    for (const Id id : graph_[reader].arguments) {
+      if (last_reader_.at(id) == current_)
+        std::ranges::replace(occupants_[graph_[id].width], id, -1);
+    }
+  }
 }
 
 void BodyWriter::write_loop(const std::vector<Id>& group, const std::vector<Result>& results) {

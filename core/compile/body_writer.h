@@ -9,13 +9,27 @@
 
 namespace odeon::compile {
 
+/// The blocks that the values inside one function's networks take in turn, on a GPU. NVRTC would
+/// give each value a place of its own on the stack.
+struct SpareBlocks {
+  std::map<int, int> counts;  ///< By their width.
+
+  /// For the top of the function.
+  std::string declarations() const;
+};
+
 /// Writes a run of instructions as C++. Neighbouring elementwise instructions share a loop, and
 /// only values that something outside that loop reads go to memory.
 class BodyWriter {
  public:
   /// With `hoisted`, the statements compute in float64 from the raw inputs.
-  BodyWriter(const KernelPlan& plan, const KernelLayout& layout, bool hoisted)
-      : plan_(plan), graph_(plan.graph), layout_(layout), hoisted_(hoisted) {}
+  BodyWriter(const KernelPlan& plan, const KernelLayout& layout, bool hoisted,
+             SpareBlocks* spare = nullptr)
+      : plan_(plan),
+        graph_(plan.graph),
+        layout_(layout),
+        hoisted_(hoisted),
+        spare_(layout.shape.on_gpu ? spare : nullptr) {}
 
   /// A statement at the end, in which {0} is a vector of the value and `i` is that vector's index.
   struct Result {
@@ -42,6 +56,7 @@ class BodyWriter {
   std::string block(Id id) const;
   void define(Id id);
   void declare(Id id);
+  void release_blocks(const std::vector<Id>& group);
   void write_loop(const std::vector<Id>& group, const std::vector<Result>& results);
   void write_prefetches(const std::vector<Id>& group);
   void write_call(Id id);
@@ -51,7 +66,11 @@ class BodyWriter {
   const Graph& graph_;
   const KernelLayout& layout_;
   bool hoisted_;
+  SpareBlocks* spare_;
   std::map<Id, size_t> group_of_;
+  std::map<Id, size_t> last_reader_;          ///< A group too.
+  std::map<int, std::vector<Id>> occupants_;  ///< Of the spare blocks of each width; -1 for none.
+  std::set<Id> kept_;
   std::set<Id> stored_;
   size_t current_ = 0;
   std::string text_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "odeon/core/error.h"
 #include "odeon/core/stopwatch.h"
 
 namespace odeon {
@@ -39,6 +40,12 @@ std::string Execution::describe() const {
     places.push_back(fmt::format("{} for {:.3g} s", device, seconds));
   if (places.size() <= 1) places = {record->main_device()};
   return fmt::format("{} on {}", how, fmt::join(places, " and "));
+}
+
+void warn_gpu_failed(const c10::Error& error) {
+  const std::string_view cause = error.what_without_backtrace();
+  warn(fmt::format("the GPU cannot be used, so the CPU goes on: {}",
+                   cause.substr(0, cause.find('\n'))));
 }
 
 }  // namespace odeon

@@ -78,4 +78,7 @@ struct Execution {
   std::string describe() const;
 };
 
+/// Says that work goes on without a GPU that was only being tried, as when others have filled it.
+void warn_gpu_failed(const c10::Error& error);
+
 }  // namespace odeon

@@ -12,8 +12,8 @@ namespace {
 
 class ProgramWriter {
  public:
-  ProgramWriter(const KernelPlan& plan, const KernelLayout& layout)
-      : plan_(plan), layout_(layout), names_(plan, layout, false) {}
+  ProgramWriter(const KernelPlan& plan, const KernelLayout& layout, SpareBlocks& spare)
+      : plan_(plan), layout_(layout), spare_(&spare), names_(plan, layout, false) {}
 
   std::string block(const std::vector<Statement>& statements, int depth) const {
     // Written backwards, since a value goes to memory only if a later statement reads it.
@@ -45,7 +45,7 @@ class ProgramWriter {
     std::set<Id> kept;
     std::ranges::copy_if(order, std::inserter(kept, kept.end()),
                          [&](Id id) { return read_later.contains(id); });
-    return BodyWriter(plan_, layout_, false).write(order, {}, kept);
+    return BodyWriter(plan_, layout_, false, spare_).write(order, {}, kept);
   }
 
   std::string text_of(const Statement& statement, int depth) const {
@@ -93,6 +93,7 @@ class ProgramWriter {
 
   const KernelPlan& plan_;
   const KernelLayout& layout_;
+  SpareBlocks* spare_;
   BodyWriter names_;
 };
 
@@ -103,7 +104,9 @@ std::string write_program(const KernelPlan& plan, const KernelLayout& layout,
   std::string text;
   for (size_t i = 0; i < recording.variables; ++i)
     text += fmt::format("  Vector variable{} = {{}};\n", i);
-  return text + ProgramWriter(plan, layout).block(recording.statements, 0);
+  SpareBlocks spare;
+  const auto body = ProgramWriter(plan, layout, spare).block(recording.statements, 0);
+  return text + spare.declarations() + body;
 }
 
 }  // namespace odeon::compile

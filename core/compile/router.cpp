@@ -14,10 +14,24 @@ int magnitude_of(int64_t rows) { return std::bit_width(static_cast<uint64_t>(row
 }  // namespace
 
 void Router::run(const Job& job) {
+  auto& record = *execution_.record;
   const auto chosen = choose(job);
+  const double inner_before = record.total_seconds();
   auto used = chosen;
-  const double seconds = execution_.seconds_of([&] { used = job.run(chosen); });
-  execution_.record->device_seconds[used.str()] += seconds;
+  double seconds = 0;
+  try {
+    seconds = execution_.seconds_of([&] { used = job.run(chosen); });
+  } catch (const c10::Error& error) {
+    const bool was_optional = chosen != job.origin && job.origin.is_cpu() && execution_.gpu &&
+                              execution_.gpu->only_where_faster;
+    if (!was_optional) throw;
+    warn_gpu_failed(error);
+    execution_.gpu.reset();
+    return run(job);
+  }
+  // A job may run others, which have counted their own time.
+  const double inner = record.total_seconds() - inner_before;
+  record.device_seconds[used.str()] += seconds - inner;
   // Only results that came back to the host were waited for.
   if (!execution_.gpu || !job.origin.is_cpu() || job.rows < kFewestGpuRows) return;
   const double pace = seconds / static_cast<double>(job.rows);
@@ -33,7 +47,7 @@ at::Device Router::choose(const Job& job) {
   const auto& gpu = execution_.gpu;
   if (!gpu) return job.origin;
   if (!job.origin.is_cpu() || !gpu->only_where_faster) return gpu->device;
-  if (execution_.record->is_training || job.rows < kFewestGpuRows) return at::kCPU;
+  if (execution_.record->is_training || job.rows < kFewestGpuRows || !job.sample) return at::kCPU;
   return gpu_is_worth_trying(job, *gpu) ? gpu->device : at::kCPU;
 }
 

@@ -22,7 +22,8 @@ class Router {
     int kind;  ///< Jobs of one kind take about the same time for a row.
     /// Does the work on a device if it can, and says on which it did.
     std::function<at::Device(at::Device)> run;
-    /// Does the same work on the CPU for so many of its first rows, only to be timed.
+    /// Does the same work on the CPU for so many of its first rows, only to be timed. Empty
+    /// for work that cannot be repeated, which then moves only if the user says so.
     std::function<void(int64_t rows)> sample;
   };
 

@@ -3,7 +3,6 @@
 #include <ATen/Parallel.h>
 
 #include "odeon/core/compile/eager/placement.h"
-#include "odeon/core/compile/gpu/gpu_kernel.h"
 #include "odeon/core/compile/kernel_check.h"
 #include "odeon/core/stopwatch.h"
 
@@ -75,15 +74,10 @@ const compile::Runner* Routine::build_kernel(const compile::Recording& recording
                          ? compile::choose_shape(Variant::Program, false, batch, recording.trace)
                          : compile::gpu_shape(Variant::Program, false);
   if (const auto known = kernels_.find(shape); known != kernels_.end()) return &known->second;
-  compile::Runner kernel;
-  if (device.is_cpu()) {
-    kernel = compile::cpu_runner(program_, recording, shape);
-  } else if (const auto gpu = router_.execution().gpu_for(device);
-             compile::suits_one_thread(recording.trace, shape, gpu)) {
-    kernel = compile::gpu_runner(program_, recording, gpu);
-  } else {
-    return nullptr;
-  }
+  auto kernel = device.is_cpu()
+                    ? compile::cpu_runner(program_, recording, shape)
+                    : compile::gpu_runner(program_, recording, router_.execution().gpu_for(device));
+  if (!kernel) return nullptr;
   const auto trial = shorten_(inputs.to(at::kCPU));
   const auto found = kernel(trial.to(device))[0].entries.cpu();
   const Placement on_cpu(at::kCPU);

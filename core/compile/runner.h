@@ -17,6 +17,7 @@ Runner eager_runner(const Program& program);
 /// Plain numbers, row after row: for a little work without layers, which would not repay compiling.
 Runner interpreting_runner(const Program& program, std::shared_ptr<const Recording> recording);
 Runner cpu_runner(const Program& program, const Recording& recording, const KernelShape& shape);
+/// Empty if the program is too much for one thread.
 Runner gpu_runner(const Program& program, const Recording& recording, const Gpu& gpu);
 
 /// Collects a log from rows that finish in order.

@@ -7,7 +7,6 @@
 #include "odeon/core/compile/cpu/cpu_executor.h"
 #include "odeon/core/compile/eager/eager_executor.h"
 #include "odeon/core/compile/gpu/gpu_executor.h"
-#include "odeon/core/compile/gpu/gpu_kernel.h"
 #include "odeon/core/compile/kernel_check.h"
 #include "odeon/core/compile/router.h"
 #include "odeon/core/error.h"
@@ -52,12 +51,13 @@ class Scan::Executors {
     const auto sample = [&](int64_t rows) {
       auto& executor = *choose(call, at::kCPU).executor;
       const auto part = call.beginning(rows);
-      if (call.variant == Variant::Jacobian)
-        return executor.sensitivities(part.initial, part.fitted, *part.schedule, [](auto&) {});
       executor.run(part.initial, part.fitted, part.schedule);
     };
-    router_.run({call.initial.device(), call.initial.size(0), std::to_underlying(call.variant), run,
-                 sample});
+    compile::Router::Job job{call.initial.device(), call.initial.size(0),
+                             std::to_underlying(call.variant), run};
+    // Jacobians reach their consumer as they are found.
+    if (call.variant != Variant::Jacobian) job.sample = sample;
+    router_.run(job);
   }
 
   std::shared_ptr<const Step> step;
@@ -125,15 +125,10 @@ class Scan::Executors {
     const auto shape = device.is_cpu() ? compile::choose_shape(call.variant, single, batch, trace)
                                        : compile::gpu_shape(call.variant, single);
     if (const auto known = fused_.find(shape); known != fused_.end()) return known->second.get();
-    std::unique_ptr<Executor> executor;
-    if (device.is_cpu()) {
-      executor = compile::make_cpu_executor(step, trace, shape);
-    } else if (const auto gpu = router_.execution().gpu_for(device);
-               compile::suits_one_thread(trace, shape, gpu)) {
-      executor = compile::make_gpu_executor(step, trace, shape, gpu);
-    } else {
-      return nullptr;
-    }
+    auto executor = device.is_cpu() ? compile::make_cpu_executor(step, trace, shape)
+                                    : compile::make_gpu_executor(
+                                          step, trace, shape, router_.execution().gpu_for(device));
+    if (!executor) return nullptr;
     compile::check_kernel(*executor, device, shape, step, call.initial, call.fitted,
                           *call.schedule);
     return (fused_[shape] = std::move(executor)).get();

@@ -101,15 +101,19 @@ Leg leg_of(const Replay& replay, const Trajectories& trajectories, const std::ve
     if (std::ssize(members) > rows) schedule->signal_twins.push_back(first_member[row]);
     row_of.push_back(row);
     schedule->steps.push_back(records.count(row) - 1);
-    for (auto i = results.begin(row); i < results.begin(row + 1); ++i)
+    for (auto i = results.begin(row), end = results.begin(row + 1); i < end; ++i)
       schedule->result_steps.push_back(static_cast<int32_t>(counts[i * stride]));
     schedule->first_result.push_back(std::ssize(schedule->result_steps));
   }
-  schedule->signals = [records, row_of = std::move(row_of), courses = trajectories.courses,
-                       knot = replay.record().knot](int64_t n, int64_t first, int64_t count,
-                                                    double* out) {
-    const auto* own = records.entry(row_of[n]);
-    const auto last = records.count(row_of[n]) - 1;
+  const auto* entries = records.entries.const_data_ptr<double>();
+  const auto* starts = records.first.const_data_ptr<int64_t>();
+  // `records` keeps both alive.
+  schedule->signals = [records, entries, starts, row_of = std::move(row_of),
+                       courses = trajectories.courses, knot = replay.record().knot](
+                          int64_t n, int64_t first, int64_t count, double* out) {
+    const auto row = row_of[n];
+    const auto* own = entries + starts[row] * knot.end();
+    const auto last = starts[row + 1] - starts[row] - 1;
     for (auto step = first; step < first + count; ++step) {
       const auto* record = own + std::min(step, last) * knot.end();
       for (int64_t i = 0; i < knot.offset; ++i) *out++ = record[i];

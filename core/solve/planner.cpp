@@ -211,12 +211,14 @@ std::vector<Marched> Planner::read_outcomes(const Log& log, std::vector<int64_t>
   const OutcomeEntry ports(dynamics_->ode().size());
   std::vector<Marched> members;
   for (const auto n : std::exchange(chosen, {})) members.push_back({n, std::ssize(members)});
-  // Where all rows have finished, two numbers tell the host all it needs.
-  const auto highest =
-      to_vector(at::cat({ports.outcome(log.entries), ports.steps(log.entries)}, 1).amax(0));
-  if (highest[0] < std::to_underlying(Outcome::Stiff)) {
-    solution.steps = std::max(solution.steps, static_cast<int64_t>(highest[1]));
-    return members;
+  if (!log.entries.is_cpu()) {
+    // Where all rows have finished, two numbers tell the host all it needs.
+    const auto highest =
+        to_vector(at::cat({ports.outcome(log.entries), ports.steps(log.entries)}, 1).amax(0));
+    if (highest[0] < std::to_underlying(Outcome::Stiff)) {
+      solution.steps = std::max(solution.steps, static_cast<int64_t>(highest[1]));
+      return members;
+    }
   }
   const auto outcomes = log.to(at::kCPU);
   for (const auto& member : std::exchange(members, {})) {

@@ -1,3 +1,5 @@
+#include <c10/util/ScopeExit.h>
+
 #include <thread>
 
 #include "odeon/core/compile/router.h"
@@ -154,6 +156,19 @@ TEST_F(GpuBatches, ASmallCardKeepsBatchesThatFillIt) {
   gpu.processors = 3;
   EXPECT_EQ(batch_on(gpu), 400);
   EXPECT_EQ(meter_.iterations.back().numbers_written, 0);
+}
+
+TEST_F(GpuBatches, AFullGpuLeavesAutomaticWorkToTheCpu) {
+  Study study(fleet(2100, "[4]") +
+              "solver: {method: euler, step: 0.01}\ntrain: {optimizers: [adam: {iterations: 1}]}");
+  study.execution = automatic(0);
+  const auto restore = c10::make_scope_exit(
+      [capacity = std::exchange(gpu_meter().capacity, 0)] { gpu_meter().capacity = capacity; });
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(study.train().training.iterations, 1);
+  EXPECT_EQ(study.solve().size(), 2100 * 5);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("so the CPU goes on"));
+  EXPECT_EQ(study.execution.describe(), "fused on cpu");
 }
 
 TEST(GpuChoice, ABatchShrinksUntilItFitsTheMemory) {

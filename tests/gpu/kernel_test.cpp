@@ -72,6 +72,19 @@ TEST(Gpu, StabilityMapAndScreeningAgreeWithTheCpu) {
   EXPECT_NEAR(grid::FaultScreen(model, {}, execution).clearing_time(fault).stable, 0.161, 1e-9);
 }
 
+TEST(Gpu, ANetworkWithEventsFitsTheStackOfAConsumerCard) {
+  auto yaml = fleet(3);
+  yaml.insert(yaml.find("  states"), "  events: [{falls: y - 0.7, set: {y: 1}}]\n");
+  Study study(yaml);
+  const auto on_cpu = study.solve();
+  auto card = test_gpu();
+  card.memory_bytes = int64_t{8} << 30;
+  card.resident_threads = int64_t{46} * 1536;
+  study.execution.gpu = card;
+  EXPECT_THAT(study.solve(), Pointwise(DoubleNear(1e-9), on_cpu));
+  EXPECT_FALSE(study.execution.record->ran_eagerly_on_gpu);
+}
+
 TEST(Gpu, SolverIsALayerOnTheDeviceWithSecondDerivatives) {
   const Study study(
       "physics: {equations: {y: -y^2}, states: {y: 1}}\ntime: {end: 1, output: [1]}\nsolver: "

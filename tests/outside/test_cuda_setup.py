@@ -30,7 +30,7 @@ class Setup(InScratchFolder):
         self.put(f"{folder}/include/cuda_runtime_api.h", f"#define CUDART_VERSION  {version}\n")
 
     def configure(self, status):
-        command = ["cmake", "--fresh", "-GNinja", "-S.", "-Bbuild"]
+        command = ["env", "-u", "CUDA_HOME", "cmake", "--fresh", "-GNinja", "-S.", "-Bbuild"]
         return self.call(*command, f"-DCMAKE_MODULE_PATH={SOURCE}/cmake", status=status)
 
     def test_headers_must_be_those_of_libtorchs_own_cuda(self):

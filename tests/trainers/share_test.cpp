@@ -15,13 +15,14 @@ TEST(Share, AProcessTrainsWithoutTheDataOfTheOthers) {
   study.execution.team = {1, 2, [](std::span<double>) {}};
   const DataShare share(study.problem.observations, {at::ones({1})}, study.execution.team);
   EXPECT_EQ(share.misfit.targets.size(0), 10);
-  EXPECT_TRUE(share.timeline->nodes->at(1).columns.empty());
+  EXPECT_TRUE(share.timeline->nodes->at(1).columns.at("u").times.empty());
 
   const std::weak_ptr nodes = study.problem.outputs->nodes;
   const c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> values(
       study.problem.observations.values.getIntrusivePtr());
   bool holds_all = true;
-  TrainingHooks hooks{.progress = [&](auto...) { holds_all = !nodes.expired() || !values.expired(); }};
+  TrainingHooks hooks{
+      .progress = [&](auto...) { holds_all = !nodes.expired() || !values.expired(); }};
   hooks.release_data = [&] {
     study.problem.observations = {};
     study.problem.outputs.reset();

@@ -65,16 +65,16 @@ class Adam final : public Optimizer {
                      options_.learning_rate, (1 + std::cos(std::numbers::pi * progress)) / 2);
   }
 
+  /// Gives the direction. Torch's kernel, which is one operation on any device, leaves that in a
+  /// parameter that starts at zero and moves at the rate -1.
   static Tensor update_moments(const Tensor& gradient, int64_t iteration, const Archive& memory) {
     const auto moments = memory.at("moments").unbind();
-    const auto& mean = moments[0].lerp_(gradient, 1 - kMeanDecay);
-    const auto& square =
-        moments[1].mul_(kSquareDecay).addcmul_(gradient, gradient, 1 - kSquareDecay);
-    // Both began at zero, and have so far gathered only these shares of their weight.
-    const double mean_share = 1 - std::pow(kMeanDecay, iteration + 1);
-    const double root_share = std::sqrt(1 - std::pow(kSquareDecay, iteration + 1));
-    return (mean / square.sqrt().add_(root_share * memory.number("epsilon")))
-        .mul_(root_share / mean_share);
+    const auto steps = at::full({}, iteration + 1, gradient.options().dtype(at::kFloat));
+    auto direction = at::zeros_like(gradient);
+    at::_fused_adam_({direction}, {gradient}, {moments[0]}, {moments[1]}, {}, {steps}, /*lr=*/-1.0,
+                     kMeanDecay, kSquareDecay, /*weight_decay=*/0, memory.number("epsilon"),
+                     /*amsgrad=*/false, /*maximize=*/false);
+    return direction;
   }
 
   AdamOptions options_;

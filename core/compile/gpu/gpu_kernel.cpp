@@ -1,6 +1,7 @@
 #include "odeon/core/compile/gpu/gpu_kernel.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "odeon/core/compile/emit.h"
 
@@ -8,41 +9,53 @@
 extern "C" const char odeon_gpu_abi[], odeon_gpu_values[], odeon_gpu_entries[];
 
 namespace odeon::compile {
+namespace {
 
-bool suits_one_thread(const Trace& trace, const KernelShape& shape, const Gpu& gpu) {
-  // LibTorch has no Jacobians for a batch, so those take a thread whatever the width.
+bool has_wide_layer(const KernelPlan& plan) {
   constexpr int kWidestSquare = 64;
-  // A unit's value before and after its activation, and its gradient.
-  constexpr int64_t kValuesOfAUnit = 3;
-  constexpr int64_t kShareOfMemory = 8;
-  if (!gpu.load) return false;
-  int64_t units = 0;
-  for (const Id id : trace.graph.needed_by(trace.outputs)) {
-    if (trace.graph[id].op != Op::Linear) continue;
-    const auto& layer = trace.graph[id].layer;
-    if (shape.variant != Variant::Jacobian && std::min(layer.rows, layer.columns) > kWidestSquare)
-      return false;
-    units += layer.rows;
-  }
-  const int64_t stack_bytes = units * kValuesOfAUnit * (shape.single_precision ? 4 : 8);
-  return stack_bytes * gpu.resident_threads <= gpu.memory_bytes / kShareOfMemory;
+  return std::ranges::any_of(plan.layers, [](const Layer& layer) {
+    return std::min(layer.rows, layer.columns) > kWidestSquare;
+  });
 }
 
-GpuKernel::GpuKernel(KernelPlan its_plan, const KernelShape& shape, const Gpu& gpu,
-                     const Recording* recording)
-    : plan(std::move(its_plan)),
-      layout(plan, shape),
-      program(gpu.load(emit_kernel(plan, layout, recording,
-                                   std::string(&odeon_gpu_abi[0]) + &odeon_gpu_values[0],
-                                   &odeon_gpu_entries[0]))),
-      doubles(at::device(gpu.device).dtype(at::kDouble)),
-      reals(doubles.dtype(shape.single_precision ? at::kFloat : at::kDouble)) {
+/// The driver reserves a kernel's stack for every thread that the card could hold. Nearly all of it
+/// is the blocks that the generated functions declare.
+bool stack_fits(const std::string& source, const KernelShape& shape, const Gpu& gpu) {
+  constexpr int64_t kShareOfMemory = 8;
+  static const std::regex declaration(R"(Block<(\d+)> \w+;)");
+  int64_t values = 0;
+  for (std::sregex_iterator found(source.begin(), source.end(), declaration), end; found != end;
+       ++found)
+    values += std::stoll((*found)[1]);
+  const int64_t bytes = values * (shape.single_precision ? 4 : 8);
+  return bytes * gpu.resident_threads <= gpu.memory_bytes / kShareOfMemory;
+}
+
+}  // namespace
+
+std::shared_ptr<const GpuKernel> GpuKernel::build(KernelPlan plan, const KernelShape& shape,
+                                                  const Gpu& gpu, const Recording* recording) {
+  // LibTorch has no Jacobians for a batch, so those take a thread whatever the width.
+  if (!gpu.load || (has_wide_layer(plan) && shape.variant != Variant::Jacobian)) return nullptr;
+  KernelLayout layout(plan, shape);
+  const auto source =
+      emit_kernel(plan, layout, recording, std::string(&odeon_gpu_abi[0]) + &odeon_gpu_values[0],
+                  &odeon_gpu_entries[0]);
+  if (!stack_fits(source, shape, gpu)) return nullptr;
+
   std::vector<int64_t> weights(layout.weights);
   for (const auto& link : layout.weight_links) weights[link.packed] = link.shared + 1;
-  weight_sources = to_indices(weights).to(gpu.device);
-  scalar_sources =
-      (at::cat({to_indices(plan.weight_elements), to_indices(plan.buffer_elements)}) + 1)
-          .to(gpu.device);
+  const auto scalars =
+      at::cat({to_indices(plan.weight_elements), to_indices(plan.buffer_elements)}) + 1;
+  const auto doubles = at::device(gpu.device).dtype(at::kDouble);
+  return std::make_shared<const GpuKernel>(
+      GpuKernel{.plan = std::move(plan),
+                .layout = std::move(layout),
+                .program = gpu.load(source),
+                .doubles = doubles,
+                .reals = doubles.dtype(shape.single_precision ? at::kFloat : at::kDouble),
+                .weight_sources = to_indices(weights).to(gpu.device),
+                .scalar_sources = scalars.to(gpu.device)});
 }
 
 DeviceInputs::DeviceInputs(const GpuKernel& kernel, const Step& step, const Tensor& fitted)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "odeon/core/compile/gpu/abi.h"
 #include "odeon/core/compile/gpu/gpu.h"
 #include "odeon/core/compile/layout.h"
@@ -7,15 +9,14 @@
 
 namespace odeon::compile {
 
-/// Whether a thread can take a whole trajectory. Wider networks are left to LibTorch's matrix
-/// products.
-bool suits_one_thread(const Trace& trace, const KernelShape& shape, const Gpu& gpu);
-
 /// A compiled and loaded kernel.
 struct GpuKernel {
-  /// `recording` is that of a program, or null for a step.
-  GpuKernel(KernelPlan its_plan, const KernelShape& shape, const Gpu& gpu,
-            const Recording* recording = nullptr);
+  /// Null if the work is too much for one thread, so that LibTorch's matrix products must do it.
+  /// `recording` is that of a program, or null for a step. Throws Unsupported if it cannot be
+  /// built.
+  static std::shared_ptr<const GpuKernel> build(KernelPlan plan, const KernelShape& shape,
+                                                const Gpu& gpu,
+                                                const Recording* recording = nullptr);
 
   KernelPlan plan;
   KernelLayout layout;

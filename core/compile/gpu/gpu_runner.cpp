@@ -35,9 +35,9 @@ std::vector<Log> launch_program(const GpuKernel& kernel, const Program& program,
 Runner gpu_runner(const Program& program, const Recording& recording, const Gpu& gpu) {
   TORCH_INTERNAL_ASSERT(program.table_columns.size() <= kOdeonTables &&
                         program.log_columns.size() <= kOdeonLogs);
-  const auto kernel =
-      std::make_shared<const GpuKernel>(KernelPlan(recording.trace, program.columns, false),
-                                        gpu_shape(Variant::Program, false), gpu, &recording);
+  const auto kernel = GpuKernel::build(KernelPlan(recording.trace, program.columns, false),
+                                       gpu_shape(Variant::Program, false), gpu, &recording);
+  if (!kernel) return {};
   return [kernel, program](const ProgramInputs& inputs) {
     return launch_program(*kernel, program, inputs);
   };
