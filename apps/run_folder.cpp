@@ -117,7 +117,7 @@ Json metrics_of(const RunSummary& run) {
     iterations += training.iterations;
     seconds += training.seconds;
   }
-  Json metrics{{"backend", run.execution.is_fused() ? "fused" : "eager"},
+  Json metrics{{"backend", run.execution.backend_name()},
                {"device", run.execution.record->main_device()},
                {"device_seconds", run.execution.record->device_seconds},
                {"threads", at::get_num_threads()},

@@ -97,6 +97,10 @@ TrainingDevice::Choice choose_device(const Model& model, const Workload& workloa
   double cpu_pace = INFINITY;
   if (gpu.only_where_faster) {
     if (rehearsal.share < kFewestGpuRows) return {};
+    // Eager Jacobians along weights take one trajectory at a time, which no GPU gains on.
+    const bool goes_by_rows = !execution.is_fused() && workload.optimizers[0]->linearises() &&
+                              !model.networks().weights.empty();
+    if (!holds_for_all(!goes_by_rows)) return {};
     cpu_pace = team.sum(rehearsal.cpu_pace());
     const auto items =
         workload.batch_is_free ? std::min(rehearsal.share, gpu.filling_rows()) : rehearsal.share;

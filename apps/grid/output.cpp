@@ -214,7 +214,7 @@ Page write_screening(FaultScreen& screen, std::vector<Clearing> clearings, doubl
   });
   write_file(folder.path() / "cct.csv", clearing_table(grid, clearings));
 
-  nlohmann::ordered_json metrics{{"backend", execution.is_fused() ? "fused" : "eager"},
+  nlohmann::ordered_json metrics{{"backend", execution.backend_name()},
                                  {"device", execution.record->main_device()},
                                  {"device_seconds", execution.record->device_seconds},
                                  {"threads", at::get_num_threads()},

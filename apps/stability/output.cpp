@@ -149,7 +149,7 @@ std::vector<Figure> draw_study(const StabilityStudy& study) {
 Rows write_stability(const StabilityStudy& study, const std::string& title, const RunFolder& folder,
                      const Execution& execution) {
   write_tables(study, folder);
-  nlohmann::ordered_json metrics{{"backend", execution.is_fused() ? "fused" : "eager"},
+  nlohmann::ordered_json metrics{{"backend", execution.backend_name()},
                                  {"device", execution.record->main_device()},
                                  {"device_seconds", execution.record->device_seconds},
                                  {"compile_seconds", execution.record->compile_seconds}};

@@ -32,14 +32,20 @@ double Execution::seconds_of(const std::function<void()>& work) const {
   return clock.seconds() - (record->compile_seconds - compiled_before);
 }
 
+std::string Execution::backend_name() const {
+  if (!is_fused()) return "eager";
+  return record->ran_eagerly_on_gpu ? "partly eager" : "fused";
+}
+
 std::string Execution::describe() const {
-  std::string how = is_fused() ? "fused" : "eager";
-  if (is_fused() && record->ran_eagerly_on_gpu) how = "partly eager";
+  const auto main = record->main_device();
   std::vector<std::string> places;
-  for (const auto& [device, seconds] : std::views::reverse(record->device_seconds))
-    places.push_back(fmt::format("{} for {:.3g} s", device, seconds));
-  if (places.size() <= 1) places = {record->main_device()};
-  return fmt::format("{} on {}", how, fmt::join(places, " and "));
+  for (const auto& [device, seconds] : record->device_seconds) {
+    places.insert(device == main ? places.begin() : places.end(),
+                  fmt::format("{} for {:.3g} s", device, seconds));
+  }
+  if (places.size() <= 1) places = {main};
+  return fmt::format("{} on {}", backend_name(), fmt::join(places, " and "));
 }
 
 void warn_gpu_failed(const c10::Error& error) {

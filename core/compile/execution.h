@@ -74,7 +74,9 @@ struct Execution {
   }
   /// Calls `work`, and gives the seconds it took, without those of compiling.
   double seconds_of(const std::function<void()>& work) const;
-  /// Such as "fused on cpu", or with a GPU, how long each device worked.
+  /// What ran: "fused", "eager" or "partly eager".
+  std::string backend_name() const;
+  /// Such as "fused on cpu" or, if several devices worked, for how long each did.
   std::string describe() const;
 };
 

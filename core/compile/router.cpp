@@ -1,66 +1,84 @@
 #include "odeon/core/compile/router.h"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/error.h"
+#include "odeon/core/stopwatch.h"
 
 namespace odeon::compile {
 namespace {
 
-int magnitude_of(int64_t rows) { return std::bit_width(static_cast<uint64_t>(rows)); }
+constexpr int64_t kSampleGrowth = 8;
 
 }  // namespace
 
 void Router::run(const Job& job) {
+  const bool is_free = execution_.gpu && execution_.gpu->only_where_faster && job.origin.is_cpu();
+  if (!is_free) {
+    const auto device = execution_.gpu ? execution_.gpu->device : job.origin;
+    timed([&] { return job.run(device); });
+    return;
+  }
+  const auto gpu = *execution_.gpu;
+  const bool may_move = !execution_.record->is_training && job.rows >= kFewestGpuRows && job.sample;
+  if (may_move && knows_cpu_pace(job)) {
+    try {
+      if (gpu_is_faster(job, gpu)) {
+        timed([&] { return job.run(gpu.device); });
+        return;
+      }
+    } catch (const c10::Error& error) {
+      warn_gpu_failed(error);
+      execution_.gpu.reset();
+    }
+  }
+  const double seconds = timed([&] { return job.run(at::kCPU); });
+  if (!may_move) return;
+  paces_[job.kind].cpu = seconds / static_cast<double>(job.rows);
+  cpu_seconds_ += seconds;
+}
+
+double Router::timed(const std::function<at::Device()>& work) const {
   auto& record = *execution_.record;
-  const auto chosen = choose(job);
-  const double inner_before = record.total_seconds();
-  auto used = chosen;
-  double seconds = 0;
-  try {
-    seconds = execution_.seconds_of([&] { used = job.run(chosen); });
-  } catch (const c10::Error& error) {
-    const bool was_optional = chosen != job.origin && job.origin.is_cpu() && execution_.gpu &&
-                              execution_.gpu->only_where_faster;
-    if (!was_optional) throw;
-    warn_gpu_failed(error);
-    execution_.gpu.reset();
-    return run(job);
-  }
+  const double before = record.total_seconds();
+  at::Device device = at::kCPU;
+  const double seconds = execution_.seconds_of([&] { device = work(); });
   // A job may run others, which have counted their own time.
-  const double inner = record.total_seconds() - inner_before;
-  record.device_seconds[used.str()] += seconds - inner;
-  // Only results that came back to the host were waited for.
-  if (!execution_.gpu || !job.origin.is_cpu() || job.rows < kFewestGpuRows) return;
-  const double pace = seconds / static_cast<double>(job.rows);
-  if (chosen.is_cpu()) {
-    paces_[job.kind].cpu = pace;
-    cpu_seconds_ += seconds;
-  } else {
-    paces_[job.kind].gpu[magnitude_of(job.rows)] = pace;
-  }
+  const double inner = record.total_seconds() - before;
+  record.device_seconds[device.str()] += seconds - inner;
+  return seconds;
 }
 
-at::Device Router::choose(const Job& job) {
-  const auto& gpu = execution_.gpu;
-  if (!gpu) return job.origin;
-  if (!job.origin.is_cpu() || !gpu->only_where_faster) return gpu->device;
-  if (execution_.record->is_training || job.rows < kFewestGpuRows || !job.sample) return at::kCPU;
-  return gpu_is_worth_trying(job, *gpu) ? gpu->device : at::kCPU;
+/// A sample must be a small part of the work. Otherwise, the work itself is timed first.
+bool Router::knows_cpu_pace(const Job& job) {
+  auto& pace = paces_[job.kind].cpu;
+  if (pace == 0 && job.rows >= kSampleGrowth * kFewestGpuRows)
+    pace = timed([&] { return job.sample(at::kCPU, kFewestGpuRows); }) / kFewestGpuRows;
+  return pace > 0;
 }
 
-bool Router::gpu_is_worth_trying(const Job& job, const Gpu& gpu) {
-  auto& pace = paces_[job.kind];
-  if (!pace.cpu) {
-    // A sample must be a small part of the work. Otherwise, the work itself is timed.
-    if (job.rows < 8 * kFewestGpuRows) return false;
-    pace.cpu = execution_.seconds_of([&] { job.sample(kFewestGpuRows); }) / kFewestGpuRows;
+/// Until a GPU is full, more rows take no more time. So samples grow until one beats the CPU.
+bool Router::gpu_is_faster(const Job& job, const Gpu& gpu) {
+  auto& [cpu_pace, gpu_wins] = paces_[job.kind];
+  const int magnitude = std::bit_width(static_cast<uint64_t>(job.rows));
+  if (gpu_wins.contains(magnitude)) return gpu_wins.at(magnitude);
+  const double at_stake = cpu_seconds_ + cpu_pace * static_cast<double>(job.rows);
+  if (at_stake < gpu.start_seconds) return false;
+
+  double spent = 0;
+  double previous = INFINITY;
+  for (auto rows = kFewestGpuRows;; rows = std::min(kSampleGrowth * rows, job.rows)) {
+    const double seconds = timed([&] { return job.sample(gpu.device, rows); });
+    spent += seconds;
+    const bool wins = seconds < cpu_pace * static_cast<double>(rows);
+    const bool is_full = seconds > std::exchange(previous, seconds) * kSampleGrowth / 2;
+    if (wins || is_full || rows == job.rows || spent > at_stake / 4)
+      return gpu_wins[magnitude] = wins;
   }
-  if (const auto known = pace.gpu.find(magnitude_of(job.rows)); known != pace.gpu.end())
-    return known->second < *pace.cpu;
-  return cpu_seconds_ + *pace.cpu * static_cast<double>(job.rows) > gpu.start_seconds;
 }
 
 bool Router::compiles_for(at::Device device) const {
@@ -84,14 +102,21 @@ void Router::give_up_kernels(std::string_view reason, at::Device device) {
 }
 
 bool Router::runs_eagerly_on_gpu(const std::function<DryRun()>& trial) {
+  auto& record = *execution_.record;
   if (!dry_run_) {
+    const Stopwatch stopwatch;
     dry_run_ = trial();
+    record.compile_seconds += stopwatch.seconds();
     if (!dry_run_->obstacle.empty())
       warn(fmt::format("the model cannot run on the GPU: {}; running it on the CPU",
                        dry_run_->obstacle));
   }
-  if (dry_run_->obstacle.empty()) execution_.record->ran_eagerly_on_gpu = true;
-  return dry_run_->obstacle.empty();
+  if (!dry_run_->obstacle.empty()) return false;
+  // Every other cause has been named by now.
+  const bool is_too_wide = execution_.backend != Backend::Eager && has_gpu_kernels_;
+  if (!std::exchange(record.ran_eagerly_on_gpu, true) && is_too_wide)
+    warn("the network is too wide for a GPU kernel; running it eagerly there");
+  return true;
 }
 
 }  // namespace odeon::compile

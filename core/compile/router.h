@@ -12,8 +12,7 @@ namespace odeon::compile {
 /// Decides where one function runs, and what takes over when a kernel for it fails.
 ///
 /// Work that arrives on a GPU stays there. With `Gpu::only_where_faster`, work that arrives on the
-/// CPU moves only once it has proved long enough to repay starting the GPU, and moves back if it
-/// was slower there.
+/// CPU moves only if it is long enough to repay starting the GPU, and a sample was faster there.
 class Router {
  public:
   struct Job {
@@ -22,9 +21,9 @@ class Router {
     int kind;  ///< Jobs of one kind take about the same time for a row.
     /// Does the work on a device if it can, and says on which it did.
     std::function<at::Device(at::Device)> run;
-    /// Does the same work on the CPU for so many of its first rows, only to be timed. Empty
+    /// The same for so many of its first rows, only to be timed; it waits for their results. Empty
     /// for work that cannot be repeated, which then moves only if the user says so.
-    std::function<void(int64_t rows)> sample;
+    std::function<at::Device(at::Device, int64_t rows)> sample;
   };
 
   explicit Router(Execution execution) : execution_(std::move(execution)) {}
@@ -43,14 +42,16 @@ class Router {
   bool can_repeat_steps() const { return dry_run_ && dry_run_->can_be_repeated; }
 
  private:
-  /// Seconds for one row, once they are known.
   struct Pace {
-    std::optional<double> cpu;
-    std::map<int, double> gpu;  ///< By the magnitude of the batch, since small ones leave it idle.
+    double cpu = 0;  ///< Seconds for one row, or 0 until they are known.
+    std::map<int, bool>
+        gpu_wins;  ///< By the magnitude of the batch, since small ones leave it idle.
   };
 
-  at::Device choose(const Job& job);
-  bool gpu_is_worth_trying(const Job& job, const Gpu& gpu);
+  /// Counts the seconds of `work` for the device that it gives, and gives them.
+  double timed(const std::function<at::Device()>& work) const;
+  bool knows_cpu_pace(const Job& job);
+  bool gpu_is_faster(const Job& job, const Gpu& gpu);
 
   Execution execution_;
   bool has_cpu_kernels_ = true;

@@ -94,9 +94,12 @@ std::vector<Log> Routine::run(const ProgramInputs& inputs) {
     for (auto& log : logs) log = log.to(origin);
     return device;
   };
-  const auto sample = [&](int64_t rows) {
-    (*choose(inputs, at::kCPU).runner)(
-        {inputs.fitted.slice(0, 0, rows), inputs.fixed.slice(0, 0, rows), inputs.tables});
+  const auto sample = [&](at::Device wanted, int64_t rows) {
+    const auto [runner, device] = choose(inputs, wanted);
+    const ProgramInputs part{inputs.fitted.slice(0, 0, rows), inputs.fixed.slice(0, 0, rows),
+                             inputs.tables};
+    for (const auto& log : (*runner)(part.to(device))) log.to(at::kCPU);
+    return device;
   };
   router_.run({origin, inputs.fixed.size(0), 0, run_all, sample});
   return logs;

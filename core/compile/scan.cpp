@@ -48,10 +48,11 @@ class Scan::Executors {
       work(*executor, call.to(device));
       return device;
     };
-    const auto sample = [&](int64_t rows) {
-      auto& executor = *choose(call, at::kCPU).executor;
-      const auto part = call.beginning(rows);
-      executor.run(part.initial, part.fitted, part.schedule);
+    const auto sample = [&](at::Device wanted, int64_t rows) {
+      const auto [executor, device] = choose(call, wanted);
+      const auto part = call.beginning(rows).to(device);
+      executor->run(part.initial, part.fitted, part.schedule).cpu();
+      return device;
     };
     compile::Router::Job job{call.initial.device(), call.initial.size(0),
                              std::to_underlying(call.variant), run};
@@ -94,12 +95,11 @@ class Scan::Executors {
       if (part.schedule->steps[n] > 0)
         part.schedule->signals(n, 0, 1, signals[n].data_ptr<double>());
     }
-    return compile::dry_run(device, step->weights,
-                            [initial = part.initial.detach(), fitted = part.fitted.detach(), &part,
-                             &signals, device, this] {
-                              step->function({initial.to(device), fitted.to(device),
-                                              part.schedule->fixed.to(device), signals.to(device)});
-                            });
+    const StepInputs in{part.initial.detach(), part.fitted.detach(), part.schedule->fixed, signals};
+    return compile::dry_run(device, step->weights, [&] {
+      step->function(
+          {in.carry.to(device), in.fitted.to(device), in.fixed.to(device), in.signals.to(device)});
+    });
   }
 
   /// Null if there can be none.

@@ -13,9 +13,11 @@ namespace {
 struct Paces {
   double cpu_row;
   double gpu_call;
+  double gpu_row = 0;
 
   void wait(at::Device device, int64_t rows) const {
-    const double seconds = device.is_cpu() ? cpu_row * static_cast<double>(rows) : gpu_call;
+    const double seconds = (device.is_cpu() ? cpu_row : gpu_row) * static_cast<double>(rows) +
+                           (device.is_cpu() ? 0 : gpu_call);
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   }
 };
@@ -32,20 +34,25 @@ std::vector<bool> routes(const Paces& paces, int64_t rows, double start_seconds)
   compile::Router router(automatic(start_seconds));
   std::vector<bool> on_gpu;
   const auto run = [&](at::Device device) {
-    paces.wait(device, rows);
+    if (rows < 1000) paces.wait(device, rows);  // Only small jobs are timed whole.
     on_gpu.push_back(!device.is_cpu());
     return device;
   };
-  for (int call = 0; call < 3; ++call)
-    router.run({at::kCPU, rows, 0, run, [&](int64_t part) { paces.wait(at::kCPU, part); }});
+  const auto sample = [&](at::Device device, int64_t part) {
+    paces.wait(device, part);
+    return device;
+  };
+  for (int call = 0; call < 3; ++call) router.run({at::kCPU, rows, 0, run, sample});
   return on_gpu;
 }
 
 TEST(GpuChoice, SolvesMoveOnlyWhereThatPays) {
   EXPECT_THAT(routes({1e-3, 0}, 100'000, 3), ElementsAre(true, true, true));
+  // A card that wins only once it has thousands of rows.
+  EXPECT_THAT(routes({1e-4, 0.2}, 1'000'000, 3), ElementsAre(true, true, true));
   EXPECT_THAT(routes({1e-3, 0}, 300, 0.1), ElementsAre(false, true, true));
-  EXPECT_THAT(routes({0, 0.5}, 300, 0), ElementsAre(false, true, false));
-  EXPECT_THAT(routes({1e-5, 0}, 3000, 60), ElementsAre(false, false, false));
+  EXPECT_THAT(routes({1e-6, 0, 4e-3}, 3000, 0), ElementsAre(false, false, false));
+  EXPECT_THAT(routes({1e-5, 0}, 3000, 600), ElementsAre(false, false, false));
   EXPECT_THAT(routes({1e-3, 0}, 3, 0), ElementsAre(false, false, false));
 }
 
@@ -124,7 +131,7 @@ TEST(GpuChoice, ARunResumesOnTheGpuWithTheSameBits) {
 TEST(GpuChoice, TheSummarySaysWhereTheTimeWent) {
   const Execution execution;
   execution.record->device_seconds = {{"cpu", 8}, {"cuda:0", 0.25}};
-  EXPECT_EQ(execution.describe(), "fused on cuda:0 for 0.25 s and cpu for 8 s");
+  EXPECT_EQ(execution.describe(), "fused on cpu for 8 s and cuda:0 for 0.25 s");
   EXPECT_EQ(execution.record->main_device(), "cpu");
 }
 
