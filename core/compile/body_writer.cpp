@@ -111,8 +111,10 @@ std::string BodyWriter::vector(Id id) const {
 void BodyWriter::declare(Id id) {
   if (plan_.tape.contains(id)) return;
   const int width = graph_[id].width;
-  if (spare_ == nullptr || width == 1 || kept_.contains(id))
-    return line("Block<{}> v{};", width, id);
+  if (spare_ == nullptr || width == 1 || kept_.contains(id)) {
+    line("Block<{}> v{};", width, id);
+    return;
+  }
   auto& occupants = occupants_[width];
   const auto slot = std::ranges::find(occupants, -1) - occupants.begin();
   if (slot == std::ssize(occupants)) occupants.emplace_back();

@@ -119,7 +119,7 @@ TEST(GpuChoice, ARunResumesOnTheGpuWithTheSameBits) {
     const auto study = on_gpu();
     int steps = 0;
     TrainingHooks hooks{
-        .progress = [&](auto...) { ++steps; },
+        .progress = [&](const auto&...) { ++steps; },
         .interrupted = [&] { return steps == stop; },
         .checkpoint = [&](const Archive& state) { state.write(study->folder / "state"); }};
     EXPECT_EQ(study->train(hooks).training.stop_reason, "interrupted");

@@ -19,7 +19,7 @@ Tensor number(double value) { return at::full({1}, value, at::kDouble); }
 /// Gives the slope of y(1) along y0 = 1, with its warnings.
 std::pair<double, std::string> slope_on_gpu(const Derivative& f, const Execution& execution,
                                             double expected_end) {
-  const auto start = number(1).to(execution.gpu.value().device).requires_grad_();
+  const auto start = number(1).to(test_gpu().device).requires_grad_();
   testing::internal::CaptureStderr();
   const auto end = solve(f, start, to_tensor(Numbers{0, 1}), {}, {{.step = 0.05}, execution})[1];
   const auto warnings = testing::internal::GetCapturedStderr();

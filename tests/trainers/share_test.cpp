@@ -22,7 +22,7 @@ TEST(Share, AProcessTrainsWithoutTheDataOfTheOthers) {
       study.problem.observations.values.getIntrusivePtr());
   bool holds_all = true;
   TrainingHooks hooks{
-      .progress = [&](auto...) { holds_all = !nodes.expired() || !values.expired(); }};
+      .progress = [&](const auto&...) { holds_all = !nodes.expired() || !values.expired(); }};
   hooks.release_data = [&] {
     study.problem.observations = {};
     study.problem.outputs.reset();

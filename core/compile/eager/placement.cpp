@@ -17,9 +17,12 @@ thread_local int running_pass = -1;  ///< The reverse pass that it was made in, 
 void place_operator(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::impl::ExcludeDispatchKeyGuard once(kPlacementKey);
   // Autograd inherits the key, but its reverse passes follow the copies that it has recorded.
-  if (running_placement == nullptr || running_pass != torch::autograd::get_current_graph_task_id())
-    return op.callBoxed(*stack);
-  running_placement->intercept(op, *stack);
+  if (running_placement != nullptr &&
+      running_pass == torch::autograd::get_current_graph_task_id()) {
+    running_placement->intercept(op, *stack);
+  } else {
+    op.callBoxed(*stack);
+  }
 }
 
 bool any_tensor(std::span<const c10::IValue> values, const auto& test) {
@@ -55,7 +58,7 @@ void replace_tensors(std::span<c10::IValue> values,
       replace_tensors(items, replacement);
       c10::impl::GenericList list(value.toList().elementType());
       for (auto& item : items) list.push_back(std::move(item));
-      value = std::move(list);
+      value = list;
     }
   }
 }
