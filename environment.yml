@@ -17,4 +17,5 @@ dependencies:
   - howardhinnant_date=3.0
   - plotly=7.1
   - eigen=5.0
+  - libklu=2.3
   - mpich=5

@@ -60,6 +60,9 @@ struct Ode {
   std::vector<bool> input_is_held;  ///< For each input, whether it is constant between knots.
 
   OdeFunction rate;
+  /// The algebraic variables among the states, ascending. For these, `rate` gives what is kept at
+  /// zero, and the initial state is only a first guess.
+  std::vector<int64_t> algebraic;
   Limits lower;
   Limits upper;
   std::vector<OdeEvent> events;  ///< Those at one time fire in this order.
