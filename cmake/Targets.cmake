@@ -5,7 +5,9 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" "$ORIGIN/../lib")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # That leaves out folders inside the project, which is where ./run installs libraries.
-list(APPEND CMAKE_INSTALL_RPATH ${LibTorch_LIBRARY_DIR} $<TARGET_FILE_DIR:yaml-cpp::yaml-cpp>)
+cmake_path(GET OdeonKlu_klu_LIBRARY PARENT_PATH klu_folder)
+list(APPEND CMAKE_INSTALL_RPATH
+  ${LibTorch_LIBRARY_DIR} $<TARGET_FILE_DIR:yaml-cpp::yaml-cpp> ${klu_folder})
 if(OdeonCuda_FOUND)
   cmake_path(GET ODEON_CUDART PARENT_PATH cuda_libraries)
   list(APPEND CMAKE_INSTALL_RPATH ${cuda_libraries})

@@ -20,7 +20,10 @@ unpack_small_libraries() (
   mkdir -p "$1" && cd "$1"
   yaml_library=$(apt-cache depends libyaml-cpp-dev | grep -o 'libyaml-cpp[0-9][0-9.a-z]*' | head -1)
   date_library=$(apt-cache depends libhowardhinnant-date-dev | grep -o 'libdate-tz[0-9a-z]*' | head -1)
+  mapfile -t klu_libraries < <(apt-cache depends libsuitesparse-dev |
+    grep -oE '\blib(klu|amd|colamd|btf|suitesparseconfig)[0-9][0-9a-z]*' | sort -u)
   quietly apt-get download libyaml-cpp-dev "$yaml_library" libhowardhinnant-date-dev "$date_library" \
+    libsuitesparse-dev "${klu_libraries[@]}" \
     libfmt-dev libeigen3-dev nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
   for package in *.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
 )
