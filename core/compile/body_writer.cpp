@@ -4,16 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "odeon/core/compile/kernel_text.h"
+
 namespace odeon::compile {
-namespace {
-
-std::string cpp_literal(double value) {
-  if (std::isnan(value)) return "ODEON_NAN";
-  if (std::isinf(value)) return value > 0 ? "ODEON_INFINITY" : "-ODEON_INFINITY";
-  return fmt::format("{:#}", value);
-}
-
-}  // namespace
 
 std::string SpareBlocks::declarations() const {
   std::string text;
@@ -74,8 +67,7 @@ void BodyWriter::define(Id id) {
   std::array<std::string, 3> operands;
   std::ranges::transform(graph_[id].arguments, operands.begin(), [&](Id x) { return vector(x); });
   line("  const {} e{} = {};", hoisted_ ? "Doubles" : "Vector", id,
-       fmt::format(fmt::runtime(operation(graph_[id].op).kernel), operands[0], operands[1],
-                   operands[2]));
+       kernel_expression(graph_[id].op, operands));
 }
 
 std::string BodyWriter::block(Id id) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "odeon/core/compile/step.h"
@@ -74,6 +75,8 @@ struct Program {
   std::vector<int64_t> log_columns;
   std::vector<Tensor> weights;  ///< As for a Step.
   std::vector<Tensor> buffers;
+  Form form = Form::Scalars;
+  std::string obstacle;  ///< Why it must not be recorded, such as physics that mixes rows.
 
   /// A Step without a function, which has the same columns and shared tensors.
   Step signature() const { return {{}, columns, weights, buffers}; }

@@ -11,16 +11,23 @@ namespace odeon::compile {
 /// The inputs that gradients reach.
 constexpr Sources kDifferentiable = mask(Source::Carry, Source::Fitted, Source::Weight);
 
-/// Forward mode: how `results` change when each key of `directions` changes by its value.
+/// Forward mode: how `results` change when each key of `directions` changes by its value. With
+/// `moves_layers`, their weights change too; see Layer::is_change.
 std::vector<Id> tangents(Graph& graph, std::span<const Id> results,
-                         const std::map<Id, Id>& directions);
+                         const std::map<Id, Id>& directions, bool moves_layers = false);
+
+/// `seed` times the partial derivative of an elementwise instruction along one argument.
+Id chain(Graph& graph, Id id, size_t argument, Id seed);
+/// The derivative of a Largest along each element. As in torch, ties share it equally.
+Id largest_shares(Graph& graph, Id id);
 
 struct Adjoints {
   std::map<Id, Id> of_inputs;
   std::vector<Id> of_layers;  ///< Outer instructions.
 };
 
-/// Reverse mode, with the gradient at result i taken from input i of Source::Seed.
+/// Reverse mode, with the gradient at result i taken from input i of Source::Seed. Arrays have
+/// one result.
 Adjoints adjoints(Graph& graph, std::span<const Id> results);
 
 }  // namespace odeon::compile

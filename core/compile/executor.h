@@ -22,6 +22,10 @@ class Executor {
                        const std::shared_ptr<const Schedule>& schedule, const SquaredLoss& loss);
   virtual void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                              const SensitivityConsumer& consumer) = 0;
+  /// By default, the chain rule is applied to the `sensitivities` along the initial carry.
+  virtual void sensitivities_from(const Tensor& initial, const Tensor& of_initial,
+                                  const Tensor& fitted, const Schedule& schedule,
+                                  const SensitivityConsumer& consumer);
 
  protected:
   std::shared_ptr<const Step> step_;

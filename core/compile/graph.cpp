@@ -6,15 +6,16 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <queue>
 
 namespace odeon::compile {
 namespace {
 
-constexpr Id kLargestGraph = 1'000'000;
+constexpr Id kLargestGraph = 2'000'000;
 
 }  // namespace
 
-Graph::Graph(const Graph& other) {
+Graph::Graph(const Graph& other) : form_(other.form_) {
   for (Id id = 0; id < other.size(); ++id) add(other[id]);
 }
 
@@ -27,14 +28,20 @@ Id Graph::add(Instruction instruction) {
   const auto& stored = entry->first;
   Sources sources = stored.op == Op::Input ? mask(stored.source) : 0;
   if (stored.op == Op::Linear || stored.op == Op::Pack) sources = mask(Source::Weight);
-  for (const Id argument : stored.arguments) sources |= sources_[argument];
+  int cells = stored.op == Op::Linear ? static_cast<int>(stored.index) : 0;
+  for (const Id argument : stored.arguments) {
+    sources |= sources_[argument];
+    if (is_elementwise(stored.op) && (*this)[argument].width > 1)
+      cells = std::max(cells, cells_[argument]);
+  }
+  cells_.push_back(cells);
   instructions_.emplace_back(entry);
   sources_.push_back(sources);
   return entry->second;
 }
 
-Id Graph::input(Source source, int64_t index) {
-  return add({.op = Op::Input, .source = source, .index = index});
+Id Graph::input(Source source, int64_t index, int64_t width) {
+  return add({.op = Op::Input, .width = static_cast<int>(width), .source = source, .index = index});
 }
 
 Id Graph::constant(double value) { return add({.bits = std::bit_cast<uint64_t>(value)}); }
@@ -95,7 +102,7 @@ Id Graph::apply(Op op, std::vector<Id> arguments) {
 }
 
 Id Graph::variable(Id value, int64_t number) {
-  return add({.op = Op::Variable, .arguments = {value}, .index = number});
+  return add({.op = Op::Variable, .width = (*this)[value].width, .arguments = {value}, .index = number});
 }
 
 std::optional<Id> Graph::whole_vector(std::span<const Id> scalars) const {
@@ -125,27 +132,82 @@ Id Graph::pick(Id vector, int64_t index) {
   return add({.op = Op::Pick, .arguments = {vector}, .index = index});
 }
 
-Id Graph::linear(const Layer& layer, Id vector) {
+Id Graph::linear(const Layer& layer, Id vector, int64_t cells) {
+  const int units = layer.transposed ? layer.columns : layer.rows;
   return add({.op = Op::Linear,
-              .width = layer.transposed ? layer.columns : layer.rows,
+              .width = units * padded_cells(static_cast<int>(cells)),
               .arguments = {vector},
+              .index = cells,
               .layer = layer});
 }
 
-Id Graph::outer(const Layer& layer, Id output_gradient, Id vector) {
+Id Graph::outer(const Layer& layer, Id output_gradient, Id vector, int64_t cells) {
   // Numbered so that two equal contributions both count.
-  return add(
-      {.op = Op::Outer, .arguments = {output_gradient, vector}, .index = size(), .layer = layer});
+  return add({.op = Op::Outer,
+              .arguments = {output_gradient, vector},
+              .index = cells,
+              .bits = static_cast<uint64_t>(size()),
+              .layer = layer});
+}
+
+Id Graph::table(std::span<const double> values) {
+  std::vector<uint64_t> bits;
+  for (const double value : values) bits.push_back(std::bit_cast<uint64_t>(value));
+  if (std::ranges::count(bits, bits[0]) == std::ssize(bits)) return constant(values[0]);
+  return add({.op = Op::Table,
+              .width = static_cast<int>(values.size()),
+              .array = {.values = std::move(bits)}});
+}
+
+Id Graph::collect(int64_t width, std::vector<Id> arguments, std::vector<Run> runs) {
+  if (runs.size() == 1 && runs[0] == Run{.length = static_cast<int>(width)} &&
+      (*this)[arguments[0]].width == width)
+    return arguments[0];
+  if (runs.empty() && width == 1) return constant(0);
+  std::ranges::stable_sort(runs, {}, &Run::argument);
+  return add({.op = Op::Collect,
+              .width = static_cast<int>(width),
+              .arguments = std::move(arguments),
+              .array = {.runs = std::move(runs)}});
+}
+
+Id Graph::resize(Id value, int64_t width) {
+  const int own = (*this)[value].width;
+  if (own == width) return value;
+  if (constant_value(value) == 0.0) return collect(width, {}, {});
+  return collect(width, {value},
+                 {own == 1 ? Run{.length = static_cast<int>(width), .from_stride = 0}
+                           : Run{.length = own, .to_stride = 0}});
+}
+
+Id Graph::largest(Id vector) {
+  return (*this)[vector].width == 1 ? vector : add({.op = Op::Largest, .arguments = {vector}});
+}
+
+Id Graph::factor(std::shared_ptr<const SparsePattern> pattern, Id entries) {
+  return add({.op = Op::Factor,
+              .width = (*this)[entries].width,
+              .arguments = {entries},
+              .array = {.pattern = std::move(pattern)}});
+}
+
+Id Graph::solve(Id factor, Id vector, bool transposed) {
+  return add({.op = Op::Solve,
+              .width = (*this)[vector].width,
+              .arguments = {factor, vector},
+              .index = transposed ? 1 : 0});
 }
 
 std::vector<Id> Graph::needed_by(std::span<const Id> results) const {
-  std::vector<bool> needed(size());
-  for (const Id result : results) needed[result] = true;
+  // The work grows with what is needed, since a large graph is often asked about a small part.
+  std::priority_queue<Id> waiting(results.begin(), results.end());
   std::vector<Id> order;
-  for (Id id = size() - 1; id >= 0; --id) {
-    if (!needed[id]) continue;
+  while (!waiting.empty()) {
+    const Id id = waiting.top();
+    waiting.pop();
+    if (!order.empty() && order.back() == id) continue;
     order.push_back(id);
-    for (const Id argument : (*this)[id].arguments) needed[argument] = true;
+    for (const Id argument : (*this)[id].arguments) waiting.push(argument);
   }
   std::ranges::reverse(order);
   return order;

@@ -2,12 +2,18 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <vector>
 
+#include "odeon/core/compile/form.h"
 #include "odeon/core/compile/operations.h"
+
+namespace odeon {
+class SparsePattern;
+}
 
 namespace odeon::compile {
 
@@ -44,17 +50,42 @@ struct Layer {
   int rows = 0;
   int columns = 0;
   bool transposed = false;
+  bool is_change = false;  ///< It reads the direction in which the weights move, not their values.
   auto operator<=>(const Layer&) const = default;
+};
+
+/// A layer that is applied to several cells holds each unit's values side by side, as many as fill
+/// whole vectors. The last cell is repeated for that.
+constexpr int padded_cells(int cells) { return cells <= 1 ? 1 : (cells + 7) / 8 * 8; }
+
+/// Part of a Collect: result[to + k to_stride] += argument[from + k from_stride], for k < length.
+struct Run {
+  int argument = 0;
+  int from = 0, to = 0;
+  int length = 1;
+  int from_stride = 1, to_stride = 1;
+  auto operator<=>(const Run&) const = default;
+};
+
+/// What only instructions on arrays have.
+struct ArrayDetails {
+  std::vector<Run> runs;         ///< Of a Collect, by argument.
+  std::vector<uint64_t> values;  ///< The bits of a Table.
+  std::shared_ptr<const SparsePattern> pattern;  ///< Of a Factor.
+  auto operator<=>(const ArrayDetails&) const = default;
 };
 
 struct Instruction {
   Op op = Op::Constant;
-  int width = 1;  ///< Elements per trajectory: 1 in physics, more inside a network.
+  int width = 1;  ///< Elements per trajectory. Among scalars, it is more only inside a network.
   std::vector<Id> arguments;
   Source source = Source::Carry;
-  int64_t index = 0;  ///< Of an Input or a Pick; tells Variables apart.
+  /// Of an Input or a Pick, or the cells of a Linear or an Outer. It tells Variables apart, and is 1
+  /// for a Solve with the transposed matrix.
+  int64_t index = 0;
   uint64_t bits = 0;  ///< Of a Constant.
   Layer layer;
+  ArrayDetails array;
   auto operator<=>(const Instruction&) const = default;
 };
 
@@ -62,16 +93,29 @@ struct Instruction {
 /// Equal instructions merge when they are made, so equal ids mean equal formulas.
 class Graph {
  public:
-  Id input(Source source, int64_t index);
+  Id input(Source source, int64_t index, int64_t width = 1);
   Id constant(double value);
-  /// Arguments have one width, except that constants suit any. Folds constants and identities.
+  /// Arguments have one width, except that constants, and among arrays all scalars, suit any. Folds
+  /// constants and identities.
   Id apply(Op op, std::vector<Id> arguments);
   Id variable(Id value, int64_t number);
   Id pack(std::span<const Id> scalars);
   Id pick(Id vector, int64_t index);
-  Id linear(const Layer& layer, Id vector);
-  Id outer(const Layer& layer, Id output_gradient, Id vector);
+  Id linear(const Layer& layer, Id vector, int64_t cells = 1);
+  Id outer(const Layer& layer, Id output_gradient, Id vector, int64_t cells = 1);
 
+  // Only for arrays:
+  /// A Constant if all values are equal.
+  Id table(std::span<const double> values);
+  /// Elements that no run reaches are zero.
+  Id collect(int64_t width, std::vector<Id> arguments, std::vector<Run> runs);
+  /// A scalar repeated, a vector summed to a scalar, or a value of that width as it is.
+  Id resize(Id value, int64_t width);
+  Id largest(Id vector);
+  Id factor(std::shared_ptr<const SparsePattern> pattern, Id entries);
+  Id solve(Id factor, Id vector, bool transposed);
+
+  Form form() const { return form_; }
   const Instruction& operator[](Id id) const { return instructions_[id]->first; }
   Id size() const { return static_cast<Id>(instructions_.size()); }
   std::optional<double> constant_value(Id id) const;
@@ -81,10 +125,16 @@ class Graph {
   std::optional<Id> whole_vector(std::span<const Id> scalars) const;
   /// The kinds of input a value depends on. All of a network counts as reading a Weight.
   Sources sources(Id id) const { return sources_[id]; }
+  /// For a layer's result, and what is computed from all of it: its cells. Otherwise 0.
+  int cells(Id id) const { return cells_[id]; }
+  bool is_in_layer(Id id) const {
+    return form_ == Form::Arrays ? cells_[id] > 1 : (*this)[id].width > 1;
+  }
   /// Everything that `results` need, in order.
   std::vector<Id> needed_by(std::span<const Id> results) const;
 
   Graph() = default;
+  explicit Graph(Form form) : form_(form) {}
   Graph(const Graph& other);
   Graph(Graph&&) = default;
   Graph& operator=(const Graph&) = delete;
@@ -96,9 +146,11 @@ class Graph {
   std::optional<Id> simplify(Op op, const std::vector<Id>& arguments);
   std::optional<Id> simplify_power(Id base, double exponent);
 
+  Form form_ = Form::Scalars;
   std::map<Instruction, Id> ids_;
   std::vector<std::map<Instruction, Id>::const_iterator> instructions_;
   std::vector<Sources> sources_;
+  std::vector<int> cells_;
 };
 
 /// A value with its graph, so that rules can be written as mathematics.

@@ -16,8 +16,10 @@ using Rewrite = std::function<std::optional<Id>(Id id, const std::vector<Id>& re
 std::vector<Id> rewrite(Graph& to, const Graph& from, std::span<const Id> results,
                         const Rewrite& rule);
 
-/// Part of a graph as a tensor function again, for any executor. Inside a trace it is copied into
-/// that trace. Otherwise LibTorch computes it, on the device of its arguments and under autograd.
+class RolledGraph;
+
+/// Part of a graph of scalars as a tensor function again, for any executor. Inside a trace of
+/// scalars it is copied into that trace. Otherwise it is a RolledGraph.
 class GraphFunction {
  public:
   /// `shared` are the weights and then the buffers that the graph was traced with.
@@ -28,13 +30,9 @@ class GraphFunction {
   Tensor operator()(const StepInputs& in) const;
 
  private:
-  Tensor evaluate(const StepInputs& in) const;
-
   std::shared_ptr<const Graph> graph_;
   std::vector<Id> outputs_;
-  std::vector<Id> order_;
-  std::vector<Tensor> shared_;
-  bool reads_shared_;
+  std::shared_ptr<const RolledGraph> rolled_;
 };
 
 }  // namespace odeon::compile

@@ -13,7 +13,7 @@ class Interpreter {
       : recording_(recording),
         inputs_(inputs),
         values_(recording.trace.graph.size()),
-        variables_(recording.variables),
+        variables_(recording.variables.size()),
         logs_(program.log_columns.begin(), program.log_columns.end()) {
     const auto& graph = recording.trace.graph;
     calls_.resize(graph.size());

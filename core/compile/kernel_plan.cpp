@@ -4,10 +4,13 @@
 
 namespace odeon::compile {
 
-KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool with_reverse)
+KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, DerivativeMode derivative)
     : graph(trace.graph), columns(step_columns), outputs(trace.outputs) {
+  find_shared_elements();
+  if (derivative == DerivativeMode::Reverse) gradients = adjoints(graph, outputs);
+  if (derivative == DerivativeMode::Forward) changes = find_changes();
   auto results = outputs;
-  if (with_reverse) gradients = adjoints(graph, outputs);
+  results.insert(results.end(), changes.begin(), changes.end());
   for (const auto& [input, gradient] : gradients.of_inputs) results.push_back(gradient);
   results.insert(results.end(), gradients.of_layers.begin(), gradients.of_layers.end());
 
@@ -16,11 +19,6 @@ KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool
   std::set<Id> read_by_steps(results.begin(), results.end());
   for (const Id id : graph.needed_by(results)) {
     const auto& instruction = graph[id];
-    if (instruction.op == Op::Input && instruction.source == Source::Weight) {
-      weight_elements.push_back(instruction.index);
-    } else if (instruction.op == Op::Input && instruction.source == Source::Buffer) {
-      buffer_elements.push_back(instruction.index);
-    }
     if (instruction.op == Op::Input || instruction.op == Op::Constant || is_hoisted(id)) continue;
     if (instruction.op == Op::Linear && !instruction.layer.transposed)
       layers.insert(instruction.layer);
@@ -34,16 +32,36 @@ KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, bool
     if (!is_hoisted(id)) continue;
     ((graph.sources(id) & mask(Source::Signal)) != 0 ? per_step : per_trajectory).push_back(id);
   }
-  std::ranges::sort(weight_elements);
-  std::ranges::sort(buffer_elements);
   for (const Id id : graph.needed_by(per_step)) {
     if (graph[id].op == Op::Input && graph[id].source == Source::Fixed)
       per_step_columns.push_back(graph[id].index);
   }
 }
 
+void KernelPlan::find_shared_elements() {
+  for (const Id id : graph.needed_by(outputs)) {
+    const auto& input = graph[id];
+    if (input.op != Op::Input || (input.source != Source::Weight && input.source != Source::Buffer))
+      continue;
+    auto& elements = input.source == Source::Weight ? weight_elements : buffer_elements;
+    for (int i = 0; i < input.width; ++i) elements.push_back(input.index + i);
+  }
+  std::ranges::sort(weight_elements);
+  std::ranges::sort(buffer_elements);
+}
+
+std::vector<Id> KernelPlan::find_changes() {
+  std::map<Id, Id> directions;
+  for (const Id id : graph.needed_by(outputs)) {
+    if (graph[id].op != Op::Input || (graph.sources(id) & kDifferentiable) == 0) continue;
+    const auto first = graph[id].source == Source::Carry ? 0 : columns.carry;
+    directions[id] = graph.input(Source::Seed, first + column(id), graph[id].width);
+  }
+  return tangents(graph, outputs, directions, true);
+}
+
 bool KernelPlan::is_hoisted(Id id) const {
-  return graph[id].op != Op::Constant && graph[id].op != Op::Outer &&
+  return !has_arrays() && graph[id].op != Op::Constant && graph[id].op != Op::Outer &&
          (graph.sources(id) & (kDifferentiable | mask(Source::Seed, Source::Local))) == 0;
 }
 

@@ -11,6 +11,7 @@ KernelShape choose_shape(Variant variant, bool single_precision, int64_t traject
                          const Trace& trace) {
   static const auto capability = at::get_cpu_capability();
   const int bytes = capability == "AVX512" ? 64 : (capability == "AVX2" ? 32 : 16);
+  if (trace.graph.form() == Form::Arrays) return {variant, false, bytes, 1};
   const int width = bytes / (single_precision ? 4 : 8);
   const auto needed = trace.graph.needed_by(trace.outputs);
   // Eight rows hide the latency of a layer's sums. A little plain physics needs several vectors for
@@ -32,8 +33,8 @@ KernelShape choose_shape(Variant variant, bool single_precision, int64_t traject
 KernelLayout::KernelLayout(const KernelPlan& plan, const KernelShape& kernel_shape)
     : shape(kernel_shape),
       width(shape.vector_bytes / (shape.single_precision ? 4 : 8)),
-      lanes(padded(shape.rows)),
-      outputs(shape.variant == Variant::Program ? 1 : std::ssize(plan.outputs)),
+      lanes(plan.has_arrays() ? 1 : padded(shape.rows)),
+      outputs(shape.variant == Variant::Program ? 1 : columns_of(plan.graph, plan.outputs)),
       state_columns(std::max(plan.columns.carry, outputs)),
       fitted_columns(plan.columns.fitted + std::ssize(plan.weight_elements)) {
   for (const auto& layer : plan.layers) {

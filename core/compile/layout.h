@@ -9,7 +9,8 @@
 
 namespace odeon::compile {
 
-enum class Variant : uint8_t { Values, Gradient, Jacobian, Program };
+/// A Jacobian is found in reverse mode, or by a Tangent kernel in forward mode.
+enum class Variant : uint8_t { Values, Gradient, Jacobian, Program, Tangent };
 
 struct KernelShape {
   Variant variant = Variant::Values;
@@ -18,7 +19,11 @@ struct KernelShape {
   int rows = 1;  ///< Trajectories that advance together, as one tile.
   bool on_gpu = false;
 
-  bool has_reverse() const { return variant == Variant::Gradient || variant == Variant::Jacobian; }
+  DerivativeMode derivatives() const {
+    if (variant == Variant::Tangent) return DerivativeMode::Forward;
+    const bool reverses = variant == Variant::Gradient || variant == Variant::Jacobian;
+    return reverses ? DerivativeMode::Reverse : DerivativeMode::None;
+  }
   auto operator<=>(const KernelShape&) const = default;
 };
 
@@ -59,7 +64,7 @@ struct KernelLayout {
 
   KernelShape shape;
   int64_t width;  ///< Elements in a vector.
-  int64_t lanes;  ///< Rows, padded.
+  int64_t lanes;  ///< Rows, padded; for arrays, 1.
   int64_t outputs;
   int64_t state_columns;
   int64_t fitted_columns;

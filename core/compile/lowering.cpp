@@ -8,10 +8,6 @@
 namespace odeon::compile {
 namespace {
 
-/// The operands of an elementwise call, in the operator's order. One left out has no graph.
-using Operands = const std::vector<Expr>&;
-using Rule = std::function<Expr(Operands)>;
-
 Tensor operand_ids(Graph& graph, const c10::IValue& value) {
   if (value.isString() && value.toStringRef() != "none") {
     throw Unsupported("the compiler lacks the mode '" + value.toStringRef() + "'");
@@ -42,20 +38,6 @@ void lower_row(Graph& graph, const Rule& rule, const std::vector<std::span<const
   }
 }
 
-Tensor map_elements(Graph& graph, const Rule& rule, const std::vector<Tensor>& operands) {
-  const auto broadcast = at::broadcast_tensors(operands);
-  auto result = at::empty(broadcast[0].sizes(), at::kLong);
-  const auto width = static_cast<size_t>(result.dim() == 0 ? 1 : result.size(-1));
-  std::vector<std::vector<Id>> lists;
-  for (const auto& operand : broadcast) lists.push_back(id_list(operand));
-  for (size_t start = 0; start < lists[0].size(); start += width) {
-    std::vector<std::span<const Id>> rows;
-    for (const auto& list : lists) rows.push_back(std::span(list).subspan(start, width));
-    lower_row(graph, rule, rows, elements(result).subspan(start, width));
-  }
-  return result;
-}
-
 Expr is_true(Expr x) { return 1 - equal(x, x.like(0)); }
 
 Lowering each(Rule rule) {
@@ -80,11 +62,31 @@ Tensor combine(Graph& graph, Op op, const Tensor& a, const Tensor& b) {
   return map_elements(graph, [op](Operands x) { return apply(op, x[0], x[1]); }, {a, b});
 }
 
+Tensor negated(Graph& graph, const Tensor& ids) {
+  return map_elements(graph, [](Operands x) { return -x[0]; }, {ids});
+}
+
+/// Keeps the dimension.
 Tensor fold(Graph& graph, Op op, const Tensor& ids, int64_t dim) {
-  if (ids.size(dim) == 0) throw Unsupported("it reduces an empty tensor");
+  constexpr int64_t kLongestChain = 16;
+  constexpr int64_t kMostLines = 4;
+  const auto length = ids.size(dim);
+  if (length == 0) throw Unsupported("it reduces an empty tensor");
+  if (length == 1) return ids;
+  if (graph.form() == Form::Arrays) {
+    if (op == Op::Add) return sum_arrays(graph, ids, dim);
+    const bool has_few_lines = ids.numel() <= kMostLines * length;
+    if (op == Op::Max && has_few_lines) return largest_of_arrays(graph, ids, dim);
+    if (op == Op::Min && has_few_lines)
+      return negated(graph, largest_of_arrays(graph, negated(graph, ids), dim));
+  }
+  if (length > kLongestChain) {
+    const auto half = length / 2;
+    const auto pairs = combine(graph, op, ids.narrow(dim, 0, half), ids.narrow(dim, half, half));
+    return fold(graph, op, at::cat({pairs, ids.slice(dim, 2 * half)}, dim), dim);
+  }
   auto total = ids.narrow(dim, 0, 1);
-  for (int64_t i = 1; i < ids.size(dim); ++i)
-    total = combine(graph, op, total, ids.narrow(dim, i, 1));
+  for (int64_t i = 1; i < length; ++i) total = combine(graph, op, total, ids.narrow(dim, i, 1));
   return total;
 }
 
@@ -105,11 +107,16 @@ Tensor mean(const Call& call) {
   return combine(call.graph, Op::Div, total, operand_ids(call.graph, count));
 }
 
+Tensor contract(Graph& graph, const Tensor& a, const Tensor& b, int64_t dim) {
+  return (graph.form() == Form::Arrays ? contract_arrays(graph, a, b, dim)
+                                       : fold(graph, Op::Add, combine(graph, Op::Mul, a, b), dim))
+      .squeeze(dim);
+}
+
 /// Serves dot, mv, mm and bmm.
 Tensor product(Graph& graph, const Tensor& a, const Tensor& b) {
-  if (b.dim() == 1) return fold(graph, Op::Add, combine(graph, Op::Mul, a, b), -1).squeeze(-1);
-  const auto terms = combine(graph, Op::Mul, a.unsqueeze(-1), b.unsqueeze(-3));
-  return fold(graph, Op::Add, terms, -2).squeeze(-2);
+  return b.dim() == 1 ? contract(graph, a, b, -1)
+                      : contract(graph, a.unsqueeze(-1), b.unsqueeze(-3), -2);
 }
 
 Tensor matrix_product(const Call& call) {
@@ -127,6 +134,34 @@ Tensor cast(const Call& call) {
   const auto& ids = call.arguments[0].toTensor();
   if (call.result_type != at::kBool) return ids;
   return map_elements(call.graph, [](Operands x) { return is_true(x[0]); }, {ids});
+}
+
+Tensor padded(const Call& call) {
+  return at::constant_pad_nd(call.arguments[0].toTensor(), call.arguments[1].toIntVector(),
+                             call.graph.constant(call.arguments[2].toScalar().toDouble()));
+}
+
+/// `index_add`, with indices that are constants.
+Tensor added_at(const Call& call) {
+  auto& graph = call.graph;
+  const auto& start = call.arguments[0].toTensor();
+  const auto dim = call.arguments[1].toInt();
+  const auto indices = call.arguments[2].toTensor().contiguous();
+  const auto terms = combine(graph, Op::Mul, call.arguments[3].toTensor(),
+                             operand_ids(graph, call.arguments[4]));
+  // The terms of one place are laid side by side, and summed.
+  std::vector<int64_t> counts(start.size(dim));
+  std::vector<int64_t> slots;
+  for (const auto index : elements(indices)) {
+    const auto place = constant_at(graph, index);
+    if (!place) throw Unsupported("it indexes by a value");
+    const auto position = static_cast<int64_t>(*place);
+    slots.push_back(position + ++counts.at(position) * start.size(dim));
+  }
+  std::vector layers(std::ranges::max(counts) + 1, at::full_like(start, graph.constant(0)));
+  layers[0] = start;
+  const auto all = at::cat(layers, dim).index_copy(dim, to_indices(slots), terms);
+  return fold(graph, Op::Add, at::stack(all.chunk(std::ssize(layers), dim)), 0).squeeze(0);
 }
 
 Expr at_least(Expr x, Expr low) { return low.graph == nullptr ? x : select(less(x, low), low, x); }
@@ -164,6 +199,7 @@ const std::map<std::string_view, Lowering>& lowerings() {
       {"clamp", each([](Operands x) { return at_most(at_least(x[0], x[1]), x[2]); })},
       {"clamp_max", each([](Operands x) { return at_most(x[0], x[1]); })},
       {"clamp_min", each([](Operands x) { return at_least(x[0], x[1]); })},
+      {"constant_pad_nd", padded},
       {"cos", unary(Op::Cos)},
       {"cosh", unary(Op::Cosh)},
       {"detach", unary(Op::Detach)},
@@ -178,6 +214,7 @@ const std::map<std::string_view, Lowering>& lowerings() {
       {"ge", each([](Operands x) { return apply(Op::LessEqual, x[1], x[0]); })},
       {"gelu", each(gelu)},
       {"gt", each([](Operands x) { return less(x[1], x[0]); })},
+      {"index_add", added_at},
       {"le", binary(Op::LessEqual)},
       {"log", unary(Op::Log)},
       {"log10", each([](Operands x) { return std::numbers::log10e * apply(Op::Log, x[0]); })},
@@ -221,6 +258,21 @@ const std::map<std::string_view, Lowering>& lowerings() {
 }
 
 }  // namespace
+
+Tensor map_elements(Graph& graph, const Rule& rule, const std::vector<Tensor>& operands) {
+  if (graph.form() == Form::Arrays) return map_arrays(graph, rule, operands);
+  const auto broadcast = at::broadcast_tensors(operands);
+  auto result = at::empty(broadcast[0].sizes(), at::kLong);
+  const auto width = static_cast<size_t>(result.dim() == 0 ? 1 : result.size(-1));
+  std::vector<std::vector<Id>> lists;
+  for (const auto& operand : broadcast) lists.push_back(id_list(operand));
+  for (size_t start = 0; start < lists[0].size(); start += width) {
+    std::vector<std::span<const Id>> rows;
+    for (const auto& list : lists) rows.push_back(std::span(list).subspan(start, width));
+    lower_row(graph, rule, rows, elements(result).subspan(start, width));
+  }
+  return result;
+}
 
 const Lowering* find_lowering(std::string_view name) {
   static const auto& table = lowerings();

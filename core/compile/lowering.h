@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "odeon/core/compile/arrays/elements.h"
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/tensor.h"
 
@@ -20,6 +21,9 @@ struct Call {
 
 /// Gives the ids of the result's elements.
 using Lowering = std::function<Tensor(const Call&)>;
+
+/// Applies `rule` to the elements of operands that broadcast.
+Tensor map_elements(Graph& graph, const Rule& rule, const std::vector<Tensor>& operands);
 
 /// Null if the operator has no lowering. Names are those of ATen, without `aten::`.
 const Lowering* find_lowering(std::string_view name);

@@ -16,6 +16,10 @@ using D = double;
 using T = const Tensor&;
 
 Expr scaled(P p, Expr slope) { return apply(Op::Scale, p.seed, slope); }
+/// Inside a layer there are no branches to guard against, and every operation counts.
+Expr scaled_outside_layers(P p, Expr slope) {
+  return p.y.graph->is_in_layer(p.y.id) ? p.seed * slope : scaled(p, slope);
+}
 Expr square(Expr x) { return x * x; }
 
 /// As in torch, a tie shares the gradient equally.
@@ -40,10 +44,9 @@ constexpr std::array kOperations = std::to_array<Operation>({
   {Op::Sub, "{0} - {1}", "{0} - {1}", [](D a, D b, D) { return a - b; },
    [](T a, T b, T) { return a - b; },
    [](P p) { return p.first ? p.seed : -p.seed; }},
-  // Inside a layer there are no branches to guard against, and every operation counts.
   {Op::Mul, "{0} * {1}", "{0} * {1}", [](D a, D b, D) { return a * b; },
    [](T a, T b, T) { return a * b; },
-   [](P p) { return p.y.width() > 1 ? p.seed * p.other() : scaled(p, p.other()); }},
+   [](P p) { return scaled_outside_layers(p, p.other()); }},
   {Op::Scale, "scale({0}, {1})", "torch.where({0} == 0, {0}, {0} * {1})",
    [](D a, D b, D) { return a == 0 ? 0 : a * b; },
    [](T a, T b, T) { return a * at::where((a == 0) & ~b.isfinite(), 0, b); }, [](P p) { return scaled(p, p.other()); }},
@@ -142,7 +145,7 @@ constexpr std::array kOperations = std::to_array<Operation>({
    [](P p) { return scaled(p, apply(Op::Sinh, p.a)); }},
   {Op::Tanh, "v_tanh({0})", "torch.tanh({0})", [](D a, D, D) { return std::tanh(a); },
    [](T a, T, T) { return a.tanh(); },
-   [](P p) { return p.y.width() > 1 ? p.seed * (1 - square(p.y)) : scaled(p, 1 - square(p.y)); }},
+   [](P p) { return scaled_outside_layers(p, 1 - square(p.y)); }},
   {Op::Sigmoid, "1 / (1 + v_exp(-{0}))", "torch.sigmoid({0})",
    [](D a, D, D) { return 1 / (1 + std::exp(-a)); },
    [](T a, T, T) { return a.sigmoid(); },

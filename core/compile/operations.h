@@ -18,6 +18,12 @@ enum class Op : uint8_t {
   Pick,    ///< One element of a vector.
   Linear,  ///< A shared matrix times a vector, plus a shared bias.
   Outer,   ///< Adds to the gradient of a Linear's matrix and bias. It has no value.
+  // Only in a graph of arrays:
+  Table,    ///< A vector of constants.
+  Collect,  ///< Adds up runs of its arguments' elements: a slice, gather, sum or broadcast.
+  Largest,  ///< Of a vector's elements.
+  Factor,   ///< A sparse matrix, from its entries.
+  Solve,    ///< The inverse of a Factor times a vector.
   // Elementwise from here on. Truth is 0 or 1.
   Variable,  ///< A copy that a derivative can be taken along.
   Detach,

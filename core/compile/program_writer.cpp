@@ -102,7 +102,7 @@ class ProgramWriter {
 std::string write_program(const KernelPlan& plan, const KernelLayout& layout,
                           const Recording& recording) {
   std::string text;
-  for (size_t i = 0; i < recording.variables; ++i)
+  for (size_t i = 0; i < recording.variables.size(); ++i)
     text += fmt::format("  Vector variable{} = {{}};\n", i);
   SpareBlocks spare;
   const auto body = ProgramWriter(plan, layout, spare).block(recording.statements, 0);

@@ -1,9 +1,8 @@
 #include "odeon/core/compile/recording.h"
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 
-#include "odeon/core/compile/ports.h"
 #include "odeon/core/compile/tracer.h"
 
 namespace odeon::compile {
@@ -39,8 +38,9 @@ class Recorder final : public Control {
   }
 
   Tensor look_up(size_t table, const Tensor& row) override {
-    std::vector<Id> results(program_.table_columns.at(table));
-    for (auto& result : results) result = new_local();
+    std::vector<Id> results;
+    for (const auto width : widths_for(program_.table_columns.at(table)))
+      results.push_back(new_local(width));
     block_->push_back({Kind::LookUp, table, ids(row), results});
     return tensor_of(results);
   }
@@ -52,17 +52,19 @@ class Recorder final : public Control {
 
  protected:
   size_t declare(int64_t columns) override {
-    cells_.push_back(variables_.add(columns));
-    recording_.variables = variables_.columns();
+    auto& cell = cells_.emplace_back(columns);
+    for (const auto width : widths_for(columns)) {
+      cell.variables.push_back(recording_.variables.size());
+      recording_.variables.push_back(width);
+    }
     return cells_.size() - 1;
   }
 
   Tensor read(size_t cell) override {
     std::vector<Id> values;
-    for (size_t variable = cells_[cell].offset; std::ssize(values) < cells_[cell].size;
-         ++variable) {
+    for (const auto variable : cells_[cell].variables) {
       if (!known_.contains(variable)) {
-        known_[variable] = new_local();
+        known_[variable] = new_local(recording_.variables[variable]);
         block_->push_back({Kind::Read, variable, {}, {known_[variable]}});
       }
       values.push_back(known_[variable]);
@@ -71,18 +73,32 @@ class Recorder final : public Control {
   }
 
   void write(size_t cell, const Tensor& value) override {
-    size_t variable = cells_[cell].offset;
-    for (const Id id : id_list(tracer_.ids(value).expand({1, cells_[cell].size}))) {
+    const auto& [columns, variables] = cells_[cell];
+    for (const auto [variable, id] : std::views::zip(variables, ids(value.expand({1, columns})))) {
       if (!known_.contains(variable) || known_[variable] != id)
         block_->push_back({Kind::Write, variable, {id}});
-      known_[variable++] = id;
+      known_[variable] = id;
     }
   }
 
  private:
-  std::vector<Id> ids(const Tensor& values) { return id_list(tracer_.ids(values)); }
-  Id new_local() { return graph_.input(Source::Local, locals_++); }
+  struct CellVariables {
+    int64_t columns;
+    std::vector<size_t> variables;
+  };
+
+  bool is_one_vector(int64_t columns) const { return graph_.form() == Form::Arrays && columns > 0; }
+  std::vector<int64_t> widths_for(int64_t columns) const {
+    return is_one_vector(columns) ? std::vector{columns} : std::vector<int64_t>(columns, 1);
+  }
+  std::vector<Id> ids(const Tensor& values) {
+    return is_one_vector(values.numel()) ? std::vector{tracer_.vector(values)}
+                                         : id_list(tracer_.ids(values));
+  }
+  Id new_local(int64_t width) { return graph_.input(Source::Local, locals_++, width); }
   Tensor tensor_of(const std::vector<Id>& values) {
+    if (is_one_vector(std::ssize(values)))
+      return tracer_.stand_in_for(values[0], {1, graph_[values[0]].width});
     return tracer_.symbolic(to_indices({values.begin(), values.end()}).unsqueeze(0), at::kDouble);
   }
 
@@ -100,8 +116,7 @@ class Recorder final : public Control {
   Graph& graph_;
   Recording& recording_;
   std::vector<Statement>* block_;
-  Ports variables_;
-  std::vector<Port> cells_;
+  std::vector<CellVariables> cells_;
   std::map<size_t, Id> known_;  ///< What variables hold, since the last branch or loop.
   int64_t locals_ = 0;
 };
@@ -141,7 +156,8 @@ std::vector<Statement> with_computations(const Graph& graph, std::vector<Stateme
 }  // namespace
 
 Recording record(const Program& program) {
-  Recording recording;
+  if (!program.obstacle.empty()) throw Unsupported(program.obstacle);
+  Recording recording{{Graph(program.form)}};
   auto& [graph, outputs] = recording.trace;
   Tracer tracer(graph, program.signature());
   Recorder recorder(program, tracer, recording);

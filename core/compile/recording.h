@@ -26,12 +26,13 @@ struct Statement {
   Id graph_size = 0;  ///< When `body` began. It reads earlier instructions from outside.
 };
 
-/// A Program as statements on scalar variables. Every instruction is computed before it is used,
+/// A Program as statements on variables. Among scalars, each column is a value of its own; among
+/// arrays, a whole tensor is one. Every instruction is computed before it is used,
 /// and stays valid to the end of the body that computes it.
 struct Recording {
   Trace trace;  ///< Its outputs are all that the statements use.
   std::vector<Statement> statements;
-  size_t variables = 0;
+  std::vector<int64_t> variables;  ///< Their widths.
 };
 
 /// Throws Unsupported as `trace` does, but does not check that rows stay apart.

@@ -115,7 +115,7 @@ bool Router::runs_eagerly_on_gpu(const std::function<DryRun()>& trial) {
   // Every other cause has been named by now.
   const bool is_too_wide = execution_.backend != Backend::Eager && has_gpu_kernels_;
   if (!std::exchange(record.ran_eagerly_on_gpu, true) && is_too_wide)
-    warn("the network is too wide for a GPU kernel; running it eagerly there");
+    warn("the model is too wide for a GPU kernel; running it eagerly there");
   return true;
 }
 

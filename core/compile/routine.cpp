@@ -70,6 +70,7 @@ const compile::Runner* Routine::kernel_for(const ProgramInputs& inputs, at::Devi
 const compile::Runner* Routine::build_kernel(const compile::Recording& recording,
                                              const ProgramInputs& inputs, at::Device device,
                                              int64_t batch) {
+  if (program_.form == Form::Arrays && !device.is_cpu()) return nullptr;
   const auto shape = device.is_cpu()
                          ? compile::choose_shape(Variant::Program, false, batch, recording.trace)
                          : compile::gpu_shape(Variant::Program, false);

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "odeon/core/compile/arrays/jacobian_check.h"
 #include "odeon/core/compile/cpu/cpu_executor.h"
 #include "odeon/core/compile/eager/eager_executor.h"
 #include "odeon/core/compile/gpu/gpu_executor.h"
@@ -24,6 +25,7 @@ struct Scan::Call {
   Tensor fitted;
   std::shared_ptr<const Schedule> schedule;
 
+  bool finds_jacobians() const { return variant == Variant::Jacobian || variant == Variant::Tangent; }
   Call to(at::Device device) const {
     return {variant, initial.to(device), fitted.to(device),
             device.is_cpu() ? schedule->on_host() : schedule};
@@ -57,7 +59,7 @@ class Scan::Executors {
     compile::Router::Job job{call.initial.device(), call.initial.size(0),
                              std::to_underlying(call.variant), run};
     // Jacobians reach their consumer as they are found.
-    if (call.variant != Variant::Jacobian) job.sample = sample;
+    if (!call.finds_jacobians()) job.sample = sample;
     router_.run(job);
   }
 
@@ -76,7 +78,7 @@ class Scan::Executors {
     if (auto* kernel = kernel_for(call, device, batch)) return chosen = {kernel, device};
     if (device.is_cpu()) return chosen = {eager(eager_on_cpu_, {}), device};
     // Eager Jacobians take a trajectory at a time, so even the CPU's kernel is far faster.
-    const bool prefers_cpu = call.variant == Variant::Jacobian && router_.compiles_for(at::kCPU);
+    const bool prefers_cpu = call.finds_jacobians() && router_.compiles_for(at::kCPU);
     if (prefers_cpu || !router_.runs_eagerly_on_gpu([&] { return try_on(call, device); }))
       return chosen = choose(call, at::kCPU);
     const compile::EagerOptions options{router_.execution().precision, router_.can_repeat_steps()};
@@ -120,17 +122,25 @@ class Scan::Executors {
 
   Executor* build_kernel(const compile::Trace& trace, const Call& call, at::Device device,
                          int64_t batch) {
+    const bool has_arrays = trace.graph.form() == Form::Arrays;
+    if (has_arrays && !device.is_cpu()) return nullptr;
+    const auto variant = call.finds_jacobians() && !has_arrays ? Variant::Jacobian : call.variant;
     const bool single =
-        call.variant != Variant::Jacobian && router_.execution().precision == Precision::Float32;
-    const auto shape = device.is_cpu() ? compile::choose_shape(call.variant, single, batch, trace)
-                                       : compile::gpu_shape(call.variant, single);
+        !call.finds_jacobians() && router_.execution().precision == Precision::Float32;
+    const auto shape = device.is_cpu() ? compile::choose_shape(variant, single, batch, trace)
+                                       : compile::gpu_shape(variant, single);
     if (const auto known = fused_.find(shape); known != fused_.end()) return known->second.get();
     auto executor = device.is_cpu() ? compile::make_cpu_executor(step, trace, shape)
                                     : compile::make_gpu_executor(
                                           step, trace, shape, router_.execution().gpu_for(device));
     if (!executor) return nullptr;
-    compile::check_kernel(*executor, device, shape, step, call.initial, call.fitted,
-                          *call.schedule);
+    if (has_arrays && call.finds_jacobians()) {
+      compile::check_array_jacobians(*executor, shape, step, call.initial, call.fitted,
+                                     *call.schedule);
+    } else {
+      compile::check_kernel(*executor, device, shape, step, call.initial, call.fitted,
+                            *call.schedule);
+    }
     return (fused_[shape] = std::move(executor)).get();
   }
 
@@ -202,6 +212,21 @@ void Scan::sensitivities(const Tensor& initial, const Tensor& fitted,
   executors_->route(whole, [&](Executor& executor, const Call& call) {
     executor.sensitivities(
         call.initial, call.fitted, *call.schedule,
+        [&](const Sensitivities& block) { consumer(block.to(initial.device())); });
+  });
+}
+
+void Scan::sensitivities_from(const Tensor& initial, const Tensor& of_initial, const Tensor& fitted,
+                              const std::shared_ptr<const Schedule>& schedule,
+                              const SensitivityConsumer& consumer) const {
+  const auto& step = *executors_->step;
+  auto whole = call_of(initial, fitted, schedule);
+  // Forward mode takes a pass for each unknown, and reverse mode one for each output.
+  const auto unknowns = weight_count(step.weights) + step.columns.fitted;
+  whole.variant = unknowns <= step.columns.carry ? Variant::Tangent : Variant::Jacobian;
+  executors_->route(whole, [&](Executor& executor, const Call& call) {
+    executor.sensitivities_from(
+        call.initial, of_initial.to(call.initial.device()), call.fitted, *call.schedule,
         [&](const Sensitivities& block) { consumer(block.to(initial.device())); });
   });
 }

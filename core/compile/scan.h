@@ -32,6 +32,12 @@ class Scan {
   void sensitivities(const Tensor& initial, const Tensor& fitted,
                      const std::shared_ptr<const Schedule>& schedule,
                      const SensitivityConsumer& consumer) const;
+  /// The same for an initial carry that depends on the unknowns, which are the weights and then the
+  /// fitted columns. `of_initial` is its Jacobian along the last of those, `[trajectories, carry
+  /// columns, any]`. The Jacobians have no columns for the carry, so they suit thousands of states.
+  void sensitivities_from(const Tensor& initial, const Tensor& of_initial, const Tensor& fitted,
+                          const std::shared_ptr<const Schedule>& schedule,
+                          const SensitivityConsumer& consumer) const;
 
  private:
   class Executors;

@@ -40,7 +40,8 @@ class ScriptWriter {
     line(1, "row = torch.arange(rows, device=fixed.device).double().unsqueeze(1)");
     line(1, "zero = torch.zeros_like(row)");
     line(1, "running1 = zero == 0");
-    for (size_t i = 0; i < recording_.variables; ++i) line(1, "variable{} = zero", i);
+    for (size_t i = 0; const auto width : recording_.variables)
+      line(1, "variable{} = zero.expand([rows, {}])", i++, width);
     for (size_t i = 0; const auto columns : program_.log_columns)
       line(1, "log{} = [row.new_zeros([0, {}])]", i++, columns + 1);
     for (const auto& statement : recording_.statements) write_masked(statement, 1);
@@ -58,7 +59,7 @@ class ScriptWriter {
     line(2, "row = float(number)");
     line(2, "own_fitted: List[float] = fitted[number].tolist()");
     line(2, "own_fixed: List[float] = fixed[number].tolist()");
-    for (size_t i = 0; i < recording_.variables; ++i) line(2, "variable{} = 0.0", i);
+    for (size_t i = 0; i < recording_.variables.size(); ++i) line(2, "variable{} = 0.0", i);
     for (const auto& statement : recording_.statements) write_plain(statement, 2);
     line(1, "return [{}]",
          each_log("torch.tensor(log{0}, dtype=fixed.dtype, device=fixed.device).view([-1, {1}])"));
@@ -95,7 +96,8 @@ class ScriptWriter {
       line(depth, "entry{} = tables[{}][torch.where(running{}, v{}, zero).long().flatten()]",
            results[0], target, depth, values[0]);
       for (size_t i = 0; i < results.size(); ++i)
-        line(depth, "v{} = entry{}.narrow(1, {}, 1)", results[i], results[0], i);
+        line(depth, "v{} = entry{}.narrow(1, {}, {})", results[i], results[0], i,
+             graph_[results[i]].width);
     } else if (kind == Kind::Append) {
       line(depth, "log{}.append(torch.cat([row, {}], 1)[running{}.flatten()])", target,
            script_columns(graph_, values), depth);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "odeon/core/compile/sparse_matrix.h"
 #include "odeon/core/compile/tracer.h"
 
 namespace odeon {
@@ -55,6 +56,18 @@ Tensor Variable::derivative(const Tensor& result, const Tensor& direction) const
   const auto seed = at::ones_like(result).requires_grad_();
   const auto change = along(along(result, value_, seed), seed, direction.to(value_.device()));
   return change.defined() ? change : at::zeros_like(result);
+}
+
+Tensor Variable::jacobian(const Tensor& result, const SparsePattern& pattern) const {
+  if (auto* tracer = compile::Tracer::active()) return tracer->jacobian(result, value_, pattern);
+  const auto colours = pattern.colours();
+  const auto of_columns = to_indices_of(colours);
+  std::vector<Tensor> changes;
+  for (int colour = 0, last = std::ranges::max(colours); colour <= last; ++colour)
+    changes.push_back(derivative(result, (of_columns == colour).to(at::kDouble).expand_as(value_)));
+  const auto of_entries = of_columns.index_select(0, to_indices_of(pattern.columns()));
+  return at::cat(changes, 1).index_select(
+      1, of_entries * pattern.size() + to_indices_of(pattern.rows()));
 }
 
 }  // namespace odeon

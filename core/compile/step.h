@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
+#include "odeon/core/compile/form.h"
+#include "odeon/core/compile/sparse_pattern.h"
 #include "odeon/core/tensor.h"
 
 namespace odeon {
@@ -32,6 +35,8 @@ struct Step {
   /// between calls. Anything else it captures is taken for a constant.
   std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
+  /// For a caller that has checked that the rows stay apart. Otherwise the columns decide.
+  std::optional<Form> form;
 
   /// The weights and then the buffers.
   std::vector<Tensor> shared() const;
@@ -59,6 +64,9 @@ class Variable {
   const Tensor& value() const { return value_; }
   /// How `result`, computed from `value()` while this object lives, changes along `direction`.
   Tensor derivative(const Tensor& result, const Tensor& direction) const;
+  /// `[batch, entries]` of the same derivative as a matrix, which is zero outside the pattern. In a
+  /// trace, it needs Form::Arrays.
+  Tensor jacobian(const Tensor& result, const SparsePattern& pattern) const;
 
  private:
   at::AutoGradMode recording_;

@@ -5,9 +5,12 @@
 #include <torch/library.h>
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <utility>
 
+#include "odeon/core/compile/arrays/collector.h"
+#include "odeon/core/compile/arrays/sparse_jacobian.h"
 #include "odeon/core/compile/differentiate.h"
 #include "odeon/core/compile/lowering.h"
 
@@ -71,6 +74,10 @@ Tensor Tracer::run(const std::function<Tensor()>& function) {
 
 StepInputs Tracer::arguments(const StepColumns& columns, int64_t batch) {
   const auto inputs = [&](Source source, int64_t count) {
+    if (has_arrays() && count > 0) {
+      const Id all = graph_.input(source, 0, batch * count);
+      return symbolic(references_to(graph_, all, {batch, count}).flip(0), at::kDouble);
+    }
     std::vector<int64_t> ids;
     for (int64_t row = batch - 1; row >= 0; --row) {
       for (int64_t i = 0; i < count; ++i) ids.push_back(graph_.input(source, row * count + i));
@@ -87,6 +94,12 @@ Tracer::Symbol* Tracer::find(const Tensor& tensor) {
 }
 
 Tensor Tracer::add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type) {
+  constexpr int64_t kElementsBetweenSweeps = 1 << 21;
+  new_elements_ += c10::multiply_integers(shape);
+  if (new_elements_ > kElementsBetweenSweeps) {
+    std::erase_if(symbols_, [](const auto& entry) { return entry.second.stand_in.use_count() == 1; });
+    new_elements_ = 0;
+  }
   auto stand_in = symbol.stand_in = unreadable(at::empty(shape, type));
   symbols_[stand_in.unsafeGetTensorImpl()] = std::move(symbol);
   return stand_in;
@@ -102,24 +115,52 @@ Tensor Tracer::symbolic(const Tensor& ids, at::ScalarType type) {
 Tensor Tracer::ids(const Tensor& tensor) {
   auto* symbol = find(tensor);
   if (symbol != nullptr && symbol->ids.defined()) return symbol->ids;
+  const bool is_vector = has_arrays() && tensor.numel() > 0;
   std::vector<int64_t> elements;
   if (symbol == nullptr) {
     if (tensor.requires_grad()) throw Unsupported("it holds a trainable tensor of its own");
+    if (is_vector) return references_to(graph_, graph_.table(to_vector(tensor)), tensor.sizes());
     for (const double value : to_vector(tensor)) elements.push_back(graph_.constant(value));
     return to_indices(elements).view(tensor.sizes());
   }
   const auto source = symbol->offset < weight_count_ ? Source::Weight : Source::Buffer;
-  for (int64_t i = 0; i < tensor.numel(); ++i) {
+  for (int64_t i = 0; i < tensor.numel() && !is_vector; ++i) {
     elements.push_back(graph_.input(source, symbol->offset + i));
   }
-  const auto flat = to_indices(elements);
+  const auto flat = is_vector
+                        ? references_to(graph_, graph_.input(source, symbol->offset, tensor.numel()),
+                                        {tensor.numel()})
+                        : to_indices(elements);
   symbol->ids = symbol->transposed ? flat.view({tensor.size(1), tensor.size(0)}).t().contiguous()
                                    : flat.view(tensor.sizes());
   return symbol->ids;
 }
 
+Id Tracer::vector(const Tensor& tensor) {
+  const Untraced untraced(kTracingKey);
+  return vector_of(graph_, ids(tensor));
+}
+
+Tensor Tracer::stand_in_for(Id vector, at::IntArrayRef shape) {
+  const Untraced untraced(kTracingKey);
+  return symbolic(references_to(graph_, vector, shape), at::kDouble);
+}
+
+Tensor Tracer::apply(Op op, std::span<const Tensor> operands) {
+  const Untraced untraced(kTracingKey);
+  std::vector<Tensor> references;
+  for (const auto& operand : operands) references.push_back(ids(operand));
+  const auto rule = [&](Operands x) {
+    std::vector<Id> arguments;
+    for (const auto& each : x) arguments.push_back(each.id);
+    return Expr{&graph_, graph_.apply(op, arguments)};
+  };
+  return symbolic(map_elements(graph_, rule, references), at::kDouble);
+}
+
 Tensor Tracer::variable(const Tensor& value) {
   const Untraced untraced(kTracingKey);
+  if (has_arrays()) return stand_in_for(graph_.variable(vector(value), variables_++), value.sizes());
   const auto marked = ids(value).clone();
   const int64_t per_row = marked.numel() / marked.size(0);
   for (int64_t i = 0; auto& id : elements(marked)) {
@@ -131,12 +172,38 @@ Tensor Tracer::variable(const Tensor& value) {
 
 Tensor Tracer::derivative(const Tensor& result, const Tensor& variable, const Tensor& direction) {
   const Untraced untraced(kTracingKey);
+  const auto moves = ids(direction).expand(variable.sizes());
+  if (has_arrays() && result.numel() > 0) {
+    const Id whole = vector(result);
+    return stand_in_for(
+        tangents(graph_, {&whole, 1}, {{vector(variable), operand_of(graph_, moves)}})[0],
+        result.sizes());
+  }
   std::map<Id, Id> directions;
-  const auto moves = id_list(ids(direction).expand(variable.sizes()));
-  for (size_t i = 0; const Id id : id_list(ids(variable))) directions[id] = moves[i++];
+  for (const auto [id, move] : std::views::zip(id_list(ids(variable)), id_list(moves)))
+    directions[id] = move;
   const auto changes = tangents(graph_, id_list(ids(result)), directions);
   return symbolic(to_indices({changes.begin(), changes.end()}).view(result.sizes()),
                   result.scalar_type());
+}
+
+Tensor Tracer::jacobian(const Tensor& result, const Tensor& variable,
+                        const SparsePattern& pattern) {
+  const Untraced untraced(kTracingKey);
+  TORCH_CHECK(has_arrays() && result.size(0) == 1, "it takes a sparse Jacobian");
+  const auto [places, values] = sparse_jacobian(graph_, vector(result), vector(variable));
+  std::vector<int> positions;
+  for (const auto [row, column] : places) positions.push_back(pattern.position(row, column));
+  TORCH_CHECK(!std::ranges::contains(positions, -1), "it differs from call to call");
+  return stand_in_for(scatter(graph_, values, positions, pattern.entries()),
+                      {1, pattern.entries()});
+}
+
+Tensor Tracer::solve(std::shared_ptr<const SparsePattern> pattern, const Tensor& entries,
+                     const Tensor& right_side) {
+  TORCH_CHECK(has_arrays() && entries.size(0) == 1, "it solves a sparse system");
+  const Id factor = graph_.factor(std::move(pattern), vector(entries));
+  return stand_in_for(graph_.solve(factor, vector(right_side), false), right_side.sizes());
 }
 
 bool Tracer::is_symbolic(const c10::IValue& value) {
@@ -201,6 +268,8 @@ std::optional<Tensor> Tracer::layer(std::string_view name, const Values& argumen
     }
     shape.bias = find(bias)->offset;
   }
+  if (has_arrays())
+    return symbolic(layer_of_arrays(graph_, shape, ids(input)), input.scalar_type());
   std::vector<int64_t> results;
   for (const auto& row : ids(input).unbind()) {
     const Id product = graph_.linear(shape, graph_.pack(id_list(row)));

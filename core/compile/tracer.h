@@ -16,8 +16,8 @@ Tensor unreadable(Tensor tensor);
 /// Records torch operators into a graph by intercepting them at the dispatcher.
 ///
 /// The traced function only ever holds stand-ins whose data cannot be read. Behind each is a
-/// tensor of the same shape that holds one instruction id per element, so an operator that merely
-/// rearranges elements is traced by running it on the ids.
+/// tensor of the same shape that holds one instruction id per element, or for arrays a `reference`,
+/// so an operator that merely rearranges elements is traced by running it on the ids.
 class Tracer {
  public:
   Tracer(Graph& graph, const Step& step);
@@ -37,6 +37,14 @@ class Tracer {
   Tensor variable(const Tensor& value);
   Tensor derivative(const Tensor& result, const Tensor& variable, const Tensor& direction);
 
+  // For arrays. The last two need a batch of one row.
+  Id vector(const Tensor& tensor);
+  Tensor stand_in_for(Id vector, at::IntArrayRef shape);
+  Tensor apply(Op op, std::span<const Tensor> operands);
+  Tensor jacobian(const Tensor& result, const Tensor& variable, const SparsePattern& pattern);
+  Tensor solve(std::shared_ptr<const SparsePattern> pattern, const Tensor& entries,
+               const Tensor& right_side);
+
   void intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack);
 
  private:
@@ -49,6 +57,7 @@ class Tracer {
   };
   using Values = std::vector<c10::IValue>;
 
+  bool has_arrays() const { return graph_.form() == Form::Arrays; }
   Symbol* find(const Tensor& tensor);
   Tensor add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type);
   bool is_symbolic(const c10::IValue& value);
@@ -63,6 +72,7 @@ class Tracer {
   Graph& graph_;
   int64_t weight_count_;
   int64_t variables_ = 0;
+  int64_t new_elements_ = 0;  ///< Since unused symbols were last dropped.
   std::unordered_map<const c10::TensorImpl*, Symbol> symbols_;
 };
 

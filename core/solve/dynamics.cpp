@@ -8,9 +8,9 @@
 #include "odeon/core/compile/control.h"
 #include "odeon/core/compile/graph_function.h"
 #include "odeon/core/solve/graph_queries.h"
-#include "odeon/core/solve/methods.h"
 #include "odeon/core/solve/signs.h"
 #include "odeon/core/solve/sliding.h"
+#include "odeon/core/solve/structure.h"
 #include "odeon/core/solve/thresholds.h"
 
 namespace odeon {
@@ -18,6 +18,9 @@ namespace {
 
 using compile::Id;
 using compile::Source;
+
+/// Dense elimination is unrolled, and grows with the cube of this.
+constexpr int64_t kMostDenseStates = 8;
 
 /// From a column for each limited state to one for each state, with `false` for the others.
 Tensor by_state(const Tensor& of_limits, const Limits& limits, int64_t states) {
@@ -34,15 +37,6 @@ void for_limits(const Ode& ode, const Triggers& triggers, Visit visit) {
   if (!ode.upper.states.empty()) visit(ode.upper, triggers.upper, -1.0);
 }
 
-Tensor rate_of_change(const OdeFunction& field, const Moment& at, const Tensor& rate, double pace) {
-  const auto& point = at.point;
-  const Variable moving(at::cat({point.time, point.state, point.inputs}, 1));
-  const auto parts = moving.value().split_with_sizes({1, rate.size(1), point.inputs.size(1)}, 1);
-  return moving.derivative(
-      field({parts[0], parts[1], point.fitted, point.fixed, parts[2]}),
-      at::cat({at::full_like(point.time, pace), rate, pace * at.input_slopes}, 1));
-}
-
 std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id guard) {
   std::vector<std::string> names;
   for (const auto state : states_read_by(graph, {&guard, 1})) names.push_back(ode.states[state]);
@@ -56,14 +50,23 @@ std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id g
 Dynamics::Dynamics(Ode ode, const SolverOptions& options, Differentiated differentiated)
     : ode_(std::move(ode)) {
   lay_out(0);
-  is_traced_ = trace_functions();
+  trace_functions();
   if (ode_.flow.advance) return;
   if (is_traced_) {
     refuse_comparisons();
     freeze_thresholds(differentiated);
     find_barriers();
   }
-  projects_ = is_hybrid() && !has_jumps() && options.step && options.method != "auto" &&
+  if (rolls_up_ && !rate_) {
+    const auto rates = std::span(trace_.outputs).first(ode_.size());
+    rate_ = function_of(std::make_shared<const compile::Graph>(trace_.graph),
+                        {rates.begin(), rates.end()});
+  }
+  if (!ode_.algebraic.empty()) {
+    form_ = Form::Arrays;
+    constraints_.emplace(ode_, *known_sparsity().pattern);
+  }
+  projects_ = is_hybrid() && !has_jumps() && !constraints_ && options.step && options.method != "auto" &&
               find_method(options.method).order <= 2;
   if (projects_) triggers_ = {};
 }
@@ -110,7 +113,7 @@ Tensor Dynamics::unswitched_rate(const Moment& at, Tensor& limit_pushes) const {
   auto rate = free;
   std::vector pushes{free.narrow(1, 0, 0)};
   for_limits(ode_, triggers_, [&](const Limits& limits, Port guards, double sign) {
-    const auto motion = rate_of_change(limits.bounds, at, at::zeros_like(free), 1);
+    const auto motion = rate_of_change([&](const Moment& moved) { return limits.bounds(moved.point); }, at, at::zeros_like(free), 1);
     rate = at::where(by_state(guards(at.modes) == kSliding, limits, ode_.size()), motion, rate);
     pushes.push_back(sign * (motion - free).index_select(1, to_indices(limits.states)));
   });
@@ -130,29 +133,60 @@ Tensor Dynamics::unswitched_guards(const Point& at) const {
   return at::cat(guards, 1);
 }
 
-bool Dynamics::trace_functions() {
+Step Dynamics::step_of(MomentFunction function) const {
+  return ode_.step(ode_.size(), signals_.columns(), [this, function = std::move(function)](const StepInputs& in) {
+    return function(
+        {{signals_.time(in.signals), in.carry, in.fitted, in.fixed, signals_.inputs(in.signals)},
+         signals_.input_slopes(in.signals),
+         in.signals.slice(1, signals_.modes.offset)});
+  });
+}
+
+const Sparsity& Dynamics::known_sparsity() const {
+  if (sparsity_) return *sparsity_;
+  const auto step = step_of(equations());
+  return sparsity_.emplace(find_sparsity(ode_, obstacle_.empty() ? &step : nullptr));
+}
+
+const Sparsity* Dynamics::sparsity(const Method& method) const {
+  const bool is_sparse = form_ == Form::Arrays || ode_.size() > kMostDenseStates;
+  return method.is_stiff() && is_sparse ? &known_sparsity() : nullptr;
+}
+
+void Dynamics::trace_functions() {
   traced_.rates = traced_.add(ode_.size());
   traced_.limit_pushes = traced_.add(triggers_.limits().size);
   traced_.limits = traced_.add(triggers_.limits().size);
   traced_.conditions = traced_.add(triggers_.conditions.size);
   traced_.resets = traced_.add(std::ssize(ode_.events) * ode_.size());
-  const auto functions = [&](const StepInputs& in) {
-    const Moment at{
-        {signals_.time(in.signals), in.carry, in.fitted, in.fixed, signals_.inputs(in.signals)},
-        signals_.input_slopes(in.signals),
-        signals_.modes(in.signals)};
+  const auto functions = step_of([&](const Moment& at) {
     Tensor pushes;
     const auto rate = unswitched_rate(at, pushes);
     std::vector outputs{rate, pushes, unswitched_guards(at.point)};
     for (const auto& event : ode_.events)
-      outputs.push_back(event.reset ? event.reset(at.point) : in.carry);
+      outputs.push_back(event.reset ? event.reset(at.point) : at.point.state);
     return at::cat(outputs, 1);
-  };
+  });
   try {
-    trace_ = compile::trace(ode_.step(ode_.size(), signals_.columns(), functions));
-    return true;
-  } catch (const compile::Unsupported&) {
-    return false;  // Whatever runs them meets the same obstacle, and tells the user.
+    auto traced = compile::trace_one_row(functions, Form::Arrays);
+    form_ = form_for(traced, ode_.size());
+    if (form_ == Form::Scalars) traced = compile::trace_one_row(functions, Form::Scalars);
+    compile::require_any_batch(functions, traced);
+    if (form_ == Form::Scalars) {
+      trace_ = std::move(traced);
+      return;
+    }
+    rolls_up_ = is_unrolled(traced);
+    is_traced_ = rolls_up_ || is_hybrid() || may_switch(traced);
+  } catch (const compile::Unsupported& reason) {
+    obstacle_ = reason.what();  // Whatever runs them tells the user.
+    is_traced_ = false;
+  }
+  try {
+    if (is_traced_) trace_ = compile::trace_one_row(functions, Form::Scalars);
+  } catch (const compile::Unsupported& reason) {
+    warn(fmt::format("jumps in the equations are left to step control, since as scalars {}", reason.what()));
+    is_traced_ = rolls_up_ = false;
   }
 }
 
@@ -174,6 +208,7 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   std::set<Id> moving;
   for (int64_t i = 0; i < ode_.size(); ++i) {
     field.states.push_back(graph.input(Source::Carry, i));
+    if (std::ranges::binary_search(ode_.algebraic, i)) field.algebraic.insert(i);
     if (graph.constant_value(values[i]) != 0.0) moving.insert(field.states.back());
   }
   for (int64_t i = 0; i < ode_.inputs(); ++i) {
@@ -321,16 +356,18 @@ void Dynamics::find_barriers() {
   }
 }
 
+MomentFunction Dynamics::equations() const {
+  return [this](const Moment& at) {
+    if (projects_) return ode_.rate(at.with_state(confined(at)).point);
+    if (rate_) return rate_(at);
+    if (triggers_.limits().size == 0) return ode_.rate(at.point);
+    Tensor unused;
+    return unswitched_rate(at, unused);
+  };
+}
+
 Tensor Dynamics::rate(const Moment& at) const {
-  if (projects_) {
-    auto point = at.point;
-    point.state = confined(at);
-    return ode_.rate(point);
-  }
-  if (rate_) return rate_(at);
-  if (triggers_.limits().size == 0) return ode_.rate(at.point);
-  Tensor unused;
-  return unswitched_rate(at, unused);
+  return constraints_ ? constraints_->rate(equations(), at) : equations()(at);
 }
 
 Tensor Dynamics::guards(const Moment& at) const {
@@ -338,18 +375,12 @@ Tensor Dynamics::guards(const Moment& at) const {
 }
 
 Tensor Dynamics::guard_change(const Moment& at, const Tensor& rate, double pace) const {
-  const auto at_point = [&](const Point& point) {
-    return guards({point, at.input_slopes, at.modes});
-  };
-  return triggers_.guards().size == 0 ? rate.narrow(1, 0, 0)
-                                      : rate_of_change(at_point, at, rate, pace);
+  const auto all = [&](const Moment& moved) { return guards(moved); };
+  return triggers_.guards().size == 0 ? rate.narrow(1, 0, 0) : rate_of_change(all, at, rate, pace);
 }
 
 Tensor Dynamics::bend_change(const Moment& at, const Tensor& direction) const {
-  const auto at_point = [&](const Point& point) {
-    return bends({point, at.input_slopes, at.modes});
-  };
-  return rate_of_change(at_point, at, direction, 0);
+  return rate_of_change(bends_, at, direction, 0);
 }
 
 Tensor Dynamics::pushes(const Moment& at) const {

@@ -5,8 +5,11 @@
 
 #include "odeon/core/compile/ports.h"
 #include "odeon/core/compile/trace.h"
+#include "odeon/core/solve/constraints.h"
+#include "odeon/core/solve/iteration_matrix.h"
 #include "odeon/core/solve/junctions.h"
-#include "odeon/core/solve/ode.h"
+#include "odeon/core/solve/methods.h"
+#include "odeon/core/solve/moment.h"
 #include "odeon/core/solve/solver_options.h"
 
 namespace odeon {
@@ -15,13 +18,6 @@ namespace odeon {
 constexpr double kAbove = 1;    ///< Within a limit, above a threshold, or ready to fire.
 constexpr double kBelow = -1;   ///< Below a threshold, or not ready to fire.
 constexpr double kSliding = 2;  ///< Held at a limit, or sliding along a threshold.
-
-/// A Point of a hybrid system.
-struct Moment {
-  Point point;
-  Tensor input_slopes;
-  Tensor modes;  ///< One for each guard, and then Triggers::levels.
-};
 
 /// Everything that can end a step. A guard is a function of the state that does so where it passes
 /// zero; a timer does so at a known time.
@@ -79,7 +75,16 @@ class Dynamics {
   /// Whether a rate or a state can jump at a time that moves with the unknowns.
   bool has_jumps() const { return triggers_.columns() > triggers_.limits().size; }
   bool projects() const { return projects_; }
-  /// The Ode's functions as they were written, with time as the first signal.
+  /// Null without algebraic variables.
+  const Constraints* constraints() const { return constraints_ ? &*constraints_ : nullptr; }
+  /// Null for an explicit method, and for a few equations, which a stiff one eliminates densely.
+  /// The first call traces, so it cannot be made inside a trace.
+  const Sparsity* sparsity(const Method& method) const;
+  Form form(const Method& method) const { return sparsity(method) != nullptr ? Form::Arrays : form_; }
+  /// Why the Ode cannot be compiled; empty if it can.
+  const std::string& obstacle() const { return obstacle_; }
+  /// The Ode's functions as they were written, as scalars, with time as the first signal. It is
+  /// empty for arrays in which nothing switches.
   const compile::Trace& trace() const { return trace_; }
   /// Among its outputs.
   struct Traced : Ports {
@@ -87,6 +92,9 @@ class Dynamics {
   };
   const Traced& traced() const { return traced_; }
 
+  /// The Ode's rate in the present modes: for an algebraic variable, what is kept at zero.
+  MomentFunction equations() const;
+  /// How all states change, algebraic ones too.
   Tensor rate(const Moment& at) const;
   /// `[batch, guards]`
   Tensor guards(const Moment& at) const;
@@ -114,12 +122,14 @@ class Dynamics {
   struct Signals : Ports {
     Port time, inputs, input_slopes, modes;
   };
-  using Function = std::function<Tensor(const Moment&)>;
+  using Function = MomentFunction;
 
   void lay_out(int64_t thresholds);
   Tensor unswitched_rate(const Moment& at, Tensor& limit_pushes) const;
   Tensor unswitched_guards(const Point& at) const;
-  bool trace_functions();
+  Step step_of(MomentFunction function) const;
+  void trace_functions();
+  const Sparsity& known_sparsity() const;
   Function function_of(std::shared_ptr<const compile::Graph> graph,
                        std::vector<compile::Id> results) const;
   void find_roots(const std::shared_ptr<const compile::Graph>& graph,
@@ -134,6 +144,11 @@ class Dynamics {
   compile::Trace trace_;
   Traced traced_;
   bool is_traced_ = true;
+  std::string obstacle_;
+  Form form_ = Form::Scalars;
+  bool rolls_up_ = false;  ///< Its many separate equations are to become arrays.
+  mutable std::optional<Sparsity> sparsity_;
+  std::optional<Constraints> constraints_;
   bool projects_ = false;  ///< Its limits are no triggers: states are merely put back within them.
   Function rate_, guards_, pushes_;  ///< Unset where the Ode's own functions serve.
   Function bends_, roots_;

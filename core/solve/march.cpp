@@ -1,5 +1,6 @@
 #include "odeon/core/solve/march.h"
 
+#include "odeon/core/solve/consistency.h"
 #include "odeon/core/solve/resolution.h"
 #include "odeon/core/solve/step_control.h"
 #include "odeon/core/solve/trajectories.h"
@@ -31,6 +32,8 @@ class Marcher {
         attempts_(control.cell(track_.number(0))),
         steps_(control.cell(track_.number(0))),
         last_h_(control.cell(track_.number(0))) {
+    if (dynamics_.constraints() != nullptr) consistency_.emplace(track_);
+    if (consistency_ && dynamics_.triggers().guards().size > 0) consistency_->solve_first_guess();
     if (scheme.is_adaptive()) step_control_.emplace(track_, *scheme.method, scheme.options);
     if (dynamics_.is_hybrid()) transitions_.emplace(track_, guards_.emplace(track_));
   }
@@ -43,18 +46,24 @@ class Marcher {
  private:
   Tensor modes() const { return guards_ ? guards_->modes() : track_.arguments.narrow(1, 0, 0); }
 
+  void restore_consistency() const {
+    if (consistency_) consistency_->restore(modes());
+  }
+
   /// Does all that is due at the present time, and tells whether there is further to go.
   Tensor arrive() {
+    auto restarts = track_.pass_stops() | restarts_.is_set();
+    // Like any output, algebraic variables follow an input that jumps at this very time.
+    if (consistency_) control_.when(restarts & track_.is_running(), [&] { restore_consistency(); });
     write_present_results(track_);
     const auto is_spent = *attempts_ >= track_.ports.most_attempts(track_.arguments);
     if (transitions_)
       track_.end_if(is_spent & (transitions_->actions() > 0.1 * *attempts_),
                     Outcome::TooManyTriggers);
     track_.end_if(is_spent, Outcome::TooManySteps);
-    auto restarts = track_.pass_stops() | restarts_.is_set();
     if (transitions_) {
       restarts = restarts | (transitions_->next_timer() <= *track_.time + track_.coincidence());
-      control_.when(restarts & track_.is_running(), [&] { transitions_->settle(); });
+      control_.when(restarts & track_.is_running(), [&] { transitions_->settle([&] { restore_consistency(); }); });
     }
     if (step_control_) step_control_->restart_perturbation(restarts);
     restarts_.set(0);
@@ -86,7 +95,7 @@ class Marcher {
   StepControl::Attempt attempt_fixed_step(const Tensor& to) const {
     const auto span = track_.span(*track_.time, to, modes());
     const auto result =
-        take_step(*scheme_.method, span.rate(), *track_.state, span.h(), {.interpolant = true});
+        span.step(*scheme_.method, *track_.state, {.interpolant = true});
     const auto is_finite = all_finite(result.interpolant(track_.number(0.5)));
     track_.end_if(~is_finite & (span.h() <= 1e-6 * track_.longest_step + 2 * shortest_step(track_)),
                   Outcome::NotFinite);
@@ -103,8 +112,8 @@ class Marcher {
     };
     auto fraction = track_.number(1);
     auto reached = to;
+    auto has_crossed = track_.number(0) != 0;
     if (guards_ && transitions_) {
-      Tensor has_crossed;
       std::tie(fraction, has_crossed) = guards_->follow(span, result, scheme_.is_adaptive());
       // A fixed step may be too coarse to tell whether a state leaves its limit. Limits alone
       // cannot pile up, so the step is then taken whole, and its end confined.
@@ -120,15 +129,19 @@ class Marcher {
       }
       control_.when(~has_crossed | runs_on, [&] { transitions_->note_progress(); });
     }
+    Consistency::StepEnd end{guards_ ? state_at(fraction) : result.state};
+    if (consistency_) end = consistency_->end_step(span.at(fraction, end.state), has_crossed);
     track_.keep_record(from, to,
-                       {.modes = modes(), .fraction = fraction, .rate = result.first_rate});
+                       {.modes = modes(), .fraction = fraction, .rate = result.first_rate, .algebraic = end.solution});
     if (may_interpolate_results_) {
+      // A result at the very end waits for its algebraic variables.
+      const auto until = consistency_ ? reached - kSameStop * reached.abs() : reached;
       control_.when(~lands_on_outputs_, [&] {
         track_.write_results(
-            reached, [&](const Tensor& time) { return state_at((time - from) / span.h()); });
+            until, [&](const Tensor& time) { return state_at((time - from) / span.h()); });
       });
     }
-    track_.state.set(guards_ ? state_at(fraction) : result.state);
+    track_.state.set(end.state);
     track_.time.set(reached);
     steps_.increment();
   }
@@ -142,6 +155,7 @@ class Marcher {
   Tensor lands_on_outputs_;
   Cell restarts_;  ///< The last step was cut short by a guard, or there was none.
   Cell attempts_, steps_, last_h_;
+  std::optional<Consistency> consistency_;
   std::optional<StepControl> step_control_;
   std::optional<GuardWatch> guards_;
   std::optional<Transitions> transitions_;
@@ -158,9 +172,22 @@ Program march_program(const Dynamics& dynamics, int64_t states) {
 
 Scheme Scheme::of(std::shared_ptr<const Dynamics> dynamics, const SolverOptions& options,
                   bool is_stiff) {
-  const auto* automatic = options.step ? "rk4" : (is_stiff ? "rodas4" : "tsit5");
-  return {std::move(dynamics), &find_method(options.method == "auto" ? automatic : options.method),
-          options};
+  const Method* method = &find_method(options.step ? "rk4" : "tsit5");
+  if (options.method != "auto") {
+    method = &find_method(options.method);
+  } else if (!options.step && (is_stiff || dynamics->constraints() != nullptr)) {
+    const auto& small = find_method("rodas4");
+    method = dynamics->sparsity(small) == nullptr ? &small : &find_method("rodas5p");
+  }
+  return {std::move(dynamics), method, options};
+}
+
+Step Scheme::step(int64_t carry, int64_t signals,
+                  std::function<Tensor(const StepInputs&)> function) const {
+  auto made = dynamics->ode().step(carry, signals, std::move(function));
+  const auto form = dynamics->form(*method);
+  if (dynamics->obstacle().empty()) made.form = form;
+  return made;
 }
 
 Program march(const Scheme& scheme, std::optional<bool> keeps_records) {
@@ -173,6 +200,8 @@ Program march(const Scheme& scheme, std::optional<bool> keeps_records) {
   program.columns.fixed += ode.fixed;
   program.weights = ode.weights;
   program.buffers = ode.buffers;
+  program.form = scheme.dynamics->form(*scheme.method);
+  program.obstacle = scheme.dynamics->obstacle();
   return program;
 }
 

@@ -71,6 +71,7 @@ struct Ode {
   /// What the functions capture, as for a Step.
   std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
+  Place place;  ///< For messages.
 
   int64_t size() const { return std::ssize(states); }
   int64_t inputs() const { return std::ssize(input_is_held); }

@@ -41,11 +41,11 @@ Tensor Replay::integrate(const StepSpan& span, const Tensor& state, const Tensor
   const auto end_of = [&](const StepResult& step) {
     return fraction.defined() ? step.interpolant(fraction) : step.state;
   };
-  const auto step = take_step(method, span.rate(), state, span.h(), needs);
+  const auto step = span.step(method, state, needs);
   // A stiff method that `auto` turned to has no continuous adjoint.
   if (scheme_.options.gradient == GradientMethod::Backprop || method.is_stiff())
     return end_of(step);
-  const auto linearised = linearised_along(span.rate(), state, step.state, span.h());
+  const auto linearised = linearised_along(span.rate(method), state, step.state, span.h());
   return with_gradient_of(end_of(take_step(method, linearised, state, span.h(), needs)),
                           end_of(step));
 }
@@ -82,9 +82,22 @@ Tensor Replay::next_carry(const StepInputs& in) const {
     const auto end = integrate(over, dynamics.confined(over.at(0.0, in.carry)), {});
     return dynamics.confined(over.at(1.0, end));
   }
-  if (!dynamics.is_hybrid()) return integrate(over, in.carry, {});
-
   const auto& signals = in.signals;
+  const auto has_length = over.h() > 0;
+  const auto* constraints = dynamics.constraints();
+  const auto solved = [&](const Moment& at) {
+    return constraints->solved(dynamics.equations(), at, record_.algebraic(signals));
+  };
+  // A record without length may start from a mere guess, at which the equations are singular.
+  const auto startable = [&](const Tensor& state) {
+    if (constraints == nullptr) return state;
+    return at::where(has_length, state, constraints->with_part(state, record_.algebraic(signals)));
+  };
+  if (!dynamics.is_hybrid()) {
+    const auto end = integrate(over, startable(in.carry), {});
+    return constraints == nullptr ? end : solved(over.at(1.0, end));
+  }
+
   const auto chosen =
       record_.trigger(signals) == at::arange(dynamics.triggers().columns(), at::kDouble);
   auto moment = over.at(0.0, carry_.state(in.carry));
@@ -103,15 +116,22 @@ Tensor Replay::next_carry(const StepInputs& in) const {
   }
   const auto state = dynamics.after(chosen & (record_.acts(signals) != 0), moment.point);
   const auto fraction = record_.fraction(signals);
-  const auto has_length = over.h() > 0;
   // After a reset the old modes may make the rate singular, which autograd would turn into NaN.
-  const auto end = integrate(over, at::where(has_length, state, state.detach()), fraction);
-  const auto next = at::where(has_length, dynamics.confined(over.at(fraction, end)), state);
+  const auto begin = startable(at::where(has_length, state, state.detach()));
+  auto end = over.at(fraction, integrate(over, begin, fraction));
+  auto next = at::where(has_length, dynamics.confined(end), state);
+  if (constraints != nullptr) {
+    // Without length, the time is that of the trigger before. A trigger's own record solves nothing.
+    end.point.time = at::where(has_length, end.point.time, moment.point.time);
+    end.point.inputs = at::where(has_length, end.point.inputs, moment.point.inputs);
+    end.point.state = at::where(has_length, next, moment.point.state);
+    next = at::where(record_.trigger(signals) == Record::kNoTrigger, solved(end), next);
+  }
   return at::cat({next, shift, due_shifts}, 1);
 }
 
 Step Replay::step() const {
-  return scheme_.dynamics->ode().step(
+  return scheme_.step(
       carry_.columns(), signal_columns(),
       [replay = *this](const StepInputs& in) { return replay.next_carry(in); });
 }
@@ -123,15 +143,15 @@ Step Replay::step_error() const {
     const auto share = replay.fraction(in);
     const auto part_from = [&](double start, double length, const Tensor& state) {
       const Rate rate = [&](const Tensor& fraction, const Tensor& y) {
-        return whole.rate()(share * (start + length * fraction), y);
+        return whole.rate(method)(share * (start + length * fraction), y);
       };
-      return take_step(method, rate, state, length * share * whole.h()).state;
+      return take_step(method, rate, state, length * share * whole.h(), {}, replay.scheme_.dynamics->sparsity(method)).state;
     };
     const auto state = replay.carry_.state(in.carry);
     const auto change = part_from(0.5, 0.5, part_from(0, 0.5, state)) - part_from(0, 1, state);
     return at::where(whole.h() > 0, change.abs(), 0);
   };
-  return scheme_.dynamics->ode().step(carry_.columns(), signal_columns(), error);
+  return scheme_.step(carry_.columns(), signal_columns(), error);
 }
 
 }  // namespace odeon

@@ -1,10 +1,12 @@
 #include "odeon/core/solve/sliding.h"
 
+#include <algorithm>
 #include <ranges>
 #include <set>
 
 #include "odeon/core/compile/differentiate.h"
 #include "odeon/core/compile/graph_function.h"
+#include "odeon/core/solve/graph_queries.h"
 #include "odeon/core/solve/resolution.h"
 
 namespace odeon {
@@ -104,6 +106,7 @@ class Mixture {
         zero_{&graph, graph.constant(0)},
         drifts_(guard_rates(field.values, field.drifts)) {
     for (size_t i = 0; i < field.guards.size(); ++i) {
+      if (!may_slide(i)) continue;
       auto term = term_of(jumps_across(graph, field.values, field.sides[i]));
       if (term.effects[i] != zero_.id) singles_[i] = std::move(term);
     }
@@ -138,6 +141,16 @@ class Mixture {
     Values jumps;
     Values effects;  ///< On the rate of each guard.
   };
+
+  /// A quick test, for thousands of thresholds: its side must enter the rate of a state it reads.
+  bool may_slide(size_t threshold) const {
+    Values rates;
+    for (const auto state : states_read_by(graph_, {&field_.guards[threshold], 1})) {
+      if (field_.algebraic.contains(state)) return false;
+      rates.push_back(field_.values[state]);
+    }
+    return std::ranges::binary_search(graph_.needed_by(rates), field_.sides[threshold]);
+  }
 
   compile::Expr value(compile::Id id) const { return {&graph_, id}; }
   compile::Expr if_sliding(size_t threshold, compile::Expr what) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "odeon/core/compile/graph.h"
@@ -10,6 +11,7 @@ namespace odeon {
 /// A traced equation whose thresholds are frozen, with every sliding one on its lower side.
 struct SwitchedField {
   std::vector<compile::Id> states;  ///< The graph's inputs.
+  std::set<int64_t> algebraic;      ///< These have no rate, so a guard that reads one cannot slide.
   /// How the other inputs that move, time and the measured ones, change with time.
   std::map<compile::Id, compile::Id> drifts;
   /// The rate of each state, and then any other values that are to be mixed like it.

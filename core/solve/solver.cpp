@@ -54,22 +54,10 @@ Solution Solver::trial(const Tensor& fitted, const SquaredLoss& loss) const {
 void Solver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
   const at::NoGradGuard no_gradients;
   const auto initial = episode_inputs_->initial_states(fitted);
-  const auto of_initial = episode_inputs_->initial_jacobian(fitted);
-  const auto first_samples =
-      to_indices(episode_inputs_->timeline().first_sample).to(fitted.device());
-  const auto through_initial = [&](const Sensitivities& block) {
-    const auto direct = block.jacobian.size(2) - initial.size(1);
-    auto jacobian = block.jacobian.narrow(2, 0, direct);
-    if (of_initial.defined()) {
-      const auto episodes = at::searchsorted(first_samples, block.results, false, true) - 1;
-      jacobian = jacobian.clone();
-      jacobian.slice(2, direct - fitted.size(1)) +=
-          at::bmm(block.jacobian.slice(2, direct), of_initial.index_select(0, episodes));
-    }
-    consumer({block.results, block.values, jacobian});
-  };
+  auto of_initial = episode_inputs_->initial_jacobian(fitted);
+  if (!of_initial.defined()) of_initial = initial.new_empty({initial.size(0), initial.size(1), 0});
   require_success(episode_inputs_->timeline(),
-                  solver_->sensitivities(task(false), initial, fitted, through_initial));
+                  solver_->sensitivities(task(false), initial, of_initial, fitted, consumer));
 }
 
 }  // namespace odeon

@@ -99,9 +99,14 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
   std::optional<Variable> variable;
   if (may_keep_records) unknowns = variable.emplace(unknowns).value();
   const auto span = track_.span(*track_.time, to, modes, unknowns.slice(1, count));
-  const auto result =
-      take_step(method_, span.rate(), unknowns.slice(1, 0, count), span.h(),
-                {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
+  auto state = unknowns.slice(1, 0, count);
+  // A perturbation must keep the algebraic equations too.
+  if (const auto* constraints = track_.dynamics.constraints(); constraints != nullptr && variable) {
+    state = with_gradient_of(constraints->solved(track_.dynamics.equations(), span.at(0.0, state),
+                                                 constraints->part(state)), state);
+  }
+  const auto result = span.step(
+      method_, state, {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
   const auto is_shortest = span.h() <= 2 * shortest_step(track_);
   const auto ratio = control.cell(error_ratio(result, span.h(), is_shortest));
   const auto seen_share = control.cell(track_.number(1));

@@ -34,10 +34,18 @@ Moment StepSpan::at(const Tensor& fraction, const Tensor& state) const {
   return {point, input_slopes_, modes_};
 }
 
-Rate StepSpan::rate() const {
-  return [this](const Tensor& fraction, const Tensor& state) {
-    return dynamics_.rate(at(fraction, state));
+Rate StepSpan::rate(const Method& method) const {
+  return [this, is_stiff = method.is_stiff()](const Tensor& fraction, const Tensor& state) {
+    const auto moment = at(fraction, state);
+    return is_stiff ? dynamics_.equations()(moment) : dynamics_.rate(moment);
   };
+}
+
+StepResult StepSpan::step(const Method& method, const Tensor& state, StepNeeds needs) const {
+  auto result = take_step(method, rate(method), state, h_, needs, dynamics_.sparsity(method));
+  if (method.is_stiff() && dynamics_.constraints() != nullptr && dynamics_.has_jumps())
+    result.first_rate = dynamics_.rate(at(0.0, state));
+  return result;
 }
 
 }  // namespace odeon

@@ -17,7 +17,9 @@ class StepSpan {
   Moment at(double fraction, const Tensor& state) const {
     return at(at::full_like(h_, fraction), state);
   }
-  Rate rate() const;
+  /// What this method steps with: a stiff one takes algebraic equations as they are.
+  Rate rate(const Method& method) const;
+  StepResult step(const Method& method, const Tensor& state, StepNeeds needs) const;
 
  private:
   const Dynamics& dynamics_;

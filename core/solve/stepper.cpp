@@ -27,39 +27,6 @@ Tensor stage_state(const Tensor& state, const Tensor& h, Method::Row weights,
   return (earlier.defined() ? state + h * earlier : state) + last;
 }
 
-/// Solves `matrix x = b` for each row of the batch, by Gauss-Jordan elimination. It needs no
-/// pivoting: the matrix tends to the identity as the step shrinks, and a poor solve fails the step.
-class Elimination {
- public:
-  /// `columns[j]` is `[batch, n]`.
-  explicit Elimination(std::vector<Tensor> columns) {
-    const auto count = std::ssize(columns);
-    for (int64_t j = 0; j < count; ++j) {
-      const auto pivot = columns[j].narrow(1, j, 1);
-      multipliers_.push_back(
-          at::cat({columns[j].slice(1, 0, j), -at::ones_like(pivot), columns[j].slice(1, j + 1)},
-                  1) /
-          pivot);
-      for (int64_t later = j + 1; later < count; ++later)
-        columns[later] = eliminate(columns[later], j);
-    }
-  }
-
-  Tensor solve(Tensor b) const {
-    for (int64_t j = 0; j < std::ssize(multipliers_); ++j) b = eliminate(b, j);
-    return b;
-  }
-
- private:
-  Tensor eliminate(const Tensor& column, int64_t j) const {
-    const auto element = column.narrow(1, j, 1);
-    return at::cat({column.slice(1, 0, j), at::zeros_like(element), column.slice(1, j + 1)}, 1) -
-           multipliers_[j] * element;
-  }
-
-  std::vector<Tensor> multipliers_;
-};
-
 StepResult combine_stages(const Method& method, const std::vector<Tensor>& k, const Tensor& state,
                           const Tensor& h, StepNeeds needs) {
   // Summing the increments first loses less to rounding than adding each to the state.
@@ -72,26 +39,19 @@ StepResult combine_stages(const Method& method, const std::vector<Tensor>& k, co
 }
 
 StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor& state,
-                           const Tensor& h, StepNeeds needs) {
-  const auto count = state.size(1);
-  const auto directions = at::eye(count + 1, at::kDouble);
-  const Variable point(at::cat({state, at::zeros_like(h)}, 1));
-  const auto first = rate(point.value().narrow(1, count, 1), point.value().narrow(1, 0, count));
-  const auto along = [&](int64_t j) {
-    return point.derivative(first, directions[j].expand({state.size(0), -1}));
-  };
-  std::vector<Tensor> columns;
-  for (int64_t j = 0; j < count; ++j)
-    columns.push_back(directions[j].narrow(0, 0, count) - method.gamma * h * along(j));
-  const Elimination matrix(columns);
-  const auto drift = along(count);
+                           const Tensor& h, StepNeeds needs, const Sparsity* sparsity) {
+  const Variable start(state);
+  const Variable fraction(at::zeros_like(h));
+  const auto first = rate(fraction.value(), start.value());
+  const IterationMatrix matrix(start, first, method.gamma, h, sparsity);
+  const auto drift = fraction.derivative(first, at::ones_like(h));
 
   std::vector<Tensor> k;
   for (size_t i = 0; i < method.c.size(); ++i) {
     const auto f =
         i == 0 ? first : rate(at::full_like(h, method.c[i]), stage_state(state, h, method.a[i], k));
-    const auto forcing = weighted_sum(f, {method.drift[i]}, {drift});
-    k.push_back(matrix.solve(method.gamma * weighted_sum(forcing, method.coupling[i], k)));
+    k.push_back(matrix.solve(weighted_sum(f, {method.drift[i]}, {drift}),
+                             weighted_sum({}, method.coupling[i], k)));
   }
   auto result = combine_stages(method, k, state, h, needs);
   result.first_rate = first;
@@ -100,8 +60,8 @@ StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor&
   // defect there, through the step's own matrix, is about the interpolant's error.
   const auto& path = result.interpolant;
   const auto middle = at::full_like(h, 0.5);
-  const auto defect = rate(middle, path(middle)) - (path.slope + 0.25 * path.bends[1]);
-  const auto miss = matrix.solve(method.gamma * h * defect);
+  const auto path_rate = weighted_sum(path.slope, {0, 0.25, path.bends.size() > 2 ? 0.25 : 0}, path.bends);
+  const auto miss = h * matrix.solve(rate(middle, path(middle)), -path_rate);
   result.error = at::where(miss.abs() > result.error.abs(), miss, result.error);
   return result;
 }
@@ -166,8 +126,8 @@ Interpolant hermite_cubic(const Tensor& begin, const Tensor& end, const Tensor& 
 }
 
 StepResult take_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h,
-                     StepNeeds needs) {
-  if (method.is_stiff()) return rosenbrock_step(method, rate, state, h, needs);
+                     StepNeeds needs, const Sparsity* sparsity) {
+  if (method.is_stiff()) return rosenbrock_step(method, rate, state, h, needs, sparsity);
   if (needs.error && method.error.empty()) return doubled_step(method, rate, state, h);
   return runge_kutta_step(method, rate, state, h, needs);
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "odeon/core/solve/iteration_matrix.h"
 #include "odeon/core/solve/methods.h"
 #include "odeon/core/tensor.h"
 
@@ -40,9 +41,10 @@ struct StepResult {
   Tensor stiffness;
 };
 
-/// One step of size `h`, `[batch, 1]`, which may be zero.
+/// One step of size `h`, `[batch, 1]`, which may be zero. `sparsity` is for a stiff method; in its
+/// algebraic rows, `rate` gives what is kept at zero.
 StepResult take_step(const Method& method, const Rate& rate, const Tensor& state, const Tensor& h,
-                     StepNeeds needs = {});
+                     StepNeeds needs = {}, const Sparsity* sparsity = nullptr);
 
 /// The rate with which a step from `begin` to `end` has the gradient of the continuous adjoint: the
 /// equation linearised about a cubic through both, which the reverse pass integrates backwards.

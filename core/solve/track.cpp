@@ -105,6 +105,9 @@ void Track::keep_record(const Tensor& from, const Tensor& to, const Details& det
   };
   control.when(keeps_records, [&] {
     const Record record(dynamics);
+    auto algebraic = details.algebraic;
+    if (!algebraic.defined() && dynamics.constraints() != nullptr)
+      algebraic = dynamics.constraints()->part(*state);
     control.append(kRecordLog,
                    record.join({{record.from, from},
                                 {record.to, to},
@@ -117,7 +120,8 @@ void Track::keep_record(const Tensor& from, const Tensor& to, const Details& det
                                 {record.is_caused, given(details.is_caused, 0)},
                                 {record.was_due, given(details.was_due, 0)},
                                 {record.due_inverse_trends, given(details.due_inverse_trends, 0)},
-                                {record.knot, *knot_number_}}));
+                                {record.algebraic, algebraic},
+{record.knot, *knot_number_}}));
     records_.increment();
   });
 }

@@ -56,6 +56,7 @@ class Track {
   struct Details {
     Tensor modes, fraction, rate, trigger, acts, inverse_trend, is_caused;
     Tensor was_due, due_inverse_trends;
+    Tensor algebraic;
   };
   void keep_record(const Tensor& from, const Tensor& to, const Details& details) const;
   /// Logs the results that are left, and how it ended.

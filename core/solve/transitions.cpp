@@ -60,7 +60,7 @@ Transitions::Transitions(const Track& track, const GuardWatch& guards)
       actions_(track.control.cell(track.number(0))),
       last_stranded_(track.control.cell(track.number(-INFINITY))) {}
 
-void Transitions::settle() const {
+void Transitions::settle(const std::function<void()>& after_each) const {
   GuardWatch::Survey survey;
   Tensor timer_times;
   Tensor chosen;
@@ -72,7 +72,7 @@ void Transitions::settle() const {
     chosen = choose(survey, timer_times <= *track_.time + track_.coincidence());
     return any_column(chosen) & (*track_.outcome <= static_cast<double>(Outcome::Stopped));
   };
-  track_.control.repeat(is_any_due, [&] { act(survey, chosen, timer_times); });
+  track_.control.repeat(is_any_due, [&] { act(survey, chosen, timer_times); after_each(); });
 }
 
 /// `[batch, triggers]`, true for the next to act.

@@ -14,7 +14,7 @@ class Transitions {
   Transitions(const Track& track, const GuardWatch& guards);
 
   /// Returns once nothing is due, or the triggers pile up.
-  void settle() const;
+  void settle(const std::function<void()>& after_each) const;
   /// The time of the next timed event, as `settle` last found it.
   Tensor next_timer() const { return *next_timer_; }
   /// How often a trigger has acted.

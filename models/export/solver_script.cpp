@@ -39,7 +39,13 @@ void add_breaks(ScriptBuilder& script, const Dynamics& dynamics, const SolverOpt
 void add_replay(ScriptBuilder& script, const Replay& replay, size_t number) {
   using compile::Id;
   const auto step = replay.step();
-  compile::KernelPlan plan(ScriptBuilder::traced(step), step.columns, false);
+  compile::KernelPlan plan(ScriptBuilder::traced(step), step.columns, compile::DerivativeMode::None);
+  if (plan.has_arrays()) {
+    const Id signals = plan.graph.input(compile::Source::Signal, 0, step.columns.signals);
+    script.method(fmt::format("tabulate{}", number), plan.graph, {&signals, 1});
+    script.method(fmt::format("step{}", number), plan.graph, plan.outputs);
+    return;
+  }
   const auto from_table = [&](Id id, const std::vector<Id>&) -> std::optional<Id> {
     const auto found = std::ranges::lower_bound(plan.per_step, id);
     if (found == plan.per_step.end() || *found != id) return std::nullopt;
@@ -122,7 +128,7 @@ void add_solver(ScriptBuilder& script, Ode ode, SolverOptions options, bool may_
   const bool checks_step = options.step && !flow.advance;
   const Replay replay(schemes[0]);
   script.method("step_error", checks_step ? replay.step_error()
-                                          : dynamics->ode().step(
+                                          : schemes[0].step(
                                                 replay.carry().columns(), replay.signal_columns(),
                                                 [](const StepInputs& in) { return in.carry; }));
 

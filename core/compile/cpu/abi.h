@@ -18,6 +18,14 @@ struct OdeonTile {
   const void* sensitivities;  ///< [rows][state columns][sensitivity columns], before a step.
   void* next_sensitivities;
   long steps;
+
+  // Only for arrays:
+  const double* constants;
+  const int* runs;
+  const void* weight_changes;  ///< Like `weights`, for a tangent.
+  /// Replaces `x` by its product with the inverse of a sparse matrix.
+  void (*solve)(void* solvers, int pattern, const double* entries, double* x, bool transposed);
+  void* solvers;
 };
 
 /// A run of a program for one tile.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int64_t kSegmentBytes = 192 << 10;
 constexpr int64_t kLongestSegment = 256;
+constexpr int64_t kMostCheckpointBytes = 64 << 20;
 
 constexpr int64_t kMostTableBytes = 512 << 20;
 /// Where tables are not kept, a thread still holds one this small, for the next tile to use again.
@@ -22,6 +24,17 @@ constexpr int64_t kStepsPerSum = 256;
 int64_t most_tape_bytes() {
   static const auto bytes = std::max<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 16 << 20) * 6 / 10;
   return bytes;
+}
+
+/// As many as fit in the processor's cache. Where their checkpoints would fill the memory, segments
+/// grow until one's tape is as large as all checkpoints, so that memory follows the root of the steps.
+int64_t steps_of_a_segment(const Kernel& kernel, int64_t steps) {
+  const auto fitting =
+      std::max<int64_t>(1, std::min({kSegmentBytes / kernel.step_bytes(), kLongestSegment, steps}));
+  const auto state_bytes = steps * kernel.state_bytes();
+  if (kernel.layout.shape.variant != Variant::Gradient || state_bytes / fitting <= kMostCheckpointBytes)
+    return fitting;
+  return std::max(fitting, static_cast<int64_t>(std::sqrt(state_bytes / kernel.step_bytes())));
 }
 
 }  // namespace
@@ -179,9 +192,7 @@ Pass::Pass(Batch batch, std::shared_ptr<const Schedule> schedule, PassCache& cac
       kernel_(*batch_.kernel),
       schedule_(std::move(schedule)),
       scores_(scores),
-      segment_steps_(
-          std::max<int64_t>(1, std::min({kSegmentBytes / kernel_.step_bytes(), kLongestSegment,
-                                         std::ranges::max(schedule_->steps)}))) {
+      segment_steps_(steps_of_a_segment(kernel_, std::ranges::max(schedule_->steps))) {
   const bool reversible = kernel_.layout.shape.variant == Variant::Gradient;
   std::vector<int64_t> steps;
   for (int64_t tile = 0; tile < batch_.tiles(); ++tile)

@@ -1,7 +1,8 @@
 #include "odeon/core/compile/cpu/sensitivity_walk.h"
 
-#include <array>
 #include <cstring>
+
+#include "odeon/core/compile/cpu/propagation.h"
 
 namespace odeon::compile {
 namespace {
@@ -11,8 +12,8 @@ constexpr size_t kBlockElements = 1 << 19;
 /// One thread's way through its tiles, which pauses whenever its block is full.
 class Walk {
  public:
-  Walk(const Batch& batch, const Tensor& initial, const Schedule& schedule, int64_t first_tile,
-       int64_t end_tile)
+  Walk(const Batch& batch, const Tensor& initial, const Tensor& of_initial, const Schedule& schedule,
+       int64_t first_tile, int64_t end_tile)
       : batch_(batch),
         kernel_(*batch.kernel),
         layout_(kernel_.layout),
@@ -21,11 +22,10 @@ class Walk {
         tile_(batch, 1),
         number_(first_tile),
         end_(end_tile),
-        columns_(batch.weight_count + kernel_.plan.columns.fitted + kernel_.plan.columns.carry),
-        links_(layout_.sensitivity_links(kernel_.plan, batch.weight_count)) {
-    for (auto& memory : memories_)
-      memory = Memory(offset(layout_.shape.rows, 0) * kernel_.real_bytes());
-  }
+        columns_(batch.weight_count + kernel_.plan.columns.fitted +
+                 (of_initial.defined() ? 0 : kernel_.plan.columns.carry)),
+        propagation_(of_initial.defined() ? propagation_by_unknowns(batch, tile_, of_initial)
+                                          : propagation_by_outputs(batch, tile_)) {}
 
   bool finished() const { return number_ == end_; }
 
@@ -52,43 +52,28 @@ class Walk {
   }
 
  private:
-  int64_t offset(int64_t row, int64_t state) const {
-    return (row * layout_.state_columns + state) * layout_.sensitivity_columns;
-  }
   void start_tile() {
     tile_.select(number_);
     tile_.load_carry(initial_);
     steps_ = batch_.steps(schedule_, number_);
-    std::memset(memories_[0].data(), 0, memories_[0].size());
-    const Reals sensitivities(kernel_, memories_[0].data());
-    for (int64_t row = 0; row < layout_.shape.rows; ++row) {
-      for (int64_t i = 0; i < kernel_.plan.columns.carry; ++i)
-        sensitivities.set(offset(row, i) + layout_.first_carry_column() + i, 1);
-    }
+    propagation_->start();
   }
 
   void take_step() {
     tile_.tabulate(schedule_, step_ - 1);
-    tile_.abi.sensitivities = memories_[0].data();
-    tile_.abi.next_sensitivities = memories_[1].data();
-    kernel_.forward(&tile_.abi);
-    std::swap(memories_[0], memories_[1]);
+    propagation_->take_step();
     auto* states = static_cast<std::byte*>(tile_.abi.states);
     std::memcpy(states, states + kernel_.state_bytes(), kernel_.state_bytes());
   }
 
   void append(int64_t row, int64_t result) {
     const Reals states(kernel_, tile_.abi.states);
-    const Reals sensitivities(kernel_, memories_[0].data());
     results_.push_back(result);
-    for (int64_t output = 0; output < layout_.outputs; ++output) {
+    for (int64_t output = 0; output < layout_.outputs; ++output)
       values_.push_back(states[tile_.at(0, output, row)]);
-      jacobian_.resize(jacobian_.size() + columns_);
-      double* derivatives = jacobian_.data() + jacobian_.size() - columns_;
-      const auto start = offset(row, output);
-      for (const auto& link : links_)
-        derivatives[link.shared] += sensitivities[start + link.packed];
-    }
+    const auto before = jacobian_.size();
+    jacobian_.resize(before + layout_.outputs * columns_);
+    propagation_->read(row, jacobian_.data() + before, columns_);
   }
 
   const Batch& batch_;
@@ -102,8 +87,7 @@ class Walk {
   int64_t columns_;
   int64_t step_ = 0;
   int64_t steps_ = 0;
-  std::vector<KernelLayout::Link> links_;
-  std::array<Memory, 2> memories_;
+  std::unique_ptr<Propagation> propagation_;
   std::vector<int64_t> results_;
   std::vector<double> values_;
   std::vector<double> jacobian_;
@@ -111,13 +95,13 @@ class Walk {
 
 }  // namespace
 
-void walk_sensitivities(const Batch& batch, const Tensor& initial, const Schedule& schedule,
-                        const SensitivityConsumer& consumer) {
+void walk_sensitivities(const Batch& batch, const Tensor& initial, const Tensor& of_initial,
+                        const Schedule& schedule, const SensitivityConsumer& consumer) {
   const auto start = initial.contiguous();
   std::vector<std::unique_ptr<Walk>> walks(batch.chunks());
   for (bool finished = false; !finished;) {
     batch.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
-      if (!walks[chunk]) walks[chunk] = std::make_unique<Walk>(batch, start, schedule, first, end);
+      if (!walks[chunk]) walks[chunk] = std::make_unique<Walk>(batch, start, of_initial, schedule, first, end);
       walks[chunk]->fill_block();
     });
     finished = true;

@@ -4,9 +4,9 @@
 
 namespace odeon::compile {
 
-/// Runs a Jacobian kernel over a schedule. Threads fill blocks of a bounded size, and the calling
-/// thread hands them to `consumer` in a fixed order.
-void walk_sensitivities(const Batch& batch, const Tensor& initial, const Schedule& schedule,
-                        const SensitivityConsumer& consumer);
+/// Carries sensitivities forward with the state, so memory does not grow with the horizon. A
+/// Tangent kernel needs `of_initial`, and a Jacobian kernel takes none; see Scan::sensitivities.
+void walk_sensitivities(const Batch& batch, const Tensor& initial, const Tensor& of_initial,
+                        const Schedule& schedule, const SensitivityConsumer& consumer);
 
 }  // namespace odeon::compile

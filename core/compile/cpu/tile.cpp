@@ -10,11 +10,12 @@
 #include <cstring>
 #include <ranges>
 
+#include "odeon/core/compile/arrays/emit_arrays.h"
 #include "odeon/core/compile/emit.h"
 #include "odeon/core/compile/kernel_cache.h"
 
 // Embedded by the build.
-extern "C" const char odeon_cpu_abi[], odeon_cpu_vectors[], odeon_cpu_layers[], odeon_cpu_entries[];
+extern "C" const char odeon_cpu_abi[], odeon_cpu_vectors[], odeon_cpu_products[], odeon_cpu_layers[], odeon_cpu_entries[];
 
 namespace odeon::compile {
 namespace {
@@ -23,34 +24,46 @@ Kernel::Entry find_entry(const std::shared_ptr<void>& library, const char* name)
   return reinterpret_cast<Kernel::Entry>(dlsym(library.get(), name));
 }
 
+std::string kernel_source(const KernelPlan& plan, const KernelLayout& layout,
+                          const Recording* recording, ArrayData& arrays) {
+  if (plan.has_arrays()) return emit_array_kernel(plan, layout, recording, arrays);
+  const auto support = fmt::format("{}{}{}{}", &odeon_cpu_abi[0], &odeon_cpu_vectors[0],
+                                   &odeon_cpu_products[0], &odeon_cpu_layers[0]);
+  return emit_kernel(plan, layout, recording, support, &odeon_cpu_entries[0]);
+}
+
+void solve_for_kernel(void* solvers, int pattern, const double* entries, double* x,
+                      bool transposed) {
+  (*static_cast<std::deque<SparseLu>*>(solvers))[pattern].solve(entries, x, transposed);
+}
+
 double* doubles(const Memory& memory) { return reinterpret_cast<double*>(memory.data()); }
 
 }  // namespace
 
 Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape& shape,
                const Recording* recording)
-    : plan(trace, columns, shape.has_reverse()),
+    : plan(trace, columns, shape.derivatives()),
       layout(plan, shape),
-      library(load_kernel(emit_kernel(
-          plan, layout, recording,
-          fmt::format("{}{}{}", &odeon_cpu_abi[0], &odeon_cpu_vectors[0], &odeon_cpu_layers[0]),
-          &odeon_cpu_entries[0]))),
+      library(load_kernel(kernel_source(plan, layout, recording, arrays))),
       prepare_fixed(find_entry(library, "odeon_prepare_fixed")),
       prepare_steps(find_entry(library, "odeon_prepare_steps")),
       prepare_alike(find_entry(library, "odeon_prepare_alike")),
       forward(find_entry(library, "odeon_forward")),
       reverse(find_entry(library, "odeon_reverse")),
+      tangent(find_entry(library, "odeon_tangent")),
       run_program(reinterpret_cast<decltype(run_program)>(dlsym(library.get(), "odeon_program"))),
       tape_bytes(*static_cast<const long*>(dlsym(library.get(), "odeon_tape_bytes"))) {}
 
 Memory::Memory(int64_t bytes, bool zeroed)
-    : data_(static_cast<std::byte*>(c10::alloc_cpu(bytes + 1)), c10::free_cpu), size_(bytes) {
+    : data_(static_cast<std::byte*>(c10::alloc_cpu(bytes + kOverreadBytes)), c10::free_cpu), size_(bytes) {
   // Tapes are streamed through, and would miss the table of small pages every few vectors.
   constexpr size_t kHugePage = 2 << 20;
   void* aligned = data();
   if (size_t left = bytes; std::align(kHugePage, kHugePage, aligned, left) != nullptr)
     madvise(aligned, left, MADV_HUGEPAGE);
   if (zeroed) std::memset(data(), 0, bytes);
+  std::memset(data() + bytes, 0, kOverreadBytes);
 }
 
 Batch::Batch(std::shared_ptr<const Kernel> loaded, const Step& step, const Tensor& fitted_rows,
@@ -100,7 +113,12 @@ Tile::Tile(const Batch& batch, int64_t capacity)
          .weights = batch.weights.data(),
          .fitted = fitted_.data(),
          .states = states_.data(),
-         .steps = capacity};
+         .steps = capacity,
+         .constants = kernel_.arrays.constants.data(),
+         .runs = kernel_.arrays.runs.data(),
+         .solve = solve_for_kernel,
+         .solvers = &solvers_};
+  for (const auto& pattern : kernel_.arrays.patterns) solvers_.emplace_back(pattern);
   const auto& plan = kernel_.plan;
   const auto lanes = kernel_.layout.lanes;
   const Reals fitted(kernel_, fitted_.data());
@@ -129,6 +147,8 @@ void Tile::select(int64_t number) {
     }
   }
   kernel_.prepare_fixed(&abi);
+  // A trajectory's bits must not depend on which others its thread has run.
+  for (auto& solver : solvers_) solver.forget();
   is_alike_ = std::ranges::all_of(kernel_.plan.per_step_columns, [&](int64_t column) {
     const auto* values = doubles(raw_fixed_) + column * lanes;
     return std::count(values, values + lanes, values[0]) == lanes;

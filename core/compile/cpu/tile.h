@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <deque>
 #include <memory>
 #include <vector>
 
+#include "odeon/core/compile/arrays/array_writer.h"
 #include "odeon/core/compile/cpu/abi.h"
 #include "odeon/core/compile/layout.h"
 #include "odeon/core/compile/recording.h"
 #include "odeon/core/compile/schedule.h"
+#include "odeon/core/compile/sparse_lu.h"
 
 namespace odeon::compile {
 
@@ -21,7 +24,7 @@ struct Kernel {
   int64_t real_bytes() const { return layout.shape.single_precision ? 4 : 8; }
   int64_t column_bytes() const { return layout.lanes * real_bytes(); }
   int64_t state_bytes() const { return layout.state_columns * column_bytes(); }
-  int64_t table_bytes() const { return std::ssize(plan.per_step) * column_bytes(); }
+  int64_t table_bytes() const { return plan.table_columns() * column_bytes(); }
 
   /// All that a tile holds for one step.
   int64_t step_bytes() const {
@@ -31,15 +34,20 @@ struct Kernel {
   using Entry = void (*)(const OdeonTile*);
   KernelPlan plan;
   KernelLayout layout;
+  ArrayData arrays;
   std::shared_ptr<void> library;
   Entry prepare_fixed;
   Entry prepare_steps;
   Entry prepare_alike;
   Entry forward;
   Entry reverse;
+  Entry tangent;
   void (*run_program)(const OdeonProgram*);
   int64_t tape_bytes;
 };
+
+/// A kernel of arrays reads whole vectors, and so up to this far past the end of what it is given.
+constexpr int64_t kOverreadBytes = 64;
 
 /// Memory aligned for any vector. Copies share it.
 class Memory {
@@ -151,6 +159,7 @@ class Tile {
   std::vector<double> signals_;
   std::vector<double> table_key_;
   Memory raw_fixed_, raw_signals_, fixed_, table_, fitted_, states_;
+  std::deque<SparseLu> solvers_;
 };
 
 }  // namespace odeon::compile

@@ -15,7 +15,11 @@
 
 typedef float Floats __attribute__((vector_size(ODEON_VECTOR_BYTES)));
 typedef double Doubles __attribute__((vector_size(ODEON_VECTOR_BYTES)));
+#ifdef ODEON_ARRAYS  // A slice starts at any element.
+typedef Real Vector __attribute__((vector_size(ODEON_VECTOR_BYTES), aligned(sizeof(Real))));
+#else
 typedef Real Vector __attribute__((vector_size(ODEON_VECTOR_BYTES)));
+#endif
 
 template <class V>
 constexpr int kLength = sizeof(V) / sizeof(V{}[0]);

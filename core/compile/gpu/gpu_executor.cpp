@@ -205,7 +205,7 @@ class GpuExecutor final : public Executor {
 
 std::unique_ptr<Executor> make_gpu_executor(std::shared_ptr<const Step> step, const Trace& trace,
                                             const KernelShape& shape, const Gpu& gpu) {
-  auto kernel = GpuKernel::build(KernelPlan(trace, step->columns, shape.has_reverse()), shape, gpu);
+  auto kernel = GpuKernel::build(KernelPlan(trace, step->columns, shape.derivatives()), shape, gpu);
   if (!kernel) return nullptr;
   return std::make_unique<GpuExecutor>(std::move(step), std::move(kernel), gpu);
 }

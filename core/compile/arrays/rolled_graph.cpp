@@ -1,0 +1,169 @@
+#include "odeon/core/compile/arrays/rolled_graph.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "odeon/core/compile/tracer.h"
+
+namespace odeon::compile {
+namespace {
+
+constexpr size_t kArgumentBlocks = 4;
+
+/// Elements in which the operation is singular get no gradient. They lie in branches that are not
+/// taken, for which autograd would multiply zero by infinity.
+Tensor elementwise_tensor(Op op, std::vector<Tensor> x) {
+  if (auto* tracer = Tracer::active()) return tracer->apply(op, x);
+  x.resize(3);
+  auto value = operation(op).tensor(x[0], x[1], x[2]);
+  if (!value.requires_grad() || op == Op::Select || op == Op::Add || op == Op::Sub) return value;
+  const bool is_power = op == Op::Sqrt || op == Op::Pow;
+  // On a GPU, waiting for this test would take longer than what it saves.
+  if (!is_power && value.is_cpu() && std::isfinite(value.detach().sum().item<double>()))
+    return value;
+  auto regular = value.isfinite();
+  if (is_power) regular = regular & (op == Op::Sqrt ? x[0] != 0 : (x[0] != 0) | (x[1] >= 1));
+  for (auto& argument : x) {
+    if (argument.defined()) argument = at::where(regular, argument, argument.detach());
+  }
+  return operation(op).tensor(x[0], x[1], x[2]);
+}
+
+}  // namespace
+
+class RolledGraph::Builder {
+ public:
+  Builder(const Graph& graph, RolledGraph& rolled) : graph_(graph), rolled_(rolled) {}
+
+  void add_stages(std::span<const Id> outputs) {
+    std::unordered_map<Id, int> depths;
+    std::map<std::tuple<int, Op, int, Layer>, std::vector<Id>> groups;
+    for (const Id id : graph_.needed_by(outputs)) {
+      const auto& instruction = graph_[id];
+      int depth = 0;
+      for (const Id argument : instruction.arguments) depth = std::max(depth, depths.at(argument));
+      const bool computes = is_elementwise(instruction.op) || instruction.op == Op::Linear;
+      depths[id] = depth + (computes ? 1 : 0);
+      if (computes) groups[{depth, instruction.op, instruction.width, instruction.layer}].push_back(id);
+    }
+    for (const auto& [key, members] : groups) add_stage(members);
+  }
+
+  /// `width` elements of each value. A constant fills any width.
+  Selection selection_of(std::span<const Id> values, int width) const {
+    Selection selection;
+    std::vector<Location> locations;
+    std::map<size_t, int64_t> ranks;
+    for (const Id id : values) {
+      for (int i = 0; i < width; ++i) {
+        auto& location = locations.emplace_back(locate(id, i));
+        if (location.constant) {
+          location.column = std::ssize(selection.constants);
+          selection.constants.push_back(*location.constant);
+        } else {
+          ranks[location.block] = 0;
+        }
+      }
+    }
+    for (auto& [block, rank] : ranks) {
+      selection.blocks.push_back(block);
+      rank = std::ssize(selection.blocks);
+    }
+    for (const auto& location : locations) {
+      selection.parts.push_back(location.constant ? 0 : ranks.at(location.block));
+      selection.columns.push_back(location.column);
+    }
+    return selection;
+  }
+
+ private:
+  struct Location {
+    size_t block = 0;
+    int64_t column = 0;
+    std::optional<double> constant;
+  };
+
+  Location locate(Id id, int64_t element) const {
+    const auto& instruction = graph_[id];
+    if (instruction.op == Op::Constant) return {.constant = graph_.constant_value(id)};
+    if (instruction.op == Op::Pack) return locate(instruction.arguments[element], 0);
+    if (instruction.op == Op::Pick) return locate(instruction.arguments[0], instruction.index);
+    if (instruction.op != Op::Input) return {placed_.at(id).block, placed_.at(id).column + element};
+    if (const auto source = static_cast<size_t>(instruction.source); source < kArgumentBlocks)
+      return {source, instruction.index};
+    const auto number = rolled_.shared_number(instruction.index);
+    return {kArgumentBlocks + number, instruction.index - rolled_.shared_starts_[number]};
+  }
+
+  void add_stage(const std::vector<Id>& members) {
+    const auto& first = graph_[members[0]];
+    const auto block = kArgumentBlocks + rolled_.shared_.size() + rolled_.stages_.size();
+    auto& stage = rolled_.stages_.emplace_back(first.op, first.layer);
+    for (size_t i = 0; i < first.arguments.size(); ++i) {
+      std::vector<Id> values;
+      for (const Id id : members) values.push_back(graph_[id].arguments[i]);
+      stage.operands.push_back(
+          selection_of(values, first.op == Op::Linear ? first.layer.columns : first.width));
+    }
+    for (int64_t position = 0; const Id id : members) placed_[id] = {block, first.width * position++};
+  }
+
+  const Graph& graph_;
+  RolledGraph& rolled_;
+  std::unordered_map<Id, Location> placed_;
+};
+
+RolledGraph::RolledGraph(const Graph& graph, std::span<const Id> outputs, std::vector<Tensor> shared)
+    : shared_(std::move(shared)) {
+  for (const auto& tensor : shared_) shared_starts_.push_back(shared_starts_.back() + tensor.numel());
+  Builder builder(graph, *this);
+  builder.add_stages(outputs);
+  outputs_ = builder.selection_of(outputs, 1);
+}
+
+size_t RolledGraph::shared_number(int64_t offset) const {
+  return std::ranges::upper_bound(shared_starts_, offset) - shared_starts_.begin() - 1;
+}
+
+Tensor RolledGraph::select(const Selection& selection, std::vector<Tensor>& blocks) const {
+  const auto& like = blocks[static_cast<size_t>(Source::Fixed)];
+  std::vector parts{to_tensor(selection.constants, {1, std::ssize(selection.constants)})};
+  parts[0] = selection.constants.empty() ? like.narrow(1, 0, 0) : parts[0].to(like.device());
+  std::vector<int64_t> starts{0};
+  for (const auto block : selection.blocks) {
+    if (!blocks[block].defined())
+      blocks[block] = shared_[block - kArgumentBlocks].to(like.device(), at::kDouble).reshape({1, -1});
+    starts.push_back(starts.back() + parts.back().size(1));
+    parts.push_back(blocks[block]);
+  }
+  for (auto& part : parts) part = part.expand({like.size(0), -1});
+  auto columns = selection.columns;
+  for (size_t i = 0; i < columns.size(); ++i) columns[i] += starts[selection.parts[i]];
+
+  const bool has_one_part = parts.size() == 1 || (parts.size() == 2 && selection.constants.empty());
+  const auto all = has_one_part ? parts.back() : at::cat(parts, 1);
+  const auto is_gap = [](int64_t a, int64_t b) { return b != a + 1; };
+  if (std::ranges::adjacent_find(columns, is_gap) != columns.end())
+    return all.index_select(1, to_indices(columns));
+  return all.narrow(1, columns.empty() ? 0 : columns[0], std::ssize(columns));
+}
+
+Tensor RolledGraph::operator()(const StepInputs& in) const {
+  std::vector blocks{in.carry, in.fitted, in.fixed, in.signals};
+  blocks.resize(kArgumentBlocks + shared_.size());
+  const auto shared = [&](int64_t offset) {
+    return offset < 0 ? Tensor() : shared_[shared_number(offset)].to(in.fixed.device(), at::kDouble);
+  };
+  for (const auto& [op, layer, selections] : stages_) {
+    std::vector<Tensor> operands;
+    for (const auto& selection : selections) operands.push_back(select(selection, blocks));
+    blocks.push_back(op != Op::Linear ? elementwise_tensor(op, std::move(operands))
+                                      : at::linear(operands[0].reshape({-1, layer.columns}),
+                                                   shared(layer.matrix), shared(layer.bias))
+                                            .reshape({in.fixed.size(0), -1}));
+  }
+  return select(outputs_, blocks);
+}
+
+}  // namespace odeon::compile

@@ -1,0 +1,205 @@
+#include "odeon/core/compile/arrays/sparse_jacobian.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "odeon/core/compile/arrays/collector.h"
+#include "odeon/core/compile/differentiate.h"
+
+namespace odeon::compile {
+namespace {
+
+using EntryPlace = SparseJacobian::Place;
+
+/// Diagonal after diagonal, so that the entries of a stencil move in long runs.
+std::pair<int, int> diagonal_order(EntryPlace place) { return {place.column - place.row, place.row}; }
+
+/// Sums elements of vectors into the entries of a Jacobian.
+class EntrySum {
+ public:
+  void add(EntryPlace place, Id source, int element) {
+    if (std::ssize(terms_) > 2 * kMostJacobianEntries)
+      throw Unsupported(fmt::format("its Jacobian has more than {} entries", kMostJacobianEntries));
+    terms_.push_back({place, source, element});
+  }
+
+  SparseJacobian finish(Graph& graph) {
+    std::ranges::stable_sort(terms_, {}, [](const Term& term) { return diagonal_order(term.place); });
+    SparseJacobian sum;
+    Collector collector(graph);
+    for (const auto& [place, source, element] : terms_) {
+      if (sum.places.empty() || sum.places.back() != place) sum.places.push_back(place);
+      collector.add(source, element, std::ssize(sum.places) - 1);
+    }
+    if (!sum.places.empty()) sum.values = collector.finish(std::ssize(sum.places));
+    return sum;
+  }
+
+ private:
+  struct Term {
+    EntryPlace place;
+    Id source;
+    int element;
+  };
+  std::vector<Term> terms_;
+};
+
+/// Adds the rows of one Jacobian to others, as runs of a Collect would.
+class RowMover {
+ public:
+  RowMover(const SparseJacobian& source, int rows)
+      : source_(source), starts_(rows + 1), entries_(source.places.size()) {
+    for (const auto& place : source.places) ++starts_[place.row + 1];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    auto next = starts_;
+    for (int k = 0; const auto& place : source.places) entries_[next[place.row]++] = k++;
+  }
+
+  void move(const Run& run, EntrySum& sum) const {
+    for (int k = 0; k < run.length; ++k) {
+      const int row = run.from + k * run.from_stride;
+      for (const int entry : std::span(entries_).first(starts_[row + 1]).subspan(starts_[row]))
+        sum.add({run.to + k * run.to_stride, source_.places[entry].column}, source_.values, entry);
+    }
+  }
+
+ private:
+  const SparseJacobian& source_;
+  std::vector<int> starts_, entries_;
+};
+
+class SparseSweep {
+ public:
+  SparseSweep(Graph& graph, Id variable) : graph_(graph) {
+    auto& identity = known_[variable];
+    for (int i = 0; i < graph[variable].width; ++i) identity.places.push_back({i, i});
+    identity.values = graph.resize(graph.constant(1), graph[variable].width);
+  }
+
+  SparseJacobian of(Id result) {
+    const auto order = graph_.needed_by({&result, 1});
+    std::map<Id, Id> last_reader;
+    for (const Id id : order) {
+      for (const Id argument : graph_[id].arguments) last_reader[argument] = id;
+    }
+    for (const Id id : order) {
+      const auto& arguments = graph_[id].arguments;
+      if (std::ranges::none_of(arguments, [&](Id x) { return known_.contains(x); })) continue;
+      if (auto found = differentiate(id); !found.places.empty()) known_[id] = std::move(found);
+      for (const Id argument : arguments) {
+        if (last_reader[argument] == id) known_.erase(argument);
+      }
+    }
+    return known_[result];
+  }
+
+ private:
+  SparseJacobian differentiate(Id id) {
+    const auto& instruction = graph_[id];
+    const Id first = instruction.arguments[0];
+    if (is_elementwise(instruction.op)) return of_elementwise(id);
+    if (instruction.op == Op::Collect) return of_collect(instruction);
+    if (instruction.op == Op::Linear) return of_layer(instruction);
+    if (instruction.op != Op::Largest) throw Unsupported("its equations solve a linear system");
+    const int width = graph_[first].width;
+    return moved(scaled_rows(known_.at(first), largest_shares(graph_, id), true), width,
+                 {.length = width, .to_stride = 0});
+  }
+
+  SparseJacobian moved(const SparseJacobian& source, int rows, const Run& run) {
+    EntrySum sum;
+    RowMover(source, rows).move(run, sum);
+    return sum.finish(graph_);
+  }
+
+  /// A slope that `chooses` a branch gives zero for the other, even where that is singular.
+  SparseJacobian scaled_rows(SparseJacobian source, Id slope, bool chooses) {
+    if (graph_[slope].width > 1) {
+      std::vector<int> rows;
+      for (const auto& place : source.places) rows.push_back(place.row);
+      slope = gather(graph_, slope, rows);
+    }
+    source.values = graph_.apply(Op::Scale, chooses ? std::vector{slope, source.values}
+                                                    : std::vector{source.values, slope});
+    return source;
+  }
+
+  SparseJacobian of_elementwise(Id id) {
+    const auto& [op, width, arguments] =
+        std::tie(graph_[id].op, graph_[id].width, graph_[id].arguments);
+    std::vector<SparseJacobian> parts;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const auto inner = known_.find(arguments[i]);
+      if (inner == known_.end()) continue;
+      const Id slope = chain(graph_, id, i, graph_.constant(1));
+      if (graph_.constant_value(slope) == 0.0) continue;
+      const bool is_broadcast = graph_[arguments[i]].width < width;
+      parts.push_back(scaled_rows(
+          is_broadcast ? moved(inner->second, 1, {.length = width, .from_stride = 0})
+                       : inner->second,
+          slope, op == Op::Select || op == Op::Min || op == Op::Max));
+    }
+    if (parts.size() == 1) return parts[0];
+    if (parts.size() == 2 && parts[0].places == parts[1].places)
+      return {parts[0].places, graph_.apply(Op::Add, {parts[0].values, parts[1].values})};
+    EntrySum sum;
+    for (const auto& part : parts) {
+      for (int k = 0; const auto& place : part.places) sum.add(place, part.values, k++);
+    }
+    return sum.finish(graph_);
+  }
+
+  SparseJacobian of_collect(const Instruction& collect) {
+    EntrySum sum;
+    std::map<Id, RowMover> movers;
+    for (const auto& run : collect.array.runs) {
+      const Id source = collect.arguments[run.argument];
+      if (!known_.contains(source)) continue;
+      movers.try_emplace(source, known_.at(source), graph_[source].width)
+          .first->second.move(run, sum);
+    }
+    return sum.finish(graph_);
+  }
+
+  /// Each pair of a cell and a column that it depends on goes through the layer as a cell.
+  SparseJacobian of_layer(const Instruction& linear) {
+    const auto& inner = known_.at(linear.arguments[0]);
+    const int stride = padded_cells(static_cast<int>(linear.index));
+    const auto pair_of = [&](EntryPlace place) {
+      return diagonal_order({place.row % stride, place.column});
+    };
+    std::map<std::pair<int, int>, int> pairs;
+    for (const auto& place : inner.places) pairs.try_emplace(pair_of(place));
+    for (int number = 0; auto& entry : pairs) entry.second = number++;
+
+    const int pair_stride = padded_cells(static_cast<int>(pairs.size()));
+    std::vector<int> positions;
+    for (const auto& place : inner.places)
+      positions.push_back(place.row / stride * pair_stride + pairs.at(pair_of(place)));
+    auto layer = linear.layer;
+    layer.bias = -1;
+    const Id inputs = scatter(graph_, inner.values, positions, int64_t{layer.columns} * pair_stride);
+    const Id outputs = graph_.linear(layer, inputs, std::ssize(pairs));
+    EntrySum sum;
+    for (int unit = 0; unit < layer.rows; ++unit) {
+      for (const auto& [pair, number] : pairs) {
+        const auto [diagonal, cell] = pair;
+        sum.add({unit * stride + cell, diagonal + cell}, outputs, unit * pair_stride + number);
+      }
+    }
+    return sum.finish(graph_);
+  }
+
+  Graph& graph_;
+  std::map<Id, SparseJacobian> known_;
+};
+
+}  // namespace
+
+SparseJacobian sparse_jacobian(Graph& graph, Id result, Id variable) {
+  return SparseSweep(graph, variable).of(result);
+}
+
+}  // namespace odeon::compile

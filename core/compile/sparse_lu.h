@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "odeon/core/compile/sparse_pattern.h"
+
+namespace odeon {
+
+/// Solves with one matrix after another of one pattern, by KLU (Davis and Palamadai Natarajan, ACM
+/// Transactions on Mathematical Software 37, 2010). A matrix is factored when it first comes, with
+/// the pivots of the one before for as long as they are good.
+class SparseLu {
+ public:
+  explicit SparseLu(std::shared_ptr<const SparsePattern> pattern);
+  SparseLu(const SparseLu&) = delete;
+  SparseLu& operator=(const SparseLu&) = delete;
+  ~SparseLu();
+
+  /// Replaces the right side `x` by the solution, which is NaN if the matrix is singular.
+  void solve(const double* entries, double* x, bool transposed);
+  /// The rank that the pattern allows.
+  int structural_rank() const;
+  /// Makes the results that follow independent of the matrices so far.
+  void forget();
+
+ private:
+  struct Library;
+  void factor();
+
+  std::shared_ptr<const SparsePattern> pattern_;
+  std::unique_ptr<Library> klu_;
+  std::vector<double> entries_;  ///< Of the latest matrix.
+  double first_growth_ = 0;      ///< When its pivots were chosen.
+};
+
+}  // namespace odeon

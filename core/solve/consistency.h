@@ -1,0 +1,34 @@
+#pragma once
+
+#include "odeon/core/solve/track.h"
+
+namespace odeon {
+
+/// Keeps one trajectory's algebraic variables solved, by a damped Newton iteration: at the start,
+/// after each step, and wherever an input, a mode or a state has jumped.
+class Consistency {
+ public:
+  explicit Consistency(const Track& track);
+
+  /// With the equations as they are written, before the guards have modes.
+  void solve_first_guess() const;
+  /// At the present time, with a record for the replay.
+  void restore(const Tensor& modes) const;
+
+  struct StepEnd {
+    Tensor state;
+    Tensor solution;  ///< For the record.
+  };
+  /// A step that a guard has cut keeps its interpolated state, at which that guard is zero.
+  StepEnd end_step(const Moment& end, const Tensor& has_crossed) const;
+
+ private:
+  /// Ends the trajectory, and gives NaN, if it finds none.
+  Tensor solution(const MomentFunction& equations, const Moment& at) const;
+
+  const Track& track_;
+  const Constraints& constraints_;
+  Cell slack_;  ///< How far each variable was left from its solution, at a guard.
+};
+
+}  // namespace odeon

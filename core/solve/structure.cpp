@@ -1,0 +1,101 @@
+#include "odeon/core/solve/structure.h"
+
+#include <algorithm>
+#include <set>
+
+#include "odeon/core/compile/arrays/sparse_jacobian.h"
+
+namespace odeon {
+namespace {
+
+using compile::Id;
+using compile::Op;
+using compile::Source;
+
+// Beyond these, scalars take several seconds to compile.
+constexpr int64_t kMostUnrolledStates = 32;
+constexpr int64_t kMostSeparateStates = 64;
+constexpr int64_t kMostUnrolledOperations = 400;
+constexpr int64_t kMostSeparateOperations = 150;
+/// Arrays repay their loops if those have about this many elements.
+constexpr int64_t kShortestLoop = 3;
+
+struct OperationCounts {
+  int64_t as_arrays = 0;
+  int64_t unrolled = 0;
+};
+
+OperationCounts count_operations(const compile::Trace& arrays) {
+  constexpr int64_t kOperationsOfALayer = 4;
+  const auto& graph = arrays.graph;
+  OperationCounts counts;
+  for (const Id id : graph.needed_by(arrays.outputs)) {
+    if (!is_elementwise(graph[id].op) && graph[id].op != Op::Linear) continue;
+    const int64_t weight = graph.cells(id) > 0 ? kOperationsOfALayer : 1;
+    counts.as_arrays += weight;
+    counts.unrolled += weight * (graph.cells(id) > 0 ? graph.cells(id) : graph[id].width);
+  }
+  return counts;
+}
+
+[[noreturn]] void refuse_dense_jacobian(const Ode& ode) {
+  ode.place.fail(
+      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; if every "
+      "equation reads a sum over all states, make that sum an algebraic variable",
+      compile::kMostJacobianEntries);
+}
+
+std::vector<SparsePattern::Entry> jacobian_entries(const Ode& ode, const Step* equations) {
+  std::vector<SparsePattern::Entry> entries;
+  const auto size = static_cast<int>(ode.size());
+  if (equations == nullptr) {
+    if (ode.size() * size > compile::kMostJacobianEntries) refuse_dense_jacobian(ode);
+    for (int k = 0; k < size * size; ++k) entries.push_back({k / size, k % size});
+    return entries;
+  }
+  try {
+    auto [graph, outputs] = compile::trace_one_row(*equations, Form::Arrays);
+    const auto found = compile::sparse_jacobian(graph, outputs[0], graph.input(Source::Carry, 0, size));
+    for (const auto [row, column] : found.places) entries.push_back({column, row});
+    return entries;
+  } catch (const compile::Unsupported&) {
+    refuse_dense_jacobian(ode);
+  }
+}
+
+}  // namespace
+
+Form form_for(const compile::Trace& arrays, int64_t states) {
+  const auto [as_arrays, unrolled] = count_operations(arrays);
+  const bool is_large = states > kMostUnrolledStates || unrolled > kMostUnrolledOperations;
+  const bool has_loops = unrolled >= kShortestLoop * as_arrays;
+  return (is_large && has_loops) || states > kMostSeparateStates ? Form::Arrays : Form::Scalars;
+}
+
+bool is_unrolled(const compile::Trace& arrays) {
+  return count_operations(arrays).as_arrays > kMostSeparateOperations;
+}
+
+bool may_switch(const compile::Trace& arrays) {
+  static const std::set kSwitches{Op::Less, Op::LessEqual, Op::Equal, Op::Select, Op::Min,    Op::Max,
+                                  Op::Abs,  Op::Sign,      Op::Floor, Op::Mod,    Op::Largest};
+  static const std::set kStraight{Op::Add, Op::Sub, Op::Neg, Op::Mul};
+  const auto& graph = arrays.graph;
+  return std::ranges::any_of(graph.needed_by(arrays.outputs), [&](Id id) {
+    const auto op = graph[id].op;
+    const auto moving = graph.sources(id) & compile::mask(Source::Carry, Source::Signal);
+    if (moving == 0 || graph.cells(id) > 1) return false;
+    return kSwitches.contains(op) ||
+           (moving == compile::mask(Source::Signal) && is_elementwise(op) && !kStraight.contains(op));
+  });
+}
+
+Sparsity find_sparsity(const Ode& ode, const Step* equations) {
+  auto entries = jacobian_entries(ode, equations);
+  for (int i = 0; i < ode.size(); ++i) {
+    if (!std::ranges::binary_search(ode.algebraic, i)) entries.push_back({i, i});
+  }
+  return {std::make_shared<const SparsePattern>(ode.size(), std::move(entries)), ode.algebraic};
+}
+
+}  // namespace odeon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "odeon/core/compile/trace.h"
+#include "odeon/core/solve/iteration_matrix.h"
+#include "odeon/core/solve/ode.h"
+
+// What a trace of an Ode's functions as arrays tells about how to solve it.
+
+namespace odeon {
+
+/// Arrays, if unrolling them would make much code.
+Form form_for(const compile::Trace& arrays, int64_t states);
+/// Whether it is mostly separate equations, which should be rolled up.
+bool is_unrolled(const compile::Trace& arrays);
+/// Whether anything jumps or bends as states and time move, or is a curved formula of time.
+/// Only then is there something to find in a trace of scalars.
+bool may_switch(const compile::Trace& arrays);
+
+/// `equations` is a Step from the states to the Ode's rate. If it is null, any entry may be filled.
+/// Throws InputError if they are too many.
+Sparsity find_sparsity(const Ode& ode, const Step* equations);
+
+}  // namespace odeon
