@@ -9,6 +9,7 @@
 #include "odeon/apps/commands.h"
 #include "odeon/apps/grid/commands.h"
 #include "odeon/apps/processes.h"
+#include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/error.h"
 
 namespace {
@@ -18,11 +19,29 @@ namespace command = odeon::command;
 constexpr int kBadInput = 2;
 
 std::atomic<bool> stop_requested = false;
+std::atomic<bool> has_begun_iterating = false;
 
 /// The first signal asks training to save and stop; a second one ends the program at once.
 void request_stop(int signal) {
   stop_requested = true;
   std::signal(signal, SIG_DFL);
+}
+
+/// Training asks this before each iteration.
+bool should_stop_training() {
+  has_begun_iterating = true;
+  return stop_requested;
+}
+
+/// Training saves only between iterations, so once there is work to lose, a kernel is finished.
+bool should_stop_compiling() {
+  if (!stop_requested) return false;
+  if (!has_begun_iterating) return true;
+  static std::atomic_flag has_said;
+  if (!has_said.test_and_set())
+    std::fputs("finishing a kernel, so that no training is lost; a second signal stops at once\n",
+               stderr);
+  return false;
 }
 
 /// What a command's first argument is.
@@ -67,7 +86,7 @@ int run(int argc, char** argv, command::Options& options) {
     command::simulate(options);
   });
 
-  command::TrainingOptions training{.interrupted = [] { return stop_requested.load(); }};
+  command::TrainingOptions training{.interrupted = should_stop_training};
   auto* train = add_command(app, "train", "Train a UDE or a PINN", kConfig, options);
   train
       ->add_flag("--resume", training.resume,
@@ -81,6 +100,7 @@ int run(int argc, char** argv, command::Options& options) {
       ->allow_extra_args(false);
   train->callback([&] {
     for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, request_stop);
+    odeon::compile::stop_compiling_when(should_stop_compiling);
     command::train(options, training);
   });
 

@@ -3,16 +3,17 @@
 #include <c10/util/env.h>
 #include <c10/util/hash.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <fmt/ranges.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <fstream>
+#include <mutex>
+#include <thread>
 #include <vector>
 
+#include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/files.h"
 
@@ -21,47 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Runs a program without a shell, and gives its output. Throws Unsupported if it fails.
-std::string run_program(std::vector<std::string> command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (auto& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  std::array<int, 2> pipe_ends{};
-  if (pipe2(pipe_ends.data(), O_CLOEXEC) != 0)
-    throw std::system_error(errno, std::generic_category());
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDERR_FILENO);
-  // In a process group of its own, the compiler survives the Ctrl-C that asks training to save.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  close(pipe_ends[1]);
-  std::string output;
-  std::array<char, 4096> chunk{};
-  for (ssize_t count = 0; (count = read(pipe_ends[0], chunk.data(), chunk.size())) > 0;) {
-    output.append(chunk.data(), count);
-  }
-  close(pipe_ends[0]);
-  if (error != 0) {
-    throw Unsupported(
-        fmt::format("the compiler '{}' cannot be run ({}); set ODEON_CXX to GCC 13 or newer",
-                    command[0], std::generic_category().message(error)));
-  }
-  int status = 0;
-  if (waitpid(child, &status, 0) != child || status != 0) {
-    throw Unsupported(
-        fmt::format("`{}` failed:\n{}", fmt::join(command, " "), output.substr(0, 2000)));
-  }
-  return output;
-}
+constexpr std::string_view kJobName = "compiling";
 
 /// What `-march=native` depends on.
 std::string processor_identity() {
@@ -78,7 +39,7 @@ std::string processor_identity() {
 const std::string& compiler_identity(const std::string& compiler) {
   thread_local std::map<std::string, std::string> identities;
   if (!identities.contains(compiler)) {
-    identities[compiler] = run_program({compiler, "--version"}) + processor_identity();
+    identities[compiler] = CompilerJob().run({compiler, "--version"}) + processor_identity();
   }
   return identities[compiler];
 }
@@ -91,6 +52,60 @@ bool is_intact(const fs::path& library) {
   const auto bytes = read_file(library);
   const auto length = digest("library").size();
   return bytes.size() > length && bytes.ends_with(digest(bytes.substr(0, bytes.size() - length)));
+}
+
+/// Says that a kernel is being compiled if this lives for a second, once in a process.
+std::jthread start_notice() {
+  return std::jthread([](const std::stop_token& finished) {
+    static std::atomic_flag has_said;
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, finished, std::chrono::seconds(1),
+                                           [] { return false; });
+    if (!finished.stop_requested() && !has_said.test_and_set())
+      std::fputs("compiling kernels for this model; later runs will reuse them\n", stderr);
+  });
+}
+
+/// Removes what jobs left that ended together with their guards, as in a power cut.
+void remove_abandoned_jobs(const fs::path& cache) {
+  const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
+  // In a shared cache, an entry may belong to someone else, or vanish meanwhile.
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(cache, error)) {
+    const auto& path = entry.path();
+    const bool is_job =
+        path.extension() == ".part" && path.filename().string().starts_with(kJobName);
+    if (is_job && entry.last_write_time(error) < yesterday && !error) fs::remove_all(path, error);
+  }
+}
+
+using JobBuilder = std::function<std::string(const fs::path& source, const CompilerJob& job)>;
+
+fs::path cached_job(const std::string& recipe, const std::string& source, const CacheNames& names,
+                    const JobBuilder& build) {
+  try {
+    const auto cache = kernel_cache_folder();
+    const auto stem = cache / digest(recipe + source);
+    auto product = fs::path(stem).replace_extension(names.product);
+    if (is_intact(product)) return product;
+    fs::create_directories(cache);
+    remove_abandoned_jobs(cache);
+    const auto notice = start_notice();
+    const CompilerJob job(scratch_name(cache / kJobName));
+    const auto publish = [&](const fs::path& path, const std::string& bytes) {
+      write_file(job.folder() / path.filename(), bytes);
+      fs::rename(job.folder() / path.filename(), path);
+    };
+    const auto source_path = fs::path(stem).replace_extension(names.source);
+    publish(source_path, source);
+    const auto bytes = build(source_path, job);
+    publish(product, bytes + digest(bytes));
+    return product;
+  } catch (const std::system_error& error) {
+    throw Unsupported(
+        fmt::format("{}; set ODEON_CACHE to a folder that can be written", error.what()));
+  }
 }
 
 }  // namespace
@@ -109,20 +124,9 @@ fs::path kernel_cache_folder() {
 
 fs::path cached_build(const std::string& recipe, const std::string& source, const CacheNames& names,
                       const Builder& build) {
-  try {
-    const auto stem = kernel_cache_folder() / digest(recipe + source);
-    auto product = fs::path(stem).replace_extension(names.product);
-    if (is_intact(product)) return product;
-    fs::create_directories(stem.parent_path());
-    const auto source_path = fs::path(stem).replace_extension(names.source);
-    write_file(source_path, source);
-    const auto bytes = build(source_path);
-    write_file(product, bytes + digest(bytes));
-    return product;
-  } catch (const std::system_error& error) {
-    throw Unsupported(
-        fmt::format("{}; set ODEON_CACHE to a folder that can be written", error.what()));
-  }
+  return cached_job(recipe, source, names, [&](const fs::path& source_path, const CompilerJob&) {
+    return build(source_path);
+  });
 }
 
 std::shared_ptr<void> load_kernel(const std::string& source) {
@@ -133,14 +137,12 @@ std::shared_ptr<void> load_kernel(const std::string& source) {
       "-fno-math-errno", "-fno-trapping-math", "-fno-exceptions", "-fno-semantic-interposition",
       "-fvisibility-inlines-hidden", "-Wl,-Bsymbolic", "-fPIC", "-shared", "-pipe", "-w"};
   const auto recipe = fmt::format("{}{}", fmt::join(command, " "), compiler_identity(command[0]));
-  const auto library =
-      cached_build(recipe, source, {".cpp", ".so"}, [&](const fs::path& source_path) {
-        const auto built = scratch_name(source_path);
+  const auto library = cached_job(
+      recipe, source, {".cpp", ".so"}, [&](const fs::path& source_path, const CompilerJob& job) {
+        const auto built = job.folder() / "kernel.so";
         command.insert(command.end(), {source_path.string(), "-o", built.string(), "-lm"});
-        run_program(command);
-        auto bytes = read_file(built);
-        fs::remove(built);
-        return bytes;
+        job.run(command);
+        return read_file(built);
       });
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw Unsupported(dlerror());
