@@ -15,10 +15,22 @@ std::string cpp_literal(double value) {
 
 }  // namespace
 
+SpareBlocks::SpareBlocks(const Graph& graph, const KernelLayout& layout,
+                         const std::vector<Id>& values) {
+  int64_t elements = 0;
+  for (const Id id : values) {
+    if (graph[id].width > 1) elements += layout.shape.rows * layout.padded(graph[id].width);
+  }
+  const int64_t bytes = elements * (layout.shape.single_precision ? 4 : 8);
+  are_off_stack = !layout.shape.on_gpu && bytes > kMostStackBytes;
+  are_used = layout.shape.on_gpu || are_off_stack;
+}
+
 std::string SpareBlocks::declarations() const {
   std::string text;
   for (const auto& [width, count] : counts) {
-    for (int i = 0; i < count; ++i) text += fmt::format("  Block<{0}> spare{0}_{1};\n", width, i);
+    for (int i = 0; i < count; ++i)
+      text += fmt::format("  {2}Block<{0}> spare{0}_{1};\n", width, i, storage());
   }
   return text;
 }
@@ -111,8 +123,12 @@ std::string BodyWriter::vector(Id id) const {
 void BodyWriter::declare(Id id) {
   if (plan_.tape.contains(id)) return;
   const int width = graph_[id].width;
-  if (spare_ == nullptr || width == 1 || kept_.contains(id)) {
+  if (spare_ == nullptr || width == 1) {
     line("Block<{}> v{};", width, id);
+    return;
+  }
+  if (kept_.contains(id)) {
+    line("{}Block<{}> v{};", spare_->storage(), width, id);
     return;
   }
   auto& occupants = occupants_[width];

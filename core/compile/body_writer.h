@@ -9,14 +9,25 @@
 
 namespace odeon::compile {
 
-/// The blocks that the values inside one function's networks take in turn, on a GPU. NVRTC would
-/// give each value a place of its own on the stack.
+/// The blocks that the values inside one function's networks take in turn. Compilers would give
+/// each value a place of its own on the stack, which suits only small functions on the CPU.
 struct SpareBlocks {
-  std::map<int, int> counts;  ///< By their width.
+  /// For the function that computes `values`.
+  SpareBlocks(const Graph& graph, const KernelLayout& layout, const std::vector<Id>& values);
 
   /// For the top of the function.
   std::string declarations() const;
+  /// What a block's declaration starts with.
+  const char* storage() const { return are_off_stack ? "static thread_local " : ""; }
+
+  bool are_off_stack = false;
+  bool are_used = false;
+  std::map<int, int> counts;  ///< By their width.
 };
+
+/// The most that one function's blocks, or a tape, may take of a CPU's stack. Threads may have as
+/// little as 2 MB, and the sum over inlined functions counts.
+constexpr int64_t kMostStackBytes = 256 << 10;
 
 /// Writes a run of instructions as C++. Neighbouring elementwise instructions share a loop, and
 /// only values that something outside that loop reads go to memory.
@@ -29,7 +40,7 @@ class BodyWriter {
         graph_(plan.graph),
         layout_(layout),
         hoisted_(hoisted),
-        spare_(layout.shape.on_gpu ? spare : nullptr) {}
+        spare_(spare != nullptr && spare->are_used ? spare : nullptr) {}
 
   /// A statement at the end, in which {0} is a vector of the value and `i` is that vector's index.
   struct Result {

@@ -104,7 +104,7 @@ std::string write_program(const KernelPlan& plan, const KernelLayout& layout,
   std::string text;
   for (size_t i = 0; i < recording.variables; ++i)
     text += fmt::format("  Vector variable{} = {{}};\n", i);
-  SpareBlocks spare;
+  SpareBlocks spare(plan.graph, layout, plan.forward);
   const auto body = ProgramWriter(plan, layout, spare).block(recording.statements, 0);
   return text + spare.declarations() + body;
 }

@@ -13,6 +13,17 @@ Column* state_after(void* states, long step) {
   return static_cast<Column*>(states) + (step + 1) * kStateColumns;
 }
 
+/// Room for one step's tape: on the stack, unless it is large.
+template <bool IsLarge = (sizeof(Tape) > kMostStackBytes)>
+struct TapeRoom {
+  Tape tape;
+};
+
+template <>
+struct TapeRoom<true> {
+  static inline thread_local Tape tape;
+};
+
 /// A program's tables and logs.
 struct Machine {
   ODEON_INLINE static bool any(Vector running) {
@@ -87,10 +98,10 @@ void odeon_program(const OdeonProgram* call) {
 }
 #elif ODEON_VARIANT != ODEON_JACOBIAN
 void odeon_forward(const OdeonTile* tile) {
-  Tape discarded;
+  TapeRoom<> discarded;
   for (long step = 0; step < tile->steps; ++step) {
     forward_step(step_data(tile, step), state_after(tile->states, step),
-                 tile->tape ? static_cast<Tape*>(tile->tape)[step] : discarded);
+                 tile->tape ? static_cast<Tape*>(tile->tape)[step] : discarded.tape);
   }
 }
 #endif
@@ -114,7 +125,8 @@ void odeon_forward(const OdeonTile* tile) {
   auto* after = static_cast<Vector*>(tile->next_sensitivities);
   constexpr long kCount = kSensitivityColumns / kWidth;
   __builtin_memset(after, 0, sizeof(Real) * kRows * kRowGradients);
-  Tape tape;
+  TapeRoom<> room;
+  Tape& tape = room.tape;
   forward_step(step_data(tile, 0), state_after(tile->states, 0), tape);
 #pragma GCC unroll 1
   for (int output = 0; output < kOutputs; ++output) {
