@@ -1,7 +1,7 @@
 """Times Odeon beside its peers, and prints the tables of docs/benchmarks.md.
 
 It needs jax, diffrax and scipy; deepxde and torch for `pinn_swing`; andes for `screening`;
-torchdiffeq and torch 2.14 for `export`; and mpirun for `scaling`.
+casadi for `brusselator`; torchdiffeq and torch 2.14 for `export`; and mpirun for `scaling`.
 """
 
 import argparse
@@ -10,9 +10,10 @@ import shutil
 import statistics
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from measure import HERE, Bench
+from measure import HERE, Bench, Run
 
 ROUNDS = 3
 
@@ -133,6 +134,85 @@ def screening(bench: Bench, case: Path) -> None:
     )
 
 
+def race_arrays(bench: Bench, workload: str, jax: list[object], run: Callable[[], Run]) -> None:
+    bench.time_compiling(workload, run)
+    race(workload, jax, bench, lambda: run().iteration_seconds, 3)
+
+
+def states(bench: Bench, _: Path) -> None:
+    race_arrays(
+        bench,
+        "Gradient, 16 x 100 states, float64",
+        ["states", "--width=100", "--nodes=16"],
+        partial(bench.workload, "states", f"physics.states.y={[1] * 100}"),
+    )
+
+
+def fisher_kpp(bench: Bench, _: Path) -> None:
+    for cells in (100, 1000):
+        race_arrays(
+            bench,
+            f"Gradient, a network in each of {cells:,} cells, float64",
+            ["fisher_kpp", f"--cells={cells}"],
+            partial(bench.workload, "fisher_kpp", f"physics.parameters.cells={cells}"),
+        )
+
+
+def race_brusselator(bench: Bench, cells: int) -> None:
+    reference = bench.scratch / "reference.json"
+    theirs = bench.peer("cvodes_peer.py", f"--cells={cells}", f"--reference={reference}")
+
+    def settings(rtol: float) -> list[str]:
+        return [f"physics.parameters.cells={cells}", f"solver={{rtol: {rtol}, atol: {rtol / 100}}}"]
+
+    def solve(rtol: float) -> Run:
+        assignments = (f"--set={text}" for text in settings(rtol))
+        return bench.run("simulate", HERE / "brusselator.yaml", *assignments)
+
+    # Tolerances mean different things to different methods, so the loosest that suffices is taken.
+    for rtol in (1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 3e-8, 1e-8, 3e-9, 1e-9, 1e-10):
+        solve(rtol)
+        error = bench.largest_error(reference)
+        if error <= min(1e-6, theirs["error"]):
+            break
+    workload = f"Stiff solve to 1e-6, {2 * cells:,} states"
+    bench.time_compiling(workload, partial(solve, rtol))
+    row(
+        f"{workload}; Odeon's error {error:.1e} at rtol {rtol:g}",
+        f"CVODES with an error of {theirs['error']:.1e}",
+        theirs["seconds"],
+        min(sum(solve(rtol).metrics["device_seconds"].values()) for _ in range(ROUNDS)),
+        2,
+    )
+
+    fit = partial(
+        bench.workload,
+        "brusselator",
+        *settings(rtol),
+        "physics.parameters.a={fit: 1}",
+        "physics.parameters.b={fit: 3}",
+        "physics.parameters.d={fit: 0.02, min: 0}",
+        "data={simulate: {parameters: {a: 1.1, b: 3, d: 0.02}}}",
+        "train={segment: 0, optimizers: [adam: {iterations: 10, learning_rate: 1e-4}]}",
+    )
+    workload = f"Its gradient along three parameters, {2 * cells:,} states"
+    bench.time_compiling(workload, fit)
+    ours = min(fit().iteration_seconds for _ in range(ROUNDS))
+    row(workload, "CVODES", theirs["gradient_seconds"], ours, 4)
+
+
+def brusselator(bench: Bench, _: Path) -> None:
+    for cells in (100, 1000):
+        race_brusselator(bench, cells)
+
+
+def print_compile_times(bench: Bench) -> None:
+    if bench.compile_seconds:
+        print("\n| Compiling from an empty cache | Measured | Target |\n| --- | --- | --- |")
+    for workload, seconds in bench.compile_seconds.items():
+        print(f"| {workload} | {shown(seconds)} | 3 s{', missed' * (seconds > 3)} |")
+
+
 def untuned(bench: Bench, _: Path) -> None:
     for nodes in (1, 7, 40, 10_000):
         race_gradient(bench, nodes)
@@ -155,7 +235,7 @@ def solvers(bench: Bench, _: Path) -> None:
             lambda: bench.workload("states", *settings).iteration_seconds,
         )
 
-    for count in (1, 10, 100):
+    for count in (1, 10):
         race_states(count, 16, False)
     for nodes in (1, 1000):
         race_states(2, nodes, True)
@@ -213,7 +293,7 @@ def scaling(bench: Bench, _: Path) -> None:
 
 
 def main() -> None:
-    targets = (gradients, ude_planted, pinn_swing, screening)
+    targets = (gradients, ude_planted, pinn_swing, screening, states, fisher_kpp, brusselator)
     parts = {f.__name__: f for f in (*targets, untuned, solvers, export, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
@@ -224,14 +304,22 @@ def main() -> None:
         default=HERE / "../../examples/grid_nine_bus.raw",
         help="a RAW file beside its DYR",
     )
+    parser.add_argument(
+        "--other-jax",
+        type=Path,
+        metavar="PYTHON",
+        help="of an environment with another release of JAX; the faster one is the peer",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
     print("| Workload | Fastest peer | Odeon | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.odeon.resolve(), Path(scratch))
+        other_jax = arguments.other_jax and arguments.other_jax.absolute()
+        bench = Bench(arguments.odeon.resolve(), Path(scratch), other_jax=other_jax)
         for name in arguments.parts or parts:
             parts[name](bench, arguments.case)
+        print_compile_times(bench)
 
 
 if __name__ == "__main__":

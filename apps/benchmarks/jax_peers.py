@@ -213,6 +213,30 @@ def states(options: argparse.Namespace) -> Figures:
     return {"seconds": seconds, "diffrax": seconds if options.adaptive else 0}
 
 
+def fisher_kpp(options: argparse.Namespace) -> Figures:
+    start = 0.5 + 0.4 * jnp.sin(2 * jnp.pi * jnp.arange(options.cells) / options.cells)
+
+    def loss(p: Layers, batch_last: bool, recompute: bool) -> Array:
+        def f(_: Array, u: Array) -> Array:
+            return 5 * (jnp.roll(u, 1) - 2 * u + jnp.roll(u, -1)) + mlp(p, [u], batch_last)[0]
+
+        def step(u: Array, t: Array) -> tuple[Array, Array]:
+            u = rk4(f, t, u, 0.025)
+            return u, u
+
+        times = jnp.arange(200) * 0.025
+        path = jax.lax.scan(jax.checkpoint(step) if recompute else step, start, times)[1]
+        return (path[19::20] ** 2).mean()
+
+    layers = init_layers([1, 16, 16, 1], last_gain=0.01)
+    gradients = [
+        jax.value_and_grad(partial(loss, batch_last=last, recompute=recompute))
+        for last in (False, True)
+        for recompute in (False, True)
+    ]
+    return {"seconds": min(median_seconds(gradient, layers) for gradient in gradients)}
+
+
 def stiff(_: argparse.Namespace) -> Figures:
     def f(_: Array, y: Array, k: Array) -> Array:
         flows = k * jnp.stack([y[0], y[1] * y[2], y[1] ** 2])
@@ -261,7 +285,15 @@ def stability_map(options: argparse.Namespace) -> Figures:
 if __name__ == "__main__":
     workloads = {
         f.__name__: f
-        for f in (ude_gradient, ude_planted, states, stiff, pinn_gradient, stability_map)
+        for f in (
+            ude_gradient,
+            ude_planted,
+            states,
+            fisher_kpp,
+            stiff,
+            pinn_gradient,
+            stability_map,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=workloads)

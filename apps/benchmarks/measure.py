@@ -4,11 +4,13 @@ import csv
 import itertools
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,8 @@ class Bench:
     scratch: Path
     device: str = "cpu"
     keeps_all_cores: bool = False
+    other_jax: Path | None = None  # The Python of an environment with another release of JAX.
+    compile_seconds: dict[str, float] = field(default_factory=dict)  # From an empty cache.
 
     def call(self, command: list[str], cores: int) -> tuple[str, float, float]:
         """Gives the output, the seconds and the peak memory."""
@@ -54,8 +58,31 @@ class Bench:
         return (self.scratch / "out").read_text(), seconds, usage.ru_maxrss / 1024
 
     def peer(self, program: str, *arguments: object) -> dict[str, Any]:
-        output, _, _ = self.call([sys.executable, str(HERE / program), *map(str, arguments)], 1)
-        return dict(json.loads(output.splitlines()[-1]))
+        """With two releases of JAX, the figures of the faster."""
+
+        def figures(python: object) -> dict[str, Any]:
+            output, _, _ = self.call([str(python), str(HERE / program), *map(str, arguments)], 1)
+            return dict(json.loads(output.splitlines()[-1]))
+
+        if program != "jax_peers.py" or self.other_jax is None:
+            return figures(sys.executable)
+        both = [figures(sys.executable), figures(self.other_jax)]
+        return min(both, key=lambda found: float(found["seconds"]))
+
+    def time_compiling(self, workload: str, run: Callable[[], Run]) -> None:
+        shutil.rmtree(self.scratch / "kernels", ignore_errors=True)
+        self.compile_seconds[workload] = run().metrics["compile_seconds"]
+
+    def largest_error(self, reference: Path) -> float:
+        """Of the latest run after its start, against a JSON object of columns."""
+        with open(self.scratch / "run/prediction.csv") as table:
+            rows = list(csv.DictReader(table))[1:]
+        columns: dict[str, list[float]] = json.loads(reference.read_text())
+        return max(
+            abs(float(row[name]) - value)
+            for name, values in columns.items()
+            for row, value in zip(rows, values, strict=True)
+        )
 
     def run(self, *arguments: object, cores: int = 1, ranks: int = 1) -> Run:
         out = self.scratch / "run"

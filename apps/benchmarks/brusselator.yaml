@@ -1,0 +1,13 @@
+# A stiff reaction-diffusion system of 2 x `cells` states. The benchmark fits a, b and d.
+physics:
+  equations:
+    u: a + u^2 * v - (b + 1) * u + d * (cells + 1)^2 * diff(diff(concat(1, u, 1)))
+    v: b * u - u^2 * v + d * (cells + 1)^2 * diff(diff(concat(3, v, 3)))
+  states: {u: {expr: "1 + sin(2 * pi * x)"}, v: {expr: "3 + 0 * x"}}
+  parameters:
+    cells: 100
+    x: {expr: "linspace(1, cells, cells) / (cells + 1)"}
+    a: 1
+    b: 3
+    d: 0.02
+time: {end: 10, output: 0.5}

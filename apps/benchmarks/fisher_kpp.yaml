@@ -1,0 +1,11 @@
+# One network in every cell of a ring.
+physics:
+  equations: {u: "5 * (roll(u, 1) - 2 * u + roll(u, -1)) + growth"}
+  states: {u: {expr: "0.5 + 0.4 * sin(2 * pi * linspace(0, cells - 1, cells) / cells)"}}
+  parameters:
+    cells: 100
+    growth: {network: {inputs: [u], each: true}}
+time: {end: 5, output: 0.5}
+solver: {method: rk4, step: 0.025}
+data: {simulate: {parameters: {growth: {expr: u * (1 - u)}}}}
+train: {segment: 0, optimizers: [{adam: {iterations: 30}}]}
