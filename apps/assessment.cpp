@@ -93,23 +93,31 @@ void Assessment::use_band(ErrorBand measured, const Model& model,
   if (band.empty()) return;
   if (!low.defined())
     std::tie(low, high) = std::pair(at::full_like(values, NAN), at::full_like(values, NAN));
-  const auto widths = band.half_widths(*outputs);
-  for (int64_t k = 0; k < widths.size(1); ++k) {
-    const auto& name = band.variables[k];
-    const auto column = std::ranges::find(columns, name) - columns.begin();
-    if (column == std::ssize(columns)) continue;
-    const auto limit = [&](System::Role role, double otherwise) {
-      if (!model.system()->definitions().contains(with_role(role, name.substr(0, name.find('[')))))
-        return at::scalar_tensor(otherwise, at::kDouble);
-      return evaluate_columns(model, outputs, values.narrow(1, 0, model.system()->states()),
-                              {with_role(role, name)})
-          .squeeze(1);
-    };
-    low.select(1, column).copy_(at::maximum(values.select(1, column) - widths.select(1, k),
-                                            limit(System::Role::Min, -INFINITY)));
-    high.select(1, column).copy_(at::minimum(values.select(1, column) + widths.select(1, k),
-                                             limit(System::Role::Max, INFINITY)));
+  std::map<std::string_view, int64_t> positions;
+  for (int64_t i = 0; const auto& column : columns) positions[column] = i++;
+  std::vector<int64_t> of_band;
+  std::vector<int64_t> banded;
+  for (int64_t k = 0; k < std::ssize(band.variables); ++k) {
+    if (!positions.contains(band.variables[k])) continue;
+    of_band.push_back(k);
+    banded.push_back(positions.at(band.variables[k]));
   }
+  const auto& system = *model.system();
+  const auto limits = [&](System::Role role, double otherwise) {
+    auto all = at::full_like(values, otherwise);
+    for (const auto& name : system.with_role_for_states(role)) {
+      const auto& state = system.definitions()[system.definitions()[name].subject];
+      all.narrow(1, state.offset, state.size)
+          .copy_(evaluate_columns(model, outputs, values.narrow(1, 0, system.states()), {name}));
+    }
+    return all.index_select(1, to_indices(banded));
+  };
+  const auto widths = band.half_widths(*outputs).index_select(1, to_indices(of_band));
+  const auto centres = values.index_select(1, to_indices(banded));
+  low.index_copy_(1, to_indices(banded),
+                  at::maximum(centres - widths, limits(System::Role::Min, -INFINITY)));
+  high.index_copy_(1, to_indices(banded),
+                   at::minimum(centres + widths, limits(System::Role::Max, INFINITY)));
 }
 
 std::vector<double> Assessment::stop_times(int64_t episodes) const {

@@ -8,6 +8,8 @@
 #include <ranges>
 #include <utility>
 
+#include "odeon/core/data/column_groups.h"
+
 namespace odeon {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr size_t kListedValues = 20;
 
 std::string with_unit(const System& system, const std::string& column, double value) {
   const auto& states = system.info().states;
-  const auto state = std::ranges::find(states, column.substr(0, column.find('[')), &Quantity::name);
+  const auto state = std::ranges::find(states, vector_name(column), &Quantity::name);
   const auto unit = state == states.end() || state->unit.empty() ? "" : " " + state->unit;
   return fmt::format(
       "{} {:.3g}{}{}", column, value, unit,
@@ -27,6 +29,14 @@ std::string estimate_text(const Estimate& estimate) {
   if (std::isinf(estimate.standard_error))
     return fmt::format("{:.6g}, which the data cannot identify", estimate.value);
   return fmt::format("{:.6g} +/- {:.2g}", estimate.value, estimate.standard_error);
+}
+
+std::string vector_text(std::span<const Estimate> elements) {
+  const auto [low, high] = std::ranges::minmax_element(elements, {}, &Estimate::value);
+  const auto blind = std::ranges::count(elements, INFINITY, &Estimate::standard_error);
+  return fmt::format(
+      "{} values from {:.6g} to {:.6g}, in metrics.json{}", elements.size(), low->value, high->value,
+      blind == 0 ? "" : fmt::format("; the data cannot identify {} of them", blind));
 }
 
 std::string events_text(const Assessment& assessment) {
@@ -76,18 +86,24 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
   if (!run.assessment.firings.empty()) rows.emplace_back("events", events_text(run.assessment));
   const auto estimates = run.estimates();
   const auto only_node = run.problem.nodes() == 1 ? run.problem.outputs->nodes->front().name : "";
-  for (const auto& estimate : estimates | std::views::take(kListedValues)) {
-    rows.emplace_back(estimate.owner.empty() || estimate.owner == only_node
-                          ? estimate.name
-                          : fmt::format("{} of {}", estimate.name, estimate.owner),
-                      estimate_text(estimate));
+  const auto fitted = group_estimates(estimates);
+  for (const auto elements : fitted | std::views::take(kListedValues)) {
+    const auto& owner = elements[0].owner;
+    const auto name = elements.size() > 1 ? vector_name(elements[0].name) : elements[0].name;
+    rows.emplace_back(
+        owner.empty() || owner == only_node ? name : fmt::format("{} of {}", name, owner),
+        elements.size() > 1 ? vector_text(elements) : estimate_text(elements[0]));
   }
-  if (estimates.size() > kListedValues)
-    rows.emplace_back("", fmt::format("{} more in metrics.json", estimates.size() - kListedValues));
+  if (fitted.size() > kListedValues)
+    rows.emplace_back("", fmt::format("{} more in metrics.json", fitted.size() - kListedValues));
   for (const auto& errors : run.assessment.errors) {
     std::vector<std::string> parts;
-    for (size_t i = 0; i < std::min(errors.variables.size(), kListedValues); ++i)
-      parts.push_back(with_unit(*run.problem.system, errors.variables[i], errors.rmse[i]));
+    const auto groups = group_columns(errors.variables);
+    for (const auto& group : groups | std::views::take(kListedValues)) {
+      parts.push_back(
+          with_unit(*run.problem.system, group.name, pooled_rms(group, errors.rmse)) +
+          (group.is_long() ? fmt::format(" over {} elements", group.columns.size()) : ""));
+    }
     rows.emplace_back(errors.against == "solver" ? "RMSE vs solver" : errors.against + " RMSE",
                       fmt::format("{}", fmt::join(parts, ", ")));
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "odeon/core/data/column_groups.h"
+
 namespace odeon {
 namespace {
 
@@ -106,18 +108,21 @@ HeldOut compare_held_out(const Problem& problem, const Assessment& assessment,
   const auto widths =
       assessment.band.empty() ? at::full_like(physics, NAN) : assessment.band.half_widths(timeline);
   std::vector<HeldOut::Row> of_nodes;
-  for (int64_t k = 0; const auto& variable : observations.variables) {
-    const auto observed = observations.values.select(1, k);
-    const auto miss = assessment.misses.select(1, k);
-    const auto persisted = to_tensor(persistence_of(problem, observed, result.role)) - observed;
-    const auto room = widths.select(1, k) - miss.abs();
-    const auto inside = at::where(room.isnan(), room, (room >= 0).to(at::kDouble));
-    const auto terms =
-        at::stack({miss.square(), persisted.square(), physics.select(1, k).square(), inside}, 1)
-            .index_select(0, to_indices(samples));
+  std::vector<double> guesses;
+  for (const auto& observed : observations.values.unbind(1))
+    std::ranges::copy(persistence_of(problem, observed, result.role), std::back_inserter(guesses));
+  const auto persisted =
+      to_tensor(guesses, {observations.values.size(1), -1}).t() - observations.values;
+  const auto room = widths - assessment.misses.abs();
+  const auto inside = at::where(room.isnan(), room, (room >= 0).to(at::kDouble));
+  const auto all_terms =
+      at::stack({assessment.misses.square(), persisted.square(), physics.square(), inside}, 2)
+          .index_select(0, to_indices(samples));
+  for (const auto& variable : group_columns(observations.names())) {
+    const auto terms = all_terms.index_select(1, to_indices(variable.columns));
     const auto summed = [&](const Tensor& values) {
       auto sums = at::zeros({1 + problem.nodes(), 4}, at::kDouble)
-                      .index_add_(0, to_indices(groups), values);
+                      .index_add_(0, to_indices(groups), values.sum(1));
       sums[0] = sums.sum(0);
       return sums;
     };
@@ -130,7 +135,6 @@ HeldOut compare_held_out(const Problem& problem, const Assessment& assessment,
                       std::sqrt(mean[group][0]), std::sqrt(mean[group][1]),
                       std::sqrt(mean[group][2]), mean[group][3]});
     }
-    ++k;
   }
   result.rows.insert(result.rows.end(), of_nodes.begin(), of_nodes.end());
   return result;

@@ -8,7 +8,7 @@ namespace odeon {
 struct HeldOut {
   struct Row {
     std::string node;  ///< Empty for all nodes together.
-    std::string variable;
+    std::string variable;  ///< A long vector is one variable.
     double model;
     /// The node's previous episode again; within one episode, its last day, or without dates its
     /// last value.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <utility>
 
+#include "odeon/core/data/column_groups.h"
 #include "odeon/core/files.h"
 
 namespace odeon {
@@ -109,6 +111,13 @@ void add_estimates(const std::vector<Estimate>& estimates, Json& metrics) {
   metrics["standard_errors"] = errors;
 }
 
+/// Appends, since an ordered object would search all its keys for each new one.
+Json by_name(const std::vector<std::string>& names, const std::vector<double>& values) {
+  Json::object_t object;
+  for (size_t i = 0; i < values.size(); ++i) object.emplace_back(names[i], values[i]);
+  return object;
+}
+
 Json metrics_of(const RunSummary& run) {
   const auto& assessment = run.assessment;
   int64_t iterations = 0;
@@ -130,8 +139,14 @@ Json metrics_of(const RunSummary& run) {
   add_estimates(run.estimates(), metrics);
   for (const auto& errors : assessment.errors) {
     metrics[errors.against + "_rmse"] = errors.pooled;
-    for (size_t i = 0; i < errors.variables.size(); ++i)
-      metrics["rmse"][errors.against][errors.variables[i]] = errors.rmse[i];
+    auto names = errors.variables;
+    auto values = errors.rmse;
+    for (const auto& group : group_columns(errors.variables)) {
+      if (!group.is_long()) continue;
+      names.push_back(group.name);
+      values.push_back(pooled_rms(group, errors.rmse));
+    }
+    if (!names.empty()) metrics["rmse"][errors.against] = by_name(names, values);
   }
   auto by_node = nlohmann::json::object();
   for (const auto& [node, variable, model, persistence, physics_only, coverage] :
@@ -144,8 +159,8 @@ Json metrics_of(const RunSummary& run) {
     if (!node.empty()) by_node[node][variable] = figures;
   }
   if (!by_node.empty()) metrics["held_out_by_node"] = by_node;
-  for (size_t i = 0; i < assessment.relative_errors.size(); ++i)
-    metrics["relative_error"][assessment.columns[i]] = assessment.relative_errors[i];
+  if (!assessment.relative_errors.empty())
+    metrics["relative_error"] = by_name(assessment.columns, assessment.relative_errors);
   if (!assessment.method.empty())
     metrics["solver"] = {{"method", assessment.method}, {"steps", assessment.steps}};
   if (assessment.step_error) metrics["solver"]["step_error"] = *assessment.step_error;
@@ -170,14 +185,28 @@ std::vector<Estimate> RunSummary::estimates() const {
     members.push_back(to_tensor(values, {std::ssize(values)}));
   }
   auto combined = estimates_of(*models[0]);
-  for (int64_t i = 0; auto& estimate : combined) {
-    const auto values = at::stack(members).select(1, i);
-    estimate.value = values.mean().item<double>();
+  if (combined.empty()) return combined;
+  const auto means = to_vector(at::stack(members).mean(0));
+  const auto spreads = to_vector(at::stack(members).std(at::IntArrayRef{0}));
+  for (size_t i = 0; auto& estimate : combined) {
+    estimate.value = means[i];
     const bool blind = !trainings.empty() && std::isinf(trainings[0].estimates[i].standard_error);
-    estimate.standard_error = blind ? INFINITY : values.std().item<double>();
+    estimate.standard_error = blind ? INFINITY : spreads[i];
     ++i;
   }
   return combined;
+}
+
+std::vector<std::span<const Estimate>> group_estimates(const std::vector<Estimate>& estimates) {
+  std::vector<std::span<const Estimate>> groups;
+  for (auto first = estimates.begin(); first != estimates.end();) {
+    const auto end = std::find_if(first, estimates.end(), [&](const Estimate& other) {
+      return other.owner != first->owner || vector_name(other.name) != vector_name(first->name);
+    });
+    const auto length = std::cmp_greater(end - first, kLongestListedVector) ? end - first : 1;
+    for (; first != end; first += length) groups.emplace_back(first, first + length);
+  }
+  return groups;
 }
 
 RunFolder RunFolder::numbered(const std::string& stem) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct RunSummary {
   /// For an ensemble, the mean and the spread of its members' values.
   std::vector<Estimate> estimates() const;
 };
+
+/// The estimates by name and owner: one alone, or all the elements of a long vector.
+std::vector<std::span<const Estimate>> group_estimates(const std::vector<Estimate>& estimates);
 
 /// A folder of results. Every file in it is replaced in one step.
 class RunFolder {

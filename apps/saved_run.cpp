@@ -30,6 +30,13 @@ Config for_new_data(const RunFolder& folder, const std::vector<std::string>& ass
   return config;
 }
 
+/// What a trained network's output means is settled, so there is nothing to ask about it.
+Config as_trained(Config config) {
+  config.problem.physics.may_spread_networks = true;
+  if (auto& simulate = config.problem.data.simulate) simulate->physics.may_spread_networks = true;
+  return config;
+}
+
 }  // namespace
 
 Models make_models(const Problem& problem, const TrainOptions& options,
@@ -60,8 +67,8 @@ std::string member_name(size_t member, std::string_view part) {
 SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::string>& assignments,
                    const Execution& execution, const std::vector<std::filesystem::path>& data)
     : folder(trained_folder(path)),
-      config(data.empty() ? Config::load(folder.config(), assignments)
-                          : for_new_data(folder, assignments, data)),
+      config(as_trained(data.empty() ? Config::load(folder.config(), assignments)
+                          : for_new_data(folder, assignments, data))),
       problem(config.make_problem(execution)),
       models(make_models(
           problem, config.train,

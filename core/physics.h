@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 
 namespace odeon {
 
+struct Shapes;
+
 /// A state or a parameter.
 struct Quantity {
   std::string name;
@@ -16,11 +19,13 @@ struct Quantity {
   std::string description;
   std::vector<double> default_value;  ///< Empty if the configuration must give one.
   std::vector<std::string> labels;    ///< One for each element of a vector; none for a scalar.
-  bool any_size = false;              ///< A parameter that takes the size of its binding.
+  bool any_size = false;              ///< It takes the size of its binding.
   Place place;                        ///< Where it is declared, if in a file.
   std::string
       min;  ///< Formulas of parameters at which a state stops, unless `limits` replace them.
   std::string max;
+  /// A state whose column of `rhs` is kept at zero, and whose initial value is only a first guess.
+  bool algebraic = false;
 
   int64_t size() const { return labels.empty() ? 1 : std::ssize(labels); }
 };
@@ -70,6 +75,13 @@ class Physics {
   /// Tensors of the module's own that kernels take as arguments instead of constants. A product
   /// `at::linear(x, matrix)` with one of them is a loop, however large the matrix.
   virtual std::vector<Tensor> buffers() const { return {}; }
+
+  /// For physics whose sizes follow from its bindings: a copy for these `states`, which begin with
+  /// its own, and for these constants. Null if it serves as it is.
+  virtual std::shared_ptr<const Physics> shaped(const std::vector<Quantity>& /*states*/,
+                                                const Shapes& /*shapes*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace odeon

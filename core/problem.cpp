@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "odeon/core/data/calendar.h"
+#include "odeon/core/data/column_groups.h"
 #include "odeon/core/episodes/cutting.h"
+#include "odeon/core/episodes/observed_vectors.h"
 #include "odeon/core/episodes/plausibility.h"
 #include "odeon/core/episodes/readout.h"
 #include "odeon/core/solve/solver.h"
@@ -30,6 +32,30 @@ std::vector<Column*> column_bindings(ProblemOptions& options) {
     }
   }
   return columns;
+}
+
+/// The columns to read follow from the sizes of the system, and its calendar from what is read.
+/// Sizes are the same with any calendar.
+void expand_observed_vectors(ProblemOptions& options) {
+  if (options.data.observe.empty()) return;
+  size_observed_starts(options.data, options.physics);
+  auto physics = options.physics;
+  std::ranges::copy(calendar_bindings(make_clock({}, TimeUnit::Hours, std::nullopt)),
+                    std::back_inserter(physics.implied));
+  options.data.observe = observed_elements(System(std::move(physics)), options.data.observe);
+}
+
+void require_same_results(const System& system, const System& truth, const Place& place) {
+  auto names = system.state_names();
+  for (const auto& [name, binding] : system.options().outputs) names.push_back(name);
+  for (const auto& name : names) {
+    const auto size = system.definitions()[name].size;
+    const auto true_size = truth.definitions()[name].size;
+    place.require(size == true_size,
+                  "data.simulate cannot change a size, but it gives '{}' {} element(s) where "
+                  "'physics' gives it {}",
+                  name, true_size, size);
+  }
 }
 
 /// Reads the files, and adds to the options what they settle: the calendar, held inputs, and
@@ -202,9 +228,11 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
   const at::NoGradGuard no_gradients;
   auto& observations = problem.observations;
   if (observations.variables.empty()) {
-    const auto columns = problem.system->result_columns();
-    for (const auto& name : std::span(columns).first(problem.system->states()))
-      observations.variables.push_back({name});
+    for (const auto& name : problem.system->state_names()) {
+      const auto columns = problem.system->definitions()[name].column_names();
+      for (const auto& column : columns)
+        observations.variables.push_back({.name = column, .pooled = columns.size() > kLongestListedVector});
+    }
   }
   auto options = problem.solver;
   if (data.step) options = {.step = data.step, .place = options.place};
@@ -265,12 +293,14 @@ Problem::Problem(ProblemOptions options, const Execution& execution) : solver(op
   const auto& [physics, time, data, solver_options] = options;
   validate(time, data);
   validate(solver);
+  expand_observed_vectors(options);
   auto records = read_data(options);
   system = std::make_shared<const System>(physics);
   observations.variables = data.observe;
-  for (const auto& observed : data.observe)
-    const ColumnSelection known(*system, {observed.name}, observed.place);
-  if (data.simulate) true_system = std::make_shared<const System>(data.simulate->physics);
+  if (data.simulate) {
+    true_system = std::make_shared<const System>(data.simulate->physics);
+    require_same_results(*system, *true_system, data.place);
+  }
 
   settle_nodes(*system, data, records);
   auto cut = cut_episodes(records, *system, time, data);

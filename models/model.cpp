@@ -16,12 +16,6 @@ std::string child_name(std::string_view kind, std::string_view name) {
   return fmt::format("{}:{}", kind, name);
 }
 
-int64_t input_count(const System& system, const Definition& term) {
-  int64_t count = 0;
-  for (const auto need : term.needs) count += system.definitions().all[need].size;
-  return count;
-}
-
 /// Copies the stored rows of a value per node or episode to the rows of the same names.
 void restore_rows(const FittedValue& fit, const Tensor& stored,
                   const std::vector<std::string>& stored_names, bool whole, const Place& place) {
@@ -48,14 +42,15 @@ Model::Model(const Problem& problem, int64_t seed) : system_(problem.system) {
   const auto generator = make_generator(seed, 0);
   for (const auto* term : system_->bound<Network>()) {
     const auto& network = *term->binding.as<Network>();
+    const auto inputs = std::ssize(system_->input_columns(term->name));
     int64_t weights = 0;
-    for (auto before = input_count(*system_, *term); const auto width : network.layers.hidden)
+    for (auto before = inputs; const auto width : network.layers.hidden)
       weights += width * std::exchange(before, width);
     term->binding.place.require(weights <= kMostWeights,
                                 "a network has at most {} weights, and this has {}", kMostWeights,
                                 weights);
     const auto mlp =
-        std::make_shared<Mlp>(input_count(*system_, *term), term->size, network.layers, generator);
+        std::make_shared<Mlp>(inputs, term->is_each() ? 1 : term->size, network.layers, generator);
     mlp->scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
                        at::scalar_tensor(network.scale.value_or(1), at::kDouble));
     if (!network.clamp.empty()) mlp->bound_inputs();

@@ -10,6 +10,7 @@ namespace {
 
 void require_suitable(const System& system, const SurrogateOptions& options) {
   const auto& physics = system.options();
+  system.require_no_algebraic("a surrogate");
   options.place.require(
       options.horizon.value_or(0) > 0,
       "a surrogate needs a positive train.horizon, the time that one step of it spans");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "odeon/core/formula/functions.h"
 #include "odeon/models/ude.h"
 #include "odeon/trainers/data_loss.h"
 #include "odeon/trainers/scaling.h"
@@ -24,6 +25,15 @@ struct Candidate {
   std::string factor;
   double cost;
 };
+
+/// How many formulas a term needs: with `each`, one serves every element.
+int64_t formulas_of(const Definition& term) { return term.is_each() ? 1 : term.size; }
+
+/// The column, or with `each` the whole vector, that a candidate helps to explain.
+std::string explained_name(const Candidate& candidate) {
+  return candidate.term->is_each() ? candidate.term->name
+                                   : candidate.term->column_names()[candidate.element];
+}
 
 /// Adds the products of `inputs` from `first` on, times `product`, up to `degree` more factors.
 void add_products(std::span<const std::string> inputs, const std::string& product, int64_t used,
@@ -50,13 +60,14 @@ std::vector<Candidate> list_candidates(const System& system, const ExplainOption
     for (const auto need : term->needs) {
       auto input = system.definitions().all[need];
       input.labels.clear();
+      if (term->is_each()) input.size = 1;
       std::ranges::copy(input.column_names(), std::back_inserter(inputs));
     }
     std::vector<std::pair<std::string, double>> factors;
     add_products(inputs, "", 0, options.degree, factors);
     for (const auto& text : options.terms)
       factors.emplace_back("(" + Formula(text, {"--term"}).text() + ")", 1);
-    for (int64_t element = 0; element < term->size; ++element) {
+    for (int64_t element = 0; element < formulas_of(*term); ++element) {
       for (const auto& [factor, cost] : factors)
         candidates.push_back({term, element, factor, cost});
     }
@@ -81,15 +92,19 @@ class Explainer {
   }
 
   Explanation run() {
-    const auto factors = sample_factors();
+    const auto solution = model_.predict(training_.timeline, execution_);
+    require_success(*training_.timeline, solution.failures);
+    states_ = solution.states;
+    const auto factors = each_element(
+        [&](const Candidate&, int64_t from, int64_t to) { return sample_factors(from, to); });
     const auto learned = each_element([&](const Candidate& first, int64_t, int64_t) {
-      return evaluate_columns(model_, training_.timeline, states_,
-                              {first.term->column_names()[first.element]})
-          .squeeze(1);
+      return evaluate_columns(model_, training_.timeline, states_, {explained_name(first)})
+          .flatten();
     });
     size_t next = 0;
-    each_element([&](const Candidate&, int64_t from, int64_t to) {
-      return regress(factors.slice(1, from, to), learned[next++], from);
+    each_element([&](const Candidate&, int64_t from, int64_t) {
+      const auto element = next++;
+      return regress(factors[element], learned[element], from);
     });
     auto best = refit();
     for (int round = 0; round < kMostRounds && choose_again(); ++round) best = refit();
@@ -97,10 +112,10 @@ class Explainer {
     Explanation explanation{.network_rmse = rmse_of(model_), .formula_rmse = best.rmse};
     next = 0;
     each_element([&](const Candidate& first, int64_t from, int64_t to) {
-      const auto& values = learned[next++];
+      const auto& values = learned[next];
       const auto missed =
-          at::mv(factors.slice(1, from, to), fit_.coefficients.slice(0, from, to)) - values;
-      auto& term = explanation.terms.emplace_back(first.term->column_names()[first.element]);
+          at::mv(factors[next++], fit_.coefficients.slice(0, from, to)) - values;
+      auto& term = explanation.terms.emplace_back(explained_name(first));
       term.r_squared = 1 - (missed.square().mean() / values.var(false)).item<double>();
       for (auto i = from; i < to; ++i) {
         if (fit_.kept[i])
@@ -132,24 +147,24 @@ class Explainer {
     return results;
   }
 
-  /// Each candidate's factor along the trained model's trajectories, `[times, candidates]`.
-  Tensor sample_factors() {
-    const auto solution = model_.predict(training_.timeline, execution_);
-    require_success(*training_.timeline, solution.failures);
-    states_ = solution.states;
+  /// The factors of some candidates along the trained model's trajectories, `[times, candidates]`.
+  /// With `each`, a time has a row for every element.
+  Tensor sample_factors(int64_t from, int64_t to) const {
     const auto& definitions = model_.system()->definitions();
+    const auto& term = *candidates_[from].term;
+    const auto elements = term.is_each() ? term.size : 1;
     std::vector<Tensor> columns;
-    for (const auto& candidate : candidates_) {
+    for (const auto& candidate : std::span(candidates_).subspan(from, to - from)) {
       const auto value = Formula(candidate.factor)([&](const std::string& name) {
         if (!definitions.contains(name))
           Place{"--term"}.fail("unknown name '{}'; {}", name,
                                suggest(name, definitions.variable_names()));
         return evaluate_columns(model_, training_.timeline, states_,
-                                definitions[name].column_names());
+                                {name});
       });
-      require(value.isfinite().all().item<bool>() && (value.dim() == 0 || value.size(1) == 1),
+      require(value.isfinite().all().item<bool>() && (length_of(value) == 1 || length_of(value) == elements),
               "the term {} must be one finite number all along the data", candidate.factor);
-      columns.push_back(value.expand({states_.size(0), 1}));
+      columns.push_back(value.expand({states_.size(0), elements}).reshape({-1, 1}));
     }
     return at::cat(columns, 1);
   }
@@ -170,7 +185,7 @@ class Explainer {
     auto options = model_.system()->options();
     std::map<std::string, std::vector<std::string>> sums;
     for (size_t i = 0; const auto& candidate : candidates_) {
-      Numbers switches(candidate.term->size);
+      Numbers switches(formulas_of(*candidate.term));
       switches[candidate.element] = switched_on[i] ? 1 : 0;
       options.parameters.emplace_back(
           fmt::format("explain_c{}", i),

@@ -1,6 +1,9 @@
 #include "odeon/trainers/misfit.h"
 
 #include <algorithm>
+#include <map>
+
+#include "odeon/core/data/column_groups.h"
 
 namespace odeon {
 namespace {
@@ -16,6 +19,21 @@ Tensor transformed(const Tensor& values, const Tensor& logged) {
   return logged.defined() ? at::where(logged, at::where(logged, values, 1).log(), values) : values;
 }
 
+/// Otherwise an element that hardly moves, such as one at a boundary, would outweigh the rest.
+void pool_spreads(const Observations& observations, const Tensor& values,
+                  std::vector<double>& spreads) {
+  std::map<std::string, std::vector<int64_t>> vectors;
+  for (int64_t k = 0; const auto& variable : observations.variables) {
+    if (variable.pooled) vectors[vector_name(variable.name)].push_back(k);
+    ++k;
+  }
+  for (const auto& [name, columns] : vectors) {
+    const auto spread =
+        column_spreads(values.index_select(1, to_indices(columns)).view({-1, 1})).item<double>();
+    for (const auto k : columns) spreads[k] = spread;
+  }
+}
+
 }  // namespace
 
 Tensor column_spreads(const Tensor& values) {
@@ -26,8 +44,9 @@ Tensor column_spreads(const Tensor& values) {
 }
 
 Tensor observation_sigmas(const Observations& observations) {
-  auto sigmas =
-      to_vector(column_spreads(transformed(observations.values, logged_columns(observations))));
+  const auto values = transformed(observations.values, logged_columns(observations));
+  auto sigmas = to_vector(column_spreads(values));
+  pool_spreads(observations, values, sigmas);
   for (int64_t k = 0; const auto& variable : observations.variables) {
     const bool logged = variable.transform == Transform::Log;
     variable.place.require(!logged || !(observations.values.select(1, k) <= 0).any().item<bool>(),

@@ -1,8 +1,12 @@
 #include "odeon/trainers/scaling.h"
 
 #include <algorithm>
+#include <numbers>
+#include <numeric>
+#include <ranges>
 
-#include "odeon/core/episodes/readout.h"
+#include "odeon/core/data/column_groups.h"
+#include "odeon/core/episodes/plausibility.h"
 #include "odeon/trainers/misfit.h"
 
 namespace odeon {
@@ -11,6 +15,9 @@ namespace {
 constexpr int64_t kTypicalEpisodes = 256;
 /// Past the trained range by this share of its width, a network is guessing.
 constexpr double kExtrapolationMargin = 0.1;
+constexpr size_t kMostFindingsPerTerm = 8;
+/// A term with more outputs than this gets one scale for them all.
+constexpr int64_t kMostOwnScales = 64;
 
 Tensor rms_by_column(const Tensor& values) {
   return at::where(values.isfinite(), values, NAN).square().nanmean(0).sqrt().nan_to_num();
@@ -22,7 +29,7 @@ Tensor finite_range(const Tensor& values) {
 }
 
 bool is_clamped(const Network& network, const std::string& column) {
-  return std::ranges::contains(network.clamp, column.substr(0, column.find('[')));
+  return std::ranges::contains(network.clamp, vector_name(column));
 }
 
 Observations typical_observations(const Problem& problem, const Observations& observations) {
@@ -38,26 +45,71 @@ Observations typical_observations(const Problem& problem, const Observations& ob
   return all.gather(pieces);
 }
 
-/// How large a term must be to change some derivative by its usual size.
-Tensor term_scale(const System& system, const Definition& term, const TypicalPoints& typical) {
+/// Nudges of many elements at once, which do not cancel in a difference as equal ones would.
+Tensor random_signs(at::IntArrayRef shape) {
+  return 2 * at::randint(2, shape, make_generator(0, 0), at::kDouble) - 1;
+}
+
+/// For each state, how much its column of `rhs` changes as a term moves by 1 along `direction`.
+Tensor term_effect(const System& system, const Definition& term, const Point& point,
+                   const Tensor& direction) {
   const double offset = term.binding.as<Network>()->offset.value_or(0);
   const double nudge = 1e-4 * (offset == 0 ? 1 : std::abs(offset));
-  const auto resting = system.rhs(typical.point, {});
-  std::vector<double> scales;
-  for (int64_t i = 0; i < term.size; ++i) {
-    const Networks nudged{[&](const Definition& other, const Tensor& inputs) {
-      auto value = at::full({inputs.size(0), other.size},
-                            other.binding.as<Network>()->offset.value_or(0), at::kDouble);
-      if (&other == &term) value.select(1, i) += nudge;
-      return value;
-    }};
-    const auto effect = rms_by_column(system.rhs(typical.point, nudged) - resting) / nudge;
-    const auto scale = (typical.rate / effect).min().item<double>();
-    // A value that the module already has stays of its own order.
-    scales.push_back(offset != 0 ? std::min(scale, std::abs(offset))
-                                 : (std::isfinite(scale) ? scale : 1));
+  const Networks nudged{[&](const Definition& other, const Tensor& inputs) {
+    const auto value = at::full({inputs.size(0), other.is_each() ? 1 : other.size},
+                                other.binding.as<Network>()->offset.value_or(0), at::kDouble);
+    return &other == &term ? value + nudge * direction : value;
+  }};
+  return rms_by_column(system.rhs(point, nudged) - system.rhs(point, {})) / nudge;
+}
+
+/// One scale for all elements of a term, from each state's elements together.
+double pooled_scale(const System& system, const Definition& term, const TypicalPoints& typical) {
+  const auto rows = typical.point.state.size(0);
+  const auto direction = random_signs({rows, term.size}).view({-1, term.is_each() ? 1 : term.size});
+  const auto effects = to_vector(term_effect(system, term, typical.point, direction).square());
+  // A smooth profile all but cancels a stencil, so the known physics alone can be far too slow.
+  const auto rates = to_vector(at::maximum(typical.rate, typical.least_rate).square());
+  double scale = INFINITY;
+  for (const auto& quantity : system.info().states) {
+    const auto& state = system.definitions()[quantity.name];
+    const auto total = [&](const std::vector<double>& squares) {
+      const auto first = squares.begin() + state.offset;
+      return std::accumulate(first, first + state.size, 0.0);
+    };
+    scale = std::min(scale, std::sqrt(total(rates) / total(effects)));
   }
+  return scale;
+}
+
+/// How large a term must be to change some derivative by its usual size.
+Tensor term_scale(const System& system, const Definition& term, const TypicalPoints& typical) {
+  std::vector<double> scales;
+  if (term.is_each() || term.size > kMostOwnScales) {
+    scales.push_back(pooled_scale(system, term, typical));
+  } else {
+    for (const auto& direction : at::eye(term.size, at::kDouble).unbind()) {
+      const auto effect = term_effect(system, term, typical.point, direction);
+      scales.push_back((typical.rate / effect).min().item<double>());
+    }
+  }
+  // A value that the module already has stays of its own order.
+  const double offset = term.binding.as<Network>()->offset.value_or(0);
+  for (auto& scale : scales)
+    scale = offset != 0 ? std::min(scale, std::abs(offset)) : (std::isfinite(scale) ? scale : 1);
   return to_tensor(scales);
+}
+
+/// Puts into `rate` how much each algebraic equation changes as its variables move by their spread.
+void size_algebraic_equations(const System& system, TypicalPoints& typical) {
+  constexpr double kNudge = 1e-4;
+  const auto columns = to_indices(system.algebraic());
+  auto moved = typical.point;
+  const auto steps = kNudge * typical.spread * random_signs(moved.state.sizes());
+  moved.state = moved.state.index_add(1, columns, steps.index_select(1, columns));
+  const auto change = rms_by_column(system.rhs(moved, {}) - system.rhs(typical.point, {})) / kNudge;
+  typical.rate.index_copy_(0, columns, at::where(change > 0, change, 1).index_select(0, columns));
+  typical.least_rate.index_fill_(0, columns, 0);
 }
 
 }  // namespace
@@ -78,13 +130,7 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
   const EpisodeInputs episode_inputs(problem.system, sample.timeline);
   point = episode_inputs.points(owners, sample.timeline->times);
   point.fitted = episode_inputs.fitted_starts().index_select(0, to_indices(owners));
-  point.state = at::full({std::ssize(owners), system.states()}, NAN, at::kDouble);
-  for (int64_t k = 0; const auto& name : sample.names()) {
-    const auto position = ColumnSelection(system, {name}).positions.item<int64_t>();
-    if (position < system.states())
-      point.state.select(1, position).copy_(sample.values.select(1, k));
-    ++k;
-  }
+  point.state = observed_states(sample, system);
   if (const auto unobserved = point.state.isnan().all(0); unobserved.any().item<bool>()) {
     const Solver solver(problem.system, {}, problem.solver, execution.in(Precision::Float64),
                         sample.timeline);
@@ -102,6 +148,9 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
   const auto span = (point.time.max() - point.time.min()).item<double>();
   rate = at::where(known > 0.01 * seen, known,
                    at::where(seen > 0, seen, spread / (span > 0 ? span : 1)));
+  // Wirtinger's inequality: half a cosine is the slowest way to a given spread.
+  least_rate = at::minimum(seen, std::numbers::pi * spread / (span > 0 ? span : 1));
+  if (!system.algebraic().empty()) size_algebraic_equations(system, *this);
 }
 
 void scale_terms(const Model& model, const TypicalPoints& typical) {
@@ -110,13 +159,14 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
     auto& mlp = *model.terms().at(term->name);
     if (!mlp.trained_range.isnan().any().item<bool>()) continue;
     const auto& network = *term->binding.as<Network>();
-    const auto inputs = system.values(network.inputs, typical.point, {});
+    const auto inputs = system.network_inputs(*term, system.values(network.inputs, typical.point, {}));
     mlp.scale_inputs(inputs.nanmean(0).nan_to_num(), column_spreads(inputs));
-
-    for (int64_t i = 0; const auto& column : system.input_columns(term->name)) {
-      if (is_clamped(network, column))
-        mlp.input_bounds.select(1, i).copy_(finite_range(inputs).select(1, i));
-      ++i;
+    if (!network.clamp.empty()) {
+      std::vector<int64_t> clamped;
+      for (const auto& column : system.input_columns(term->name))
+        clamped.push_back(is_clamped(network, column) ? 1 : 0);
+      mlp.input_bounds.copy_(
+          at::where(to_indices(clamped) == 1, finite_range(inputs), mlp.input_bounds));
     }
     if (!network.scale)
       mlp.scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
@@ -126,7 +176,10 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
 
 Tensor term_inputs(const Model& model, const std::string& term,
                    const std::shared_ptr<const Timeline>& timeline, const Tensor& states) {
-  return evaluate_columns(model, timeline, states, model.system()->input_columns(term));
+  const auto& definition = model.system()->definitions()[term];
+  return model.system()->network_inputs(
+      definition,
+      evaluate_columns(model, timeline, states, definition.binding.as<Network>()->inputs));
 }
 
 void record_trained_ranges(const Model& model, const std::shared_ptr<const Timeline>& timeline,
@@ -147,15 +200,21 @@ std::vector<std::string> find_extrapolation(const Model& model,
   std::vector<std::string> findings;
   for (const auto& [name, mlp] : model.terms()) {
     const auto inputs = term_inputs(model, name, timeline, states);
-    for (int64_t i = 0; const auto& input : model.system()->input_columns(name)) {
-      const auto trained = to_vector(mlp->trained_range.select(1, i));
-      const auto met = inputs.select(1, i++);
-      const double margin =
-          kExtrapolationMargin * (trained[1] - trained[0]) + 1e-9 * std::abs(trained[1]);
-      const auto outside = ((met < trained[0] - margin) | (met > trained[1] + margin)).nonzero();
-      if (outside.numel() == 0 ||
-          is_clamped(*model.system()->definitions()[name].binding.as<Network>(), input))
-        continue;
+    const auto& term = model.system()->definitions()[name];
+    const auto range = mlp->trained_range.to(inputs.device());
+    const auto margin = kExtrapolationMargin * (range[1] - range[0]) + 1e-9 * range[1].abs();
+    const auto is_outside = (inputs < range[0] - margin) | (inputs > range[1] + margin);
+    const auto strays = to_vector(is_outside.any(0));
+    const auto columns = model.system()->input_columns(name);
+    const auto is_finding = [&](int64_t i) {
+      return strays[i] != 0 && !is_clamped(*term.binding.as<Network>(), columns[i]);
+    };
+    for (const auto i : std::views::iota(int64_t{0}, std::ssize(columns)) |
+                            std::views::filter(is_finding) | std::views::take(kMostFindingsPerTerm)) {
+      const auto& input = columns[i];
+      const auto trained = to_vector(range.select(1, i));
+      const auto met = inputs.select(1, i);
+      const auto outside = is_outside.select(1, i).reshape({states.size(0), -1}).any(1).nonzero();
       const auto known = met.masked_select(~met.isnan());
       findings.push_back(fmt::format(
           "the network for '{}' is extrapolating, first at t = {:g}: it was trained on {} from "

@@ -14,13 +14,17 @@ struct TypicalPoints {
   Point point;
   Tensor centre;  ///< `[states]`
   Tensor spread;
-  Tensor rate;  ///< The usual size of each state's derivative.
+  /// The usual size of each state's derivative. For an algebraic variable, how much its equation
+  /// changes as the variable moves by its spread.
+  Tensor rate;
+  Tensor least_rate;  ///< What each state needs to move as far as it does, however noisy its data.
 };
 
 /// Normalises the inputs of each learned term that has not been trained, and sizes its output.
 void scale_terms(const Model& model, const TypicalPoints& typical);
 
-/// The inputs of a learned term, `[times, inputs]`, from the states at a timeline's times.
+/// The inputs of a learned term, `[times, inputs]`, from the states at a timeline's times. With
+/// `each`, a time has a row for every element.
 Tensor term_inputs(const Model& model, const std::string& term,
                    const std::shared_ptr<const Timeline>& timeline, const Tensor& states);
 

@@ -18,10 +18,11 @@ int64_t count_swings(const Observations& observations, int64_t episode) {
   const auto& first = observations.timeline->first_sample;
   const auto values = observations.values.slice(0, first[episode], first[episode + 1]);
   int64_t most = 0;
-  for (const auto& column : ((values - values.nanmean(0)) / column_spreads(values)).unbind(1)) {
+  const auto by_variable = to_vector(((values - values.nanmean(0)) / column_spreads(values)).t());
+  for (int64_t k = 0; k < values.size(1); ++k) {
     int64_t swings = 0;
     double side = 0;
-    for (const double value : to_vector(column)) {
+    for (const double value : std::span(by_variable).subspan(k * values.size(0), values.size(0))) {
       if (std::abs(value) > 0.5 && value * std::exchange(side, value) < 0) ++swings;
     }
     most = std::max(most, swings);
@@ -29,11 +30,17 @@ int64_t count_swings(const Observations& observations, int64_t episode) {
   return most;
 }
 
+/// For each sample, whether a segment could start there. Algebraic variables follow from the rest.
+Tensor complete_samples(const Tensor& states, const System& system) {
+  return (~states.isnan()).index_fill_(1, to_indices(system.algebraic()), true).all(1);
+}
+
 }  // namespace
 
 Observations cut_into_segments(const Observations& observations, const System& system,
                                int64_t length) {
   const auto states = observed_states(observations, system);
+  const auto is_complete = to_vector(complete_samples(states, system));
   std::vector<Observations::Piece> pieces;
   for (int64_t n = 0; n < observations.timeline->size(); ++n) {
     const auto whole = observations.piece(n);
@@ -43,7 +50,7 @@ Observations cut_into_segments(const Observations& observations, const System& s
       const std::span state(states.const_data_ptr<double>() + sample * system.states(),
                             system.states());
       if (std::ssize(pieces.back().samples) < length ||
-          std::ranges::any_of(state, [](double y) { return std::isnan(y); }))
+          is_complete[sample] == 0)
         continue;
       auto& next = pieces.emplace_back(whole.episode).episode;
       next.start = observations.timeline->times[sample];
@@ -67,12 +74,12 @@ std::vector<WarmUp> plan_warm_ups(const Observations& observations, const System
   const auto longest = std::ranges::max(episodes, {}, size_of);
   const auto samples = size_of(longest);
   const bool shoots =
-      (~observed_states(observations, system).isnan()).all(1).sum().item<int64_t>() * 2 >
+      complete_samples(observed_states(observations, system), system).sum().item<int64_t>() * 2 >
       observations.values.size(0);
   if (!first_length) {
     const auto swings = count_swings(observations, longest);
     // One state cannot oscillate by itself, only follow its inputs.
-    const bool oscillates = system.states() > 1 && swings >= 2;
+    const bool oscillates = system.states() - std::ssize(system.algebraic()) > 1 && swings >= 2;
     if (!needed && !oscillates && samples <= kLongRecord) return {};
     first_length = std::max<int64_t>(
         shoots ? 2 : 8, samples / std::max<int64_t>(shoots ? 4 * swings : swings, shoots ? 16 : 4));

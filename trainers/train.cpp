@@ -11,6 +11,7 @@ void require_trainable(const Model& model, const Problem& problem, const TrainOp
   const auto& physics = problem.system->options();
   physics.place.require(model.as<Ude>() != nullptr || physics.is_smooth(),
                         "a PINN cannot follow limits or events; use train.method: ude");
+  if (model.as<Ude>() == nullptr) problem.system->require_no_algebraic("a PINN");
   const bool has_unknowns = !model.terms().empty() || !model.fits().empty();
   options.place.require(
       !has_unknowns || std::ranges::contains(problem.observations.roles, Role::Train),

@@ -2,11 +2,14 @@
 
 #include <ranges>
 
+#include "odeon/core/data/column_groups.h"
+
 namespace odeon {
 namespace {
 
 constexpr size_t kMostTableRows = 300;
 constexpr size_t kMostCurveInputs = 3;
+constexpr size_t kMostFittedVectors = 8;
 
 std::string cell_of(double value, int digits = 3) {
   return std::isnan(value) ? "" : fmt::format("{:.{}g}", value, digits);
@@ -37,7 +40,7 @@ std::vector<Table> finding_tables(const RunSummary& run) {
   const auto estimates = run.estimates();
   for (const auto& [name, owner, value, error] : estimates | std::views::take(kMostTableRows)) {
     const auto& definitions = run.problem.system->definitions();
-    const auto plain = name.substr(0, name.find('['));
+    const auto plain = vector_name(name);
     const auto* fit = definitions[definitions[plain].home == System::Home::State
                                       ? with_role(System::Role::Initial, plain)
                                       : plain]
@@ -54,6 +57,35 @@ std::vector<Table> finding_tables(const RunSummary& run) {
   }
   keep_table(fitted, estimates.size(), tables);
   return tables;
+}
+
+std::vector<Figure> fitted_vectors(const RunSummary& run) {
+  std::vector<Figure> figures;
+  const auto estimates = run.estimates();
+  for (const auto elements : group_estimates(estimates)) {
+    if (elements.size() == 1 || figures.size() == kMostFittedVectors) continue;
+    Curve values{"fitted"};
+    Curve band{"95 % interval", Curve::Style::Band};
+    for (const auto& element : elements) {
+      values.x.push_back(static_cast<double>(values.x.size()));
+      values.y.push_back(element.value);
+      if (!std::isfinite(element.standard_error)) continue;
+      band.x.push_back(values.x.back());
+      band.y.push_back(element.value - 1.96 * element.standard_error);
+    }
+    for (auto i = band.x.size(); i-- > 0;) {
+      const auto& element = elements[static_cast<size_t>(band.x[i])];
+      band.x.push_back(band.x[i]);
+      band.y.push_back(element.value + 1.96 * element.standard_error);
+    }
+    const auto name = vector_name(elements[0].name);
+    const auto& owner = elements[0].owner;
+    auto& figure = figures.emplace_back(
+        fmt::format("Fitted {}{}", name, owner.empty() ? "" : " of " + owner), "element", name);
+    figure.curves.push_back(std::move(values));
+    if (!band.x.empty()) figure.curves.push_back(std::move(band));
+  }
+  return figures;
 }
 
 std::vector<Figure> learned_curves(const Model& model) {
@@ -73,8 +105,9 @@ std::vector<Figure> learned_curves(const Model& model) {
                                            inputs.size() > 1 ? ", other inputs at mid-range" : ""),
                                input, term);
       const auto values = network->forward(points);
-      for (int64_t k = 0; const auto& column : model.system()->definitions()[term].column_names() |
-                                                   std::views::take(8)) {
+      const auto& definition = model.system()->definitions()[term];
+      const auto columns = definition.is_each() ? std::vector{term} : definition.column_names();
+      for (int64_t k = 0; const auto& column : columns | std::views::take(kLongestListedVector)) {
         figure.curves.push_back({column, Curve::Style::Line, k, x, to_vector(values.select(1, k))});
         ++k;
       }

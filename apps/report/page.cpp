@@ -70,7 +70,7 @@ std::string Page::html() const {
          {"marks", figure.marks},
          {"logarithmic", figure.logarithmic},
          {"field",
-          {{"x", figure.field.x}, {"y", figure.field.y}, {"values", figure.field.values}}}});
+          {{"x", figure.field.x}, {"y", figure.field.y}, {"values", figure.field.values}, {"signed", figure.field.is_signed}, {"range", figure.field.range}}}});
   }
   // Without '<', no name can end the script that holds the data.
   std::string data;

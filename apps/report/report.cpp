@@ -1,12 +1,16 @@
 #include "odeon/apps/report/report.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <set>
 #include <utility>
 
 #include "odeon/apps/console.h"
 #include "odeon/apps/report/findings.h"
+#include "odeon/apps/report/space_time.h"
+#include "odeon/core/data/column_groups.h"
+#include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/scaling.h"
 
 namespace odeon {
@@ -48,6 +52,8 @@ class Reporter {
         system_(*problem_.system),
         assessment_(run.assessment),
         outputs_(*problem_.outputs),
+        groups_(group_columns(assessment_.columns)),
+        observed_groups_(group_columns(problem_.observations.names())),
         shown_(choose_episodes(problem_)),
         stop_times_(assessment_.stop_times(outputs_.size())),
         page_{run.title, summary_rows(run), assessment_.warnings} {}
@@ -55,13 +61,14 @@ class Reporter {
   std::string html() {
     const at::NoGradGuard no_gradients;
     describe_selection();
-    for (int64_t i = 0; i < std::ssize(assessment_.columns) && std::cmp_less(i, kShownColumns); ++i)
-      draw_column(i);
+    for (const auto& group : groups_ | std::views::take(kShownColumns))
+      group.is_long() ? draw_vector(group) : draw_column(group.columns[0]);
     draw_errors();
     draw_loss();
     draw_inputs();
     draw_learned_terms();
     std::ranges::move(learned_curves(*run_.models[0]), std::back_inserter(page_.figures));
+    std::ranges::move(fitted_vectors(run_), std::back_inserter(page_.figures));
     draw_spread();
     page_.tables = finding_tables(run_);
     return page_.html();
@@ -75,12 +82,14 @@ class Reporter {
     for (const auto& note : problem_.notes) page_.rows.emplace_back("data", note);
     size_t episodes = 0;
     for (const auto& [node, own] : shown_) episodes += own.size();
-    if (std::cmp_less(episodes, outputs_.size()) || assessment_.columns.size() > kShownColumns) {
+    if (std::cmp_less(episodes, outputs_.size()) || groups_.size() > kShownColumns) {
+      size_t columns = 0;
+      for (const auto& group : groups_ | std::views::take(kShownColumns)) columns += group.columns.size();
       page_.rows.emplace_back(
           "drawn",
           fmt::format("{} of {} episodes and {} of {} columns; prediction.csv has them all",
                       episodes, outputs_.size(),
-                      std::min(assessment_.columns.size(), kShownColumns),
+                      columns,
                       assessment_.columns.size()));
     }
     if (!assessment_.failures.empty()) page_.warnings.push_back(assessment_.failures);
@@ -89,7 +98,7 @@ class Reporter {
   std::string label_of(const std::string& column) const {
     for (const auto* quantities : {&system_.info().states, &system_.info().parameters}) {
       const auto found =
-          std::ranges::find(*quantities, column.substr(0, column.find('[')), &Quantity::name);
+          std::ranges::find(*quantities, vector_name(column), &Quantity::name);
       if (found != quantities->end() && !found->unit.empty())
         return fmt::format("{} ({})", column, found->unit);
     }
@@ -168,25 +177,96 @@ class Reporter {
     if (problem_.training_end) draw("Forecast of " + column, kAlways);
   }
 
+  /// Adds a picture of the first shown episode, from `[times of timeline, elements]`.
+  Field& add_picture(const std::string& title, const std::string& vector, const Timeline& timeline,
+                     const Tensor& values, std::vector<int64_t> elements = {}) {
+    const auto episode = shown_.begin()->second[0];
+    auto times = timeline.times_of(episode);
+    times = {times.begin(), std::ranges::upper_bound(times, stop_times_[episode])};
+    if (elements.empty()) {
+      elements.resize(values.size(1));
+      std::iota(elements.begin(), elements.end(), 0);
+    }
+    auto& figure = over_time(
+        outputs_.size() > 1 ? fmt::format("{}, in {}", title, outputs_.describe(episode)) : title,
+        vector);
+    figure.y_label = "element of " + figure.y_label;
+    return figure.field = space_time(
+               times, elements, values.narrow(0, timeline.first_sample[episode], std::ssize(times)));
+  }
+
+  /// A picture of some observed elements, from `[samples, observed variables]`.
+  Field& add_observed_picture(const std::string& title, const ColumnGroup& group,
+                              const Tensor& values) {
+    const auto& observations = problem_.observations;
+    std::vector<std::string> names;
+    for (const auto k : group.columns) names.push_back(observations.variables[k].name);
+    const auto first = ColumnSelection(system_, {group.name}).positions[0];
+    const auto [elements, order] = (ColumnSelection(system_, names).positions - first).sort();
+    const auto* element = elements.const_data_ptr<int64_t>();
+    return add_picture(title, group.name, *observations.timeline,
+                       values.index_select(1, to_indices(group.columns).index_select(0, order)),
+                       {element, element + elements.numel()});
+  }
+
+  /// Gives the latest two pictures the same colours for the same values.
+  void share_colours() {
+    std::vector<double> range{INFINITY, -INFINITY};
+    const auto pictures = std::span(page_.figures).last(2);
+    for (const auto& picture : pictures) {
+      for (const double value : picture.field.values)
+        range = {std::min(range[0], value), std::max(range[1], value)};
+    }
+    for (auto& picture : pictures) {
+      if (range[0] < range[1]) picture.field.range = range;
+    }
+  }
+
+  void draw_vector(const ColumnGroup& group) {
+    const auto own = [&](const Tensor& all) { return all.index_select(1, to_indices(group.columns)); };
+    add_picture(run_.trainings.empty() ? group.name : "Fit of " + group.name, group.name, outputs_,
+                own(assessment_.values));
+    size_t sensors = 0;
+    for (const auto& observed : observed_groups_) {
+      if (vector_name(observed.name) != group.name) continue;
+      if (observed.is_long()) {
+        add_observed_picture("Observed " + group.name, observed, problem_.observations.values);
+        share_colours();
+      } else if (sensors++ < kShownColumns) {
+        const auto& columns = assessment_.columns;
+        draw_column(std::ranges::find(columns, observed.name) - columns.begin());
+      }
+    }
+  }
+
   void draw_errors() {
     const auto& observations = problem_.observations;
     if (assessment_.reference.defined()) {
-      for (int64_t i = 0;
-           const auto& column : assessment_.columns | std::views::take(kShownColumns)) {
-        over_time(fmt::format("Error of {}: model minus {}", column, assessment_.reference_name),
-                  column);
-        add_curves("", Style::Line, outputs_,
-                   assessment_.values.select(1, i) - assessment_.reference.select(1, i));
-        ++i;
+      for (const auto& group : groups_ | std::views::take(kShownColumns)) {
+        const auto title =
+            fmt::format("Error of {}: model minus {}", group.name, assessment_.reference_name);
+        const auto columns = to_indices(group.columns);
+        const auto errors = assessment_.values.index_select(1, columns) -
+                            assessment_.reference.index_select(1, columns);
+        if (group.is_long()) {
+          add_picture(title, group.name, outputs_, errors).is_signed = true;
+        } else {
+          over_time(title, group.name);
+          add_curves("", Style::Line, outputs_, errors.squeeze(1));
+        }
       }
       return;
     }
     if (observations.empty()) return;
-    for (int64_t k = 0;
-         const auto& variable : observations.variables | std::views::take(kShownColumns)) {
-      const auto misses = assessment_.misses.select(1, k++);
-      over_time(fmt::format("Error of {}: model minus observed", variable.name), variable.name);
-      add_curves("", Style::Points, *observations.timeline, misses);
+    for (const auto& variable : observed_groups_ | std::views::take(kShownColumns)) {
+      const auto misses = assessment_.misses.index_select(1, to_indices(variable.columns));
+      const auto title = fmt::format("Error of {}: model minus observed", variable.name);
+      if (variable.is_long()) {
+        add_observed_picture(title, variable, assessment_.misses).is_signed = true;
+      } else {
+        over_time(title, variable.name);
+        add_curves("", Style::Points, *observations.timeline, misses.squeeze(1));
+      }
       if (std::cmp_greater(outputs_.size(), kShownEpisodes * problem_.nodes()))
         draw_episode_errors(variable.name, misses);
     }
@@ -203,7 +283,7 @@ class Reporter {
               .first->second;
       curve.x.push_back(timeline.episodes[n].start);
       curve.y.push_back(
-          column_rms(misses.slice(0, timeline.first_sample[n], timeline.first_sample[n + 1]))[0]);
+          column_rms(misses.slice(0, timeline.first_sample[n], timeline.first_sample[n + 1]).reshape({-1, 1}))[0]);
     }
     auto& figure = over_time(fmt::format("RMSE of {} in each episode", name), name);
     for (auto& [role, curve] : curves) figure.curves.push_back(std::move(curve));
@@ -255,7 +335,8 @@ class Reporter {
       if (definition.home == System::Home::Input ||
           (read_by_module && depends(System::Home::Time) && !depends(System::Home::State) &&
            !depends(System::Home::Computed))) {
-        std::ranges::copy(definition.column_names(), std::back_inserter(columns));
+        for (const auto& group : group_columns(definition.column_names()))
+          columns.push_back(group.name);
       }
     }
     columns.resize(std::min(columns.size(), kShownColumns));
@@ -268,6 +349,10 @@ class Reporter {
       const auto input = evaluate_columns(*run_.models[0], timeline,
                                           values.narrow(1, 0, system_.states()), {column})
                              .squeeze(1);
+      if (input.dim() > 1) {
+        add_picture("Input: " + column, column, *timeline, input);
+        continue;
+      }
       over_time("Input: " + column, column, training_span());
       add_curves("", Style::Line, *timeline, input);
       if (options_.zoom.empty()) continue;
@@ -278,18 +363,35 @@ class Reporter {
     }
   }
 
+  /// What stood for a term when the data were simulated, or undefined.
+  Tensor true_term(const Definition& term) const {
+    if (!problem_.true_system) return {};
+    const auto truth = problem_.true_columns({term.name});
+    return truth.size(1) == 1 || truth.size(1) == term.size ? truth.expand({-1, term.size}) : Tensor();
+  }
+
   void draw_learned_terms() {
     const auto [timeline, values] = shown_part(assessment_.values);
     for (const auto* term : system_.bound<Network>()) {
-      for (const auto& column : term->column_names() | std::views::take(kShownColumns)) {
+      if (std::cmp_greater(term->size, kLongestListedVector)) {
+        add_picture("Learned term: " + term->name, term->name, *timeline,
+                    evaluate_columns(*run_.models[0], timeline,
+                                     values.narrow(1, 0, system_.states()), {term->name}));
+        if (const auto truth = true_term(*term); truth.defined()) {
+          add_picture("True term: " + term->name, term->name, outputs_, truth);
+          share_colours();
+        }
+        continue;
+      }
+      const auto truth = true_term(*term);
+      const auto columns = term->column_names();
+      for (int64_t i = 0; const auto& column : columns | std::views::take(kShownColumns)) {
         over_time("Learned term: " + column, column);
         add_curves("learned", Style::Line, *timeline,
                    evaluate_columns(*run_.models[0], timeline,
                                     values.narrow(1, 0, system_.states()), {column})
                        .squeeze(1));
-        if (problem_.true_system)
-          add_curves("truth", Style::Reference, outputs_,
-                     problem_.true_columns({column}).squeeze(1));
+        if (truth.defined()) add_curves("truth", Style::Reference, outputs_, truth.select(1, i++));
       }
     }
   }
@@ -320,6 +422,8 @@ class Reporter {
   const System& system_;
   const Assessment& assessment_;
   const Timeline& outputs_;
+  std::vector<ColumnGroup> groups_;
+  std::vector<ColumnGroup> observed_groups_;
   std::map<int64_t, std::vector<int64_t>> shown_;
   std::vector<double> stop_times_;
   Page page_;

@@ -6,7 +6,10 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <fstream>
 #include <optional>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "odeon/core/files.h"
@@ -57,15 +60,33 @@ bool is_missing(std::string_view cell) {
   return std::ranges::contains(kWords, lower_case(cell));
 }
 
+/// The positions of names, by their spelling in lower case.
+using NameIndex = std::unordered_map<std::string, std::vector<size_t>>;
+
+NameIndex index_names(const std::vector<std::string>& names) {
+  NameIndex index;
+  for (size_t i = 0; const auto& name : names) index[lower_case(name)].push_back(i++);
+  return index;
+}
+
 /// The positions of `column` in `header`; letter case counts only if it tells columns apart.
-std::vector<size_t> matches(const std::vector<std::string>& header, const std::string& column) {
-  const bool exact = std::ranges::contains(header, column);
-  std::vector<size_t> found;
-  for (size_t i = 0; i < header.size(); ++i) {
-    if (exact ? header[i] == column : lower_case(header[i]) == lower_case(column))
-      found.push_back(i);
+std::vector<size_t> matches(const std::vector<std::string>& header, const NameIndex& index,
+                            const std::string& column) {
+  const auto alike = index.find(lower_case(column));
+  if (alike == index.end()) return {};
+  auto exact = alike->second;
+  std::erase_if(exact, [&](size_t i) { return header[i] != column; });
+  return exact.empty() ? alike->second : exact;
+}
+
+/// How many of the `wanted` names a row has.
+size_t count_matches(const std::vector<std::string>& row, const NameIndex& wanted) {
+  std::unordered_set<size_t> found;
+  for (const auto& cell : row) {
+    if (const auto alike = wanted.find(lower_case(cell)); alike != wanted.end())
+      found.insert(alike->second.begin(), alike->second.end());
   }
-  return found;
+  return found.size();
 }
 
 }  // namespace
@@ -80,8 +101,9 @@ CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> col
   const auto header_place = at_line(find_header(columns, cursor));
   const auto most_rows = std::ranges::count(text_, '\n') + 1;
   std::vector<std::pair<size_t, std::vector<std::string_view>*>> kept;
+  const auto index = index_names(header_);
   for (size_t i = 0; const auto& column : columns) {
-    const auto found = matches(header_, column);
+    const auto found = matches(header_, index, column);
     if (i++ < required && found.empty())
       header_place.fail("no column is called '{}'; {}", column, suggest(column, header_));
     header_place.require(found.size() <= 1, "{} columns are called '{}'", found.size(), column);
@@ -149,6 +171,7 @@ size_t CsvFile::find_header(const std::vector<std::string>& columns, Cursor& cur
   Cursor after_best;
   size_t best_line = 1;
   std::vector<std::string_view> row;
+  const auto wanted = index_names(columns);
   for (const char separator : {',', ';', '\t', '|'}) {
     for (auto next = cursor; next.position < text_.size() && next.line <= kLastHeaderLine;) {
       const auto line = next.line;
@@ -156,10 +179,7 @@ size_t CsvFile::find_header(const std::vector<std::string>& columns, Cursor& cur
       while (!row.empty() && row.back().empty()) row.pop_back();
       std::vector<std::string> header;
       std::ranges::transform(row, std::back_inserter(header), csv_text);
-      const std::pair<size_t, size_t> score(
-          std::ranges::count_if(columns,
-                                [&](auto& name) { return !matches(header, name).empty(); }),
-          header.size());
+      const std::pair score(count_matches(header, wanted), header.size());
       if (score <= best_score) continue;
       std::tie(best, best_score, after_best, best_line, separator_) =
           std::tuple(header, score, next, line, separator);
@@ -187,9 +207,13 @@ DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) c
     return shown->second;
   };
   mark = decisive(column);
-  for (auto other = cells_.begin(); mark == DecimalMark::Auto && other != cells_.end(); ++other)
-    mark = decisive(other->first);
   if (mark != DecimalMark::Auto) return mark;
+  if (!any_mark_) {
+    for (auto other = cells_.begin(); mark == DecimalMark::Auto && other != cells_.end(); ++other)
+      mark = decisive(other->first);
+    any_mark_ = mark;
+  }
+  if (*any_mark_ != DecimalMark::Auto) return *any_mark_;
   for (size_t row = 0; const auto cell : cells(column)) {
     // Those who write 1.200 for twelve hundred do not part their cells by commas.
     const auto sign = cell.find_first_of(separator_ == ',' ? "," : ",.");
@@ -225,6 +249,26 @@ bool CsvFile::is_numeric(const std::string& column) const {
   const auto first = std::ranges::find_if_not(cells(column), is_missing);
   return first == cells(column).end() || marked_number(*first, DecimalMark::Point) ||
          marked_number(*first, DecimalMark::Comma);
+}
+
+int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector) {
+  if (!std::filesystem::is_regular_file(path)) return 0;
+  const auto prefix = lower_case(vector) + '[';
+  std::ifstream file(path);
+  std::string line;
+  for (size_t number = 0; number < kLastHeaderLine && std::getline(file, line); ++number) {
+    std::unordered_set<std::string_view> cells;
+    line = lower_case(line);
+    for (size_t from = 0, to = 0; from < line.size(); from = to + 1) {
+      to = std::min(line.find_first_of(",;\t|\"\r", from), line.size());
+      const auto cell = trimmed(std::string_view(line).substr(from, to - from));
+      if (cell.starts_with(prefix)) cells.insert(cell);
+    }
+    int64_t count = 0;
+    while (cells.contains(fmt::format("{}{}]", prefix, count))) ++count;
+    if (count > 0) return count;
+  }
+  return 0;
 }
 
 std::string csv_text(std::string_view cell) {

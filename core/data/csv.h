@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -63,9 +64,13 @@ class CsvFile {
   char separator_ = ',';
   std::vector<std::string> header_;
   mutable std::map<std::string, DecimalMark> shown_marks_;
+  mutable std::optional<DecimalMark> any_mark_;  ///< That of the first column which shows one.
   std::vector<size_t> lines_;
   std::map<std::string, std::vector<std::string_view>> cells_;
 };
+
+/// How many of the columns `vector[0]`, `vector[1]` and so on a file's header has, without a gap.
+int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector);
 
 /// A cell's text, with doubled quotes made single.
 std::string csv_text(std::string_view cell);

@@ -43,6 +43,7 @@ struct Observed {
       sigma;  ///< The size of its errors, after the transform. Its spread by default.
   Transform transform = Transform::None;
   Place place;
+  bool pooled = false;  ///< One of a whole vector's elements, which share their default sigma.
 };
 
 /// Makes observations by solving the physics, with some bindings replaced.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "odeon/core/data/column_groups.h"
 #include "odeon/core/data/derived.h"
 #include "odeon/core/data/table_reader.h"
 
@@ -19,21 +20,28 @@ std::vector<double> dated_times(const CsvFile& file, const SplitOptions& split,
   return times;
 }
 
-/// Its size and range, in which a wrong unit shows. Empty if it has no values.
-std::string describe_column(const std::string& column, const std::vector<Node>& nodes) {
+bool has_values(const std::string& column, const std::vector<Node>& nodes) {
+  return std::ranges::any_of(
+      nodes, [&](const Node& node) { return !node.columns.at(column).values.empty(); });
+}
+
+/// Its size and range, in which a wrong unit shows.
+std::string describe_group(const ColumnGroup& group, const std::vector<std::string>& columns,
+                           const std::vector<Node>& nodes) {
   size_t count = 0;
   double low = INFINITY;
   double high = -INFINITY;
   for (const auto& node : nodes) {
-    for (const double value : node.columns.at(column).values) {
-      ++count;
-      low = std::min(low, value);
-      high = std::max(high, value);
+    for (const auto column : group.columns) {
+      for (const double value : node.columns.at(columns[column]).values) {
+        ++count;
+        low = std::min(low, value);
+        high = std::max(high, value);
+      }
     }
   }
-  return count == 0
-             ? ""
-             : fmt::format("'{}': {} values from {:.4g} to {:.4g}", column, count, low, high);
+  return fmt::format("'{}': {} values from {:.4g} to {:.4g}{}", group.name, count, low, high,
+                     group.is_long() ? fmt::format(", in {} columns", group.columns.size()) : "");
 }
 
 }  // namespace
@@ -83,15 +91,18 @@ Records read_records(const DataOptions& data, const TimeOptions& time,
   for (const auto* derived : needed | std::views::reverse)
     derive_column(*derived, data.episodes, records);
 
-  std::vector<std::string> summaries;
+  std::vector<std::string> present;
   for (const auto& [column, use] : std::map(used)) {
-    if (const auto summary = describe_column(column, records.nodes); !summary.empty()) {
-      summaries.push_back(summary);
+    if (has_values(column, records.nodes)) {
+      present.push_back(column);
     } else {
       data.source().require(use.is_optional, "the column '{}' has no numbers", column);
       used.erase(column);
     }
   }
+  std::vector<std::string> summaries;
+  for (const auto& group : group_columns(present))
+    summaries.push_back(describe_group(group, present, records.nodes));
   records.notes.insert(records.notes.begin(), summaries.begin(), summaries.end());
   for (auto& node : records.nodes)
     std::erase_if(node.columns, [&](const auto& entry) { return !used.contains(entry.first); });

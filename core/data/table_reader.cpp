@@ -7,6 +7,8 @@
 #include <ranges>
 #include <set>
 
+#include "odeon/core/data/column_groups.h"
+
 namespace odeon {
 namespace {
 
@@ -50,6 +52,8 @@ class TableReader {
       for (size_t node = 0; data.node.empty() && node < records_.nodes.size(); ++node)
         sources_[for_node(column, records_.nodes[node].name)].emplace_back(column, node);
     }
+    for (const auto& [source, targets] : sources_)
+      sources_of_sensor_[data.value.empty() ? "" : lower_case(source)].push_back(source);
   }
 
   Records read() {
@@ -64,6 +68,7 @@ class TableReader {
                          first_rows_[node].text, name));
     }
     start_clock();
+    count_missing();
     for (const auto& [what, count] : dropped_) {
       if (count > 0) records_.notes.push_back(fmt::format("{} {}", count, what));
     }
@@ -133,13 +138,12 @@ class TableReader {
   void read_group(const CsvFile& file, const std::string& sensor, size_t node,
                   const std::vector<size_t>& rows, const std::vector<double>& times) {
     const bool is_long = !data_.value.empty();
-    const auto lower = lower_case(sensor);
     bool used = false;
-    for (const auto& [source, targets] : sources_) {
-      if (is_long ? lower_case(source) != lower : !file.has(source)) continue;
+    for (const auto& source : sources_of_sensor_[is_long ? lower_case(sensor) : ""]) {
+      if (!is_long && !file.has(source)) continue;
       used = true;
       found_.insert(source);
-      for (const auto& [column, own_node] : targets)
+      for (const auto& [column, own_node] : sources_.at(source))
         append(file, source, column, records_.nodes[own_node == kOfTheRow ? node : own_node], rows,
                times);
     }
@@ -218,7 +222,7 @@ class TableReader {
     const auto& cells = file.cells(header);
     const auto mark = file.decimal_mark(header, data_.decimal);
     const bool may_repeat = !first_ && !columns_.at(column).is_input;
-    auto& missing = dropped_[fmt::format("cell(s) of the column '{}' hold no value", column)];
+    auto& missing = missing_[column];
     auto& series = node.columns[column];
     const auto earlier = series.times.size();
     size_t other = 0;  // In the samples of earlier files.
@@ -244,6 +248,16 @@ class TableReader {
       series.values.push_back(value);
     }
     merge_samples(series, earlier);
+  }
+
+  void count_missing() {
+    const auto keys = std::views::keys(missing_);
+    const std::vector<std::string> columns(keys.begin(), keys.end());
+    for (const auto& group : group_columns(columns)) {
+      auto& count = dropped_[fmt::format("cell(s) of the {} '{}' hold no value",
+                                         group.is_long() ? "vector" : "column", group.name)];
+      for (const auto column : group.columns) count += missing_.at(columns[column]);
+    }
   }
 
   void check_sources() {
@@ -283,6 +297,9 @@ class TableReader {
   const std::map<std::string, WantedColumn>& columns_;
   /// For each header or sensor, the columns and nodes that it fills.
   std::map<std::string, std::vector<std::pair<std::string, size_t>>> sources_;
+  /// By the sensor's name in lower case. In a wide layout, all are under the empty name.
+  std::map<std::string, std::vector<std::string>> sources_of_sensor_;
+  std::map<std::string, size_t> missing_;
   std::set<std::string> found_;
   std::set<std::string> offered_;
   std::map<std::string, size_t> node_numbers_;

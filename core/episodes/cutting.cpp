@@ -55,9 +55,12 @@ class Cutter {
     for (const auto& instant : data.episodes.at) boundaries_.insert(records.time(instant));
     if (data.split && !data.split->file.empty()) split_ = read_split(*data.split, records);
     if (data.simulate) return;
-    for (const auto& observed : data.observe) {
-      const auto position =
-          ColumnSelection(system, {observed.name}, observed.place).positions.item<int64_t>();
+    std::vector<std::string> names;
+    std::ranges::transform(data.observe, std::back_inserter(names), &Observed::name);
+    const ColumnSelection selection(system, names, data.place);
+    for (const auto* next = selection.positions.const_data_ptr<int64_t>();
+         const auto& observed : data.observe) {
+      const auto position = *next++;
       if (position < system.states()) observed_states_.emplace_back(&observed, position);
     }
   }

@@ -218,6 +218,20 @@ Tensor EpisodeInputs::initial_jacobian(const Tensor& fitted) const {
   const auto variable = fitted.detach().requires_grad_();
   const auto initial = initial_states(variable);
   if (!initial.requires_grad()) return {};
+  if (variable.size(1) < initial.size(1)) {
+    // The gradient is linear in `weights`, so its own gradient along them is a forward product.
+    const auto weights = at::zeros_like(initial).requires_grad_();
+    const auto pulled = torch::autograd::grad({initial}, {variable}, {weights}, true, true)[0];
+    std::vector<Tensor> columns;
+    for (const auto& column : pulled.unbind(1)) {
+      const auto pushed =
+          column.requires_grad()
+              ? torch::autograd::grad({column.sum()}, {weights}, {}, true, false, true)[0]
+              : Tensor();
+      columns.push_back(pushed.defined() ? pushed : at::zeros_like(weights));
+    }
+    return at::stack(columns, 2);
+  }
   std::vector<Tensor> rows;
   for (const auto& state : initial.unbind(1))
     rows.push_back(torch::autograd::grad({state.sum()}, {variable}, {}, true)[0]);

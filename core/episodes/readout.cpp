@@ -1,27 +1,62 @@
 #include "odeon/core/episodes/readout.h"
 
 #include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "odeon/core/data/column_groups.h"
 
 namespace odeon {
+namespace {
+
+/// The element of a vector that `column` names, or -1. It is found at once if the elements are
+/// numbered, or if it is `guess`.
+int64_t element_called(const Definition& vector, std::string_view column, int64_t guess) {
+  if (!vector.is_vector() || !column.ends_with(']')) return -1;
+  const auto label = column.substr(vector.name.size() + 1, column.size() - vector.name.size() - 2);
+  const auto is_at = [&](int64_t i) {
+    return i >= 0 && i < vector.size &&
+           label == (vector.labels.empty() ? std::to_string(i) : vector.labels[i]);
+  };
+  int64_t number = -1;
+  std::from_chars(label.data(), label.data() + label.size(), number);
+  if (is_at(number)) return number;
+  if (is_at(guess)) return guess;
+  const auto found = std::ranges::find(vector.labels, label);
+  return found == vector.labels.end() ? -1 : found - vector.labels.begin();
+}
+
+}  // namespace
 
 ColumnSelection::ColumnSelection(const System& system, const std::vector<std::string>& columns,
                                  const Place& place)
     : names(system.state_names()) {
   const auto& definitions = system.definitions();
+  std::map<std::string, int64_t> offsets;  // Of the values that follow the states.
+  int64_t total = system.states();
   std::vector<int64_t> found;
+  int64_t element = -1;
   for (const auto& column : columns) {
-    const auto name = column.substr(0, column.find('['));
+    const auto name = vector_name(column);
     if (!definitions.contains(name))
       place.fail("unknown name '{}'; {}", excerpt(name),
                  suggest(name, definitions.variable_names()));
-    if (!std::ranges::contains(names, name)) names.push_back(name);
-    const auto elements = definitions[name].column_names();
-    const auto element = std::ranges::find(elements, column);
-    if (element == elements.end())
-      place.fail("unknown element '{}'; {}", excerpt(column), suggest(column, elements));
-    found.push_back(element - elements.begin());
-    for (auto earlier = names.begin(); *earlier != name; ++earlier)
-      found.back() += definitions[*earlier].size;
+    const auto& definition = definitions[name];
+    const bool is_state = definition.home == System::Home::State;
+    if (!is_state && offsets.try_emplace(name, total).second) {
+      names.push_back(name);
+      total += definition.size;
+    }
+    const auto offset = is_state ? definition.offset : offsets.at(name);
+    if (column == name) {
+      for (int64_t i = 0; i < definition.size; ++i) found.push_back(offset + i);
+      continue;
+    }
+    element = element_called(definition, column, element + 1);
+    if (element < 0)
+      place.fail("unknown element '{}'; {}", excerpt(column),
+                 suggest(column, definition.column_names()));
+    found.push_back(offset + element);
   }
   positions = to_indices(found);
 }

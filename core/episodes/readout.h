@@ -9,7 +9,8 @@
 
 namespace odeon {
 
-/// Columns such as `soc` or `delta[2]`, as positions among the values of some definitions.
+/// Columns such as `soc` or `delta[2]`, as positions among the values of some definitions. A
+/// vector's own name stands for all its elements.
 struct ColumnSelection {
   /// Throws InputError, blaming `place`, for a name that the system lacks.
   ColumnSelection(const System& system, const std::vector<std::string>& columns,

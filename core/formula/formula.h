@@ -14,6 +14,23 @@ class Tensor;
 
 namespace odeon {
 
+/// The most elements that one value may have.
+constexpr int64_t kLongestVector = 1'000'000;
+
+/// A formula cannot be evaluated. The message has its place and its text.
+class FormulaError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// What formulas must know of their variables before they are traced, when values are symbols.
+struct Shapes {
+  /// The value of a variable in a count, an index or a shift. Throws InputError if it can vary.
+  std::function<at::Tensor(const std::string&)> constant;
+  /// The rows of a variable that is a matrix, and 0 for any other.
+  std::function<int64_t(const std::string&)> rows;
+};
+
 /// A formula's syntax tree. Operators are calls of the function with the operator's name.
 struct Term {
   enum class Kind : uint8_t { Number, Name, Call };
@@ -23,10 +40,13 @@ struct Term {
   std::vector<Term> arguments;
   int depth = 1;
   size_t size = 1;
+  std::optional<double> count;  ///< Its value, if it is a count, an index or a shift.
+  int64_t rows = 0;             ///< If it is a matrix.
 };
 
 /// Mathematics written as text, and nothing else: see docs/configuration.md for the language.
-/// Every value is a float64 tensor `[batch, size]`, with size 1 for a scalar, or a 0-d constant.
+/// Every value is a float64 tensor `[batch, size]`, with size 1 for a scalar and a matrix laid out
+/// row by row. A constant may be 0-d, or have a batch of 1.
 class Formula {
  public:
   using Lookup = std::function<at::Tensor(const std::string&)>;
@@ -34,7 +54,15 @@ class Formula {
   /// Throws InputError, with `place` and the position in the text, if the text is no formula.
   explicit Formula(std::string text, Place place = {});
 
+  /// Throws FormulaError if sizes do not fit.
   at::Tensor operator()(const Lookup& lookup) const;
+
+  /// The same formula, with numbers for its counts and with its matrices known.
+  Formula shaped(const Shapes& shapes) const;
+  /// After `shaped`, the rows of the result if it is a matrix, and otherwise 0.
+  int64_t rows() const { return root_.rows; }
+  /// Throws FormulaError.
+  [[noreturn]] void fail(std::string_view cause) const;
 
   /// The variables it reads, each once.
   const std::vector<std::string>& names() const { return names_; }

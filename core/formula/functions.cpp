@@ -1,14 +1,14 @@
 #include "odeon/core/formula/functions.h"
 
-#include <cmath>
 #include <numeric>
 
-#include "odeon/core/error.h"
+#include "odeon/core/formula/vectors.h"
 
 namespace odeon {
 namespace {
 
 using Arguments = std::vector<Tensor>;
+using Elementwise = FormulaFunction::Elementwise;
 using UnaryFunction = Tensor (*)(const Tensor&);
 using BinaryFunction = Tensor (*)(const Tensor&, const Tensor&);
 
@@ -16,18 +16,33 @@ FormulaFunction of_one(UnaryFunction function) {
   return {1, 1, [=](const Arguments& x) { return function(x[0]).to(at::kDouble); }};
 }
 
-FormulaFunction of_two(BinaryFunction function, size_t most = 2) {
-  return {2, most, [=](const Arguments& x) {
+FormulaFunction of_two(BinaryFunction function) {
+  return {2, 2, [=](const Arguments& x) {
             return std::accumulate(x.begin() + 1, x.end(), x[0], function).to(at::kDouble);
           }};
 }
 
-Tensor vector_element(const Tensor& vector, const Tensor& index) {
-  const double position = index.dim() == 0 ? index.item<double>() : NAN;
-  const auto size = vector.dim() == 0 ? 0 : vector.size(-1);
-  require(position >= 0 && position < static_cast<double>(size) && position == std::floor(position),
-          "an index must be a constant whole number below {}", size);
-  return vector.narrow(-1, static_cast<int64_t>(position), 1);
+FormulaFunction of_vector(UnaryFunction function) {
+  return {1, 1, [=](const Arguments& x) { return function(as_vector(x[0])); }, Elementwise::Never};
+}
+
+FormulaFunction reduction(UnaryFunction function) {
+  return {1, 1, [=](const Arguments& x) { return x[0].dim() == 0 ? x[0] : function(x[0]); },
+          Elementwise::Never};
+}
+
+/// Among the elements of one argument, or else among the arguments.
+FormulaFunction extreme(UnaryFunction of_elements, BinaryFunction of_pair) {
+  return {1, 100,
+          [within = reduction(of_elements).call, among = of_two(of_pair).call](const Arguments& x) {
+            return x.size() == 1 ? within(x) : among(x);
+          },
+          Elementwise::WithSeveralArguments};
+}
+
+/// Its first `values` arguments are followed by `counts` constant whole numbers.
+FormulaFunction with_counts(size_t values, size_t counts, Tensor (*function)(const Arguments&)) {
+  return {values + counts, values + counts, function, Elementwise::Never, values};
 }
 
 }  // namespace
@@ -49,7 +64,11 @@ const std::map<std::string, FormulaFunction>& formula_functions() {
       {"and", of_two(at::logical_and)},
       {"or", of_two(at::logical_or)},
       {"not", of_one(at::logical_not)},
-      {"[]", of_two(vector_element)},
+      {"[]", with_counts(1, 1, [](const Arguments& x) { return vector_element(x[0], x[1]); })},
+      {"[:]",
+       with_counts(1, 3, [](const Arguments& x) { return vector_slice(x[0], x[1], x[2], x[3]); })},
+      // The rows of both factors follow them.
+      {"@", with_counts(2, 2, [](const Arguments& x) { return vector_product(x[0], x[1], x[2], x[3]); })},
       {"neg", of_one(at::neg)},
       {"abs", of_one(at::abs)},
       {"sign", of_one(at::sign)},
@@ -71,11 +90,16 @@ const std::map<std::string, FormulaFunction>& formula_functions() {
       {"erf", of_one(at::erf)},
       {"sigmoid", of_one(at::sigmoid)},
       {"softplus", of_one([](const Tensor& x) { return at::softplus(x); })},
-      {"sum", of_one([](const Tensor& x) { return x.dim() == 0 ? x : x.sum(-1, true); })},
+      {"sum", reduction([](const Tensor& x) { return x.sum(-1, true); })},
+      {"mean", reduction([](const Tensor& x) { return x.mean(-1, true); })},
+      {"diff", of_vector(vector_differences)},
+      {"roll", with_counts(1, 1, [](const Arguments& x) { return vector_roll(x[0], x[1]); })},
+      {"linspace", with_counts(2, 1, [](const Arguments& x) { return vector_ramp(x[0], x[1], x[2]); })},
+      {"concat", {1, 10'000, vector_concat, Elementwise::Never}},
       {"pow", of_two(at::pow)},
       {"atan2", of_two(at::atan2)},
-      {"min", of_two(at::minimum, 100)},
-      {"max", of_two(at::maximum, 100)},
+      {"min", extreme([](const Tensor& x) { return x.amin(-1, true); }, at::minimum)},
+      {"max", extreme([](const Tensor& x) { return x.amax(-1, true); }, at::maximum)},
       {"clamp",
        {3, 3, [](const Arguments& x) { return at::minimum(at::maximum(x[0], x[1]), x[2]); }}},
       {"where", {3, 3, [](const Arguments& x) { return at::where(x[0] != 0, x[1], x[2]); }}},

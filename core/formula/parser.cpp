@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <numbers>
 
 #include "odeon/core/formula/functions.h"
@@ -23,11 +24,12 @@ struct Infix {
 };
 
 // Longer spellings first, so that `**` is not read as `*`.
-constexpr std::array<Infix, 15> kInfixes{{{"**", "^", kPower},
+constexpr std::array<Infix, 16> kInfixes{{{"**", "^", kPower},
                                           {"^", "^", kPower},
                                           {"*", "*", kProduct},
                                           {"/", "/", kProduct},
                                           {"%", "%", kProduct},
+{"@", "@", kProduct},
                                           {"+", "+", kSum},
                                           {"-", "-", kSum},
                                           {"<=", "<=", kComparison},
@@ -140,10 +142,20 @@ class FormulaParser {
     if (accept("-")) return call("neg", expression(kSign));
     if (accept("+")) return expression(kSign);
     auto term = primary();
-    if (accept("[")) {
-      term = call("[]", std::move(term), expression(kAny));
-      expect("]");
+    while (accept("[")) term = subscript(std::move(term));
+    return term;
+  }
+
+  Term subscript(Term vector) {
+    const auto part = [&] { return sees(":") || sees("]") ? Term{.number = NAN} : expression(kAny); };
+    auto term = call("[]", std::move(vector));
+    append(term, sees(":") ? part() : expression(kAny));
+    if (accept(":")) {
+      term.name = "[:]";
+      append(term, part());
+      append(term, accept(":") ? part() : Term{.number = NAN});
     }
+    expect("]");
     return term;
   }
 

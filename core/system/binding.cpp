@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace odeon {
 namespace {
@@ -41,6 +42,7 @@ Binding::Source read_network(const Setting& setting) {
   Network network{.inputs = block["inputs"].as<std::vector<std::string>>()};
   read_options(block, network.layers);
   if (block["clamp"].given()) block["clamp"].get(network.clamp);
+  if (block["each"].given()) block["each"].get(network.each);
   block["embedding"].read(network.embedding);
   block["size"].read(network.size);
   block["offset"].read(network.offset);
@@ -60,7 +62,34 @@ Binding::Source read_range(const Setting& setting) {
 Binding::Source read_observed(const Setting& setting) {
   setting.place().require(setting["observed"].as<std::string>() == "first",
                           "'observed' can only be 'first'");
-  return FirstObserved{};
+  FirstObserved observed;
+  setting["size"].read(observed.size);
+  return observed;
+}
+
+/// 0 unless the value is a list of lists of one length.
+int64_t matrix_rows(const Setting& value) {
+  if (!value.is_list()) return 0;
+  const auto rows = value.items();
+  const auto is_row = [&](const Setting& row) {
+    return row.is_list() && row.items().size() == rows[0].items().size() &&
+           std::ranges::none_of(row.items(), &Setting::is_list);
+  };
+  return std::ranges::all_of(rows, is_row) ? std::ssize(rows) : 0;
+}
+
+/// The rows that all the values of a binding have, or 0.
+int64_t binding_rows(const Setting& setting) {
+  if (!setting.is_map()) return matrix_rows(setting);
+  if (setting["fit"].given()) return matrix_rows(setting["fit"]);
+  std::set<int64_t> rows;
+  if (setting["nodes"].given()) {
+    for (const auto& value : setting["nodes"].items()) rows.insert(matrix_rows(value));
+  }
+  if (setting["steps"].given()) {
+    for (const auto& step : setting["steps"].items()) rows.insert(matrix_rows(step.items()[1]));
+  }
+  return rows.size() == 1 ? *rows.begin() : 0;
 }
 
 void require_equal_sizes(const std::vector<Numbers>& values, const Place& place) {
@@ -68,6 +97,8 @@ void require_equal_sizes(const std::vector<Numbers>& values, const Place& place)
   for (const auto& value : values) {
     place.require(!value.empty() && value.size() == values[0].size(),
                   "every value needs the same number of elements");
+    place.require(std::ssize(value) <= kLongestVector, "a vector has at most {} elements, got {}",
+ kLongestVector, value.size());
     place.require(std::ranges::all_of(value, [](double x) { return std::isfinite(x); }),
                   "values must be finite");
   }
@@ -86,7 +117,9 @@ Binding read_binding(const Setting& setting) {
       place.fail("'{}' must be a number; for a formula, write {{expr: \"{}\"}}", setting.name(),
                  excerpt(setting.as<std::string>()));
     }
-    return {Constant{setting.as<Numbers>()}, place};
+    Binding constant(Constant{setting.as<Numbers>()}, place);
+    constant.rows = binding_rows(setting);
+    return constant;
   }
   using Reader = Binding::Source (*)(const Setting&);
   const std::vector<std::pair<std::string, Reader>> kinds{
@@ -108,7 +141,10 @@ Binding read_binding(const Setting& setting) {
                   key);
     binding.emplace(reader(setting), place);
   }
-  if (binding) return *binding;
+  if (binding) {
+    binding->rows = binding_rows(setting);
+    return *binding;
+  }
   setting.reject_unknown();
   place.fail("'{}' needs one of nodes, fit, steps, column, expr, network, range or observed",
              setting.name());
@@ -154,6 +190,9 @@ void validate(const Binding& binding) {
                     steps->times[i - 1]);
     }
   }
+  if (const auto* observed = binding.as<FirstObserved>())
+    place.require(observed->size.value_or(1) >= 1 && observed->size.value_or(1) <= kLongestVector,
+                  "size must be 1 to {}", kLongestVector);
   if (const auto* range = binding.as<Range>())
     place.require(range->low < range->high, "a range must go from low to high");
   if (const auto* network = binding.as<Network>()) {
@@ -166,6 +205,8 @@ void validate(const Binding& binding) {
                   "embedding must be 0 to {}", kWidestLayer);
     place.require(network->size.value_or(1) >= 1 && network->size.value_or(1) <= kWidestLayer,
                   "size must be 1 to {}", kWidestLayer);
+    place.require(!network->each || !network->size,
+                  "a network with 'each' has the size of its inputs, so it takes no 'size'");
     place.require(network->scale.value_or(1) > 0, "a network's scale must be positive");
   }
 }

@@ -82,6 +82,8 @@ struct Network {
   std::optional<int64_t> size;   ///< That of the state or parameter, or else 1.
   std::optional<double> offset;  ///< The module's default for the parameter, or else 0.
   std::optional<double> scale;   ///< Chosen so that the term can rival the rest of the physics.
+  /// One network with one output, applied to each element of its vector inputs in turn.
+  bool each = false;
 };
 
 /// An axis of a sweep, or an input of a surrogate. Anywhere else it stands at `value`.
@@ -93,7 +95,9 @@ struct Range {
 };
 
 /// An initial state that is read from the observations.
-struct FirstObserved {};
+struct FirstObserved {
+  std::optional<int64_t> size;  ///< That of the state, or as many as the data have columns for.
+};
 
 /// Where a value comes from.
 struct Binding {
@@ -113,6 +117,7 @@ struct Binding {
 
   Source source;
   Place place;
+  int64_t rows = 0;  ///< Of a matrix, whose rows are laid end to end; 0 for any other value.
 };
 
 using Bindings = std::vector<std::pair<std::string, Binding>>;

@@ -42,7 +42,9 @@ int64_t broadcast_to(Binding& binding, int64_t size) {
   }
   if (!lists.empty()) return std::ssize(*lists[0]);
   if (const auto* network = binding.as<Network>())
-    return network->size.value_or(std::max<int64_t>(size, 1));
+    return network->each ? size : network->size.value_or(std::max<int64_t>(size, 1));
+  if (const auto* observed = binding.as<FirstObserved>())
+    return observed->size.value_or(std::max<int64_t>(size, 1));
   if (binding.as<Range>() != nullptr) return std::max<int64_t>(size, 1);
   return binding.as<Column>() != nullptr ? 1 : size;
 }
@@ -62,12 +64,12 @@ std::vector<std::string> names_of(const std::vector<Quantity>& quantities) {
 
 std::string with_role(Definition::Role role, std::string_view subject, size_t event) {
   constexpr std::array kPrefixes{
-      "", "initial:", "residual:", "min:", "max:", "set{}:", "event{}:", "embedding:"};
+      "", "initial:", "residual:", "min:", "max:", "set{}:", "event{}:", "embedding:", "algebraic:"};
   return fmt::format(fmt::runtime(kPrefixes.at(static_cast<size_t>(role))), event).append(subject);
 }
 
 std::vector<std::string> Definition::column_names() const {
-  if (size == 1 && labels.empty()) return {name};
+  if (!is_vector()) return {name};
   std::vector<std::string> names;
   for (int64_t i = 0; i < size; ++i) {
     names.push_back(fmt::format("{}[{}]", name, labels.empty() ? std::to_string(i) : labels[i]));
@@ -89,10 +91,12 @@ Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) 
   add_for_states(Definition::Role::Initial, options.states, info);
   for (const auto& state : info.states) {
     if (contains(with_role(Definition::Role::Initial, state.name))) continue;
-    options.place.require(!state.default_value.empty(),
+    options.place.require(!state.default_value.empty() || state.algebraic,
                           "the state '{}' needs an initial value under 'states'", state.name);
-    add_bound(Definition::Role::Initial, state.name, Constant{state.default_value}, &state);
+    add_bound(Definition::Role::Initial, state.name,
+              state.default_value.empty() ? Constant{{0}} : Constant{state.default_value}, &state);
   }
+  add_for_states(Definition::Role::Constraint, options.algebraic, info);
   add_for_states(Definition::Role::AddedRate, options.residual, info);
   add_for_states(Definition::Role::Min, options.min, info);
   add_for_states(Definition::Role::Max, options.max, info);

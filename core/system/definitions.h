@@ -11,7 +11,7 @@ namespace odeon {
 /// A named value of a system.
 struct Definition {
   /// What it is for. A Value is one that formulas can refer to; the others belong to their subject.
-  enum class Role : uint8_t { Value, Initial, AddedRate, Min, Max, Reset, Trigger, Embedding };
+  enum class Role : uint8_t { Value, Initial, AddedRate, Min, Max, Reset, Trigger, Embedding, Constraint };
   /// Which tensor of a Point holds the value; Computed for formulas and networks.
   enum class Home : uint8_t { Time, State, Fixed, Fitted, Input, Computed };
 
@@ -25,6 +25,9 @@ struct Definition {
   std::vector<std::string> labels;
   std::vector<size_t> needs;
 
+  /// Whether it is a network that is applied to each element in turn.
+  bool is_each() const { return binding.as<Network>() != nullptr && binding.as<Network>()->each; }
+  bool is_vector() const { return size > 1 || !labels.empty(); }
   /// `name`, or `name[label]` for each element of a vector.
   std::vector<std::string> column_names() const;
 };

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "odeon/core/system/sizing.h"
+
 namespace odeon {
 namespace {
 
@@ -50,6 +52,8 @@ template <class Function>
 void blaming(const Place& place, std::string_view what, Function function) {
   try {
     function();
+  } catch (const FormulaError&) {
+    throw;
   } catch (const c10::Error& error) {
     place.fail("{} cannot be evaluated: {}", what, error.what_without_backtrace());
   } catch (const InputError& error) {
@@ -57,18 +61,32 @@ void blaming(const Place& place, std::string_view what, Function function) {
   }
 }
 
+/// One row for each element, in which scalars and embeddings repeat.
+Tensor rows_of_elements(const Definition& term, const std::vector<Tensor>& inputs,
+                        const Definitions& definitions) {
+  const auto batch = inputs[0].size(0);
+  std::vector<Tensor> columns;
+  for (size_t i = 0; const auto& input : inputs) {
+    const bool is_shared = definitions.all[term.needs[i++]].role == Definition::Role::Embedding;
+    columns.push_back(input.unsqueeze(is_shared ? 1 : 2).expand({batch, term.size, -1}));
+  }
+  return (columns.size() == 1 ? columns[0] : at::cat(columns, 2)).flatten(0, 1);
+}
+
 }  // namespace
 
 System::System(SystemOptions options)
     : options_(with_event_columns(with_module_limits(std::move(options)))),
-      info_(options_.physics->info()),
+      info_(sized_info(options_)),
       definitions_(options_, info_) {
   for (auto& definition : definitions_.all) {
     auto& used = columns_.at(static_cast<size_t>(definition.home));
     definition.offset = std::exchange(used, used + definition.size);
   }
   rhs_needs_ = with_role_for_states(Role::AddedRate);
+  std::ranges::copy(with_role_for_states(Role::Constraint), std::back_inserter(rhs_needs_));
   for (const auto& parameter : info_.parameters) rhs_needs_.push_back(parameter.name);
+  find_algebraic();
   find_sizes();
   check_dependencies();
 }
@@ -97,22 +115,84 @@ void System::check_dependencies() const {
   }
 }
 
-/// Evaluates everything once, so that a size that does not fit is found here and not in a solver.
+void System::find_algebraic() {
+  module_states_ = states();
+  for (const auto& [name, binding] : options_.algebraic) module_states_ -= definitions_[name].size;
+  for (const auto& state : info_.states) {
+    if (!state.algebraic) continue;
+    for (int64_t i = 0; i < state.size(); ++i)
+      algebraic_.push_back(definitions_[state.name].offset + i);
+    for (const auto& limit : {with_role(Role::Min, state.name), with_role(Role::Max, state.name)}) {
+      if (definitions_.contains(limit))
+        definitions_[limit].binding.place.fail(
+            "'{}' is algebraic, so its equation decides its value and it cannot have limits; put "
+            "min, max or clamp in that equation",
+            state.name);
+    }
+    const auto& guess = definitions_[with_role(Role::Initial, state.name)].binding;
+    guess.place.require(guess.as<Fit>() == nullptr,
+                        "'{}' is algebraic, so its initial value is only a first guess and cannot "
+                        "be fitted; fit a parameter of its equation",
+                        state.name);
+  }
+}
+
 void System::find_sizes() {
-  const auto ones = [&](Home home) { return at::ones({2, columns(home)}, at::kDouble); };
+  Sizing sizing(definitions_, std::vector<bool>(definitions_.all.size(), true));
+  physics_ = options_.physics->shaped(info_.states, sizing.shapes());
+  if (!physics_) physics_ = options_.physics;
+  structural_ = sizing.counted();
+
+  const auto ones = [&](Home home) {
+    return at::ones({Sizing::kBatch, columns(home)}, at::kDouble);
+  };
   const Point point{ones(Home::Time), ones(Home::State), ones(Home::Fitted), ones(Home::Fixed),
                     ones(Home::Input)};
-  std::vector<Tensor> known;
-  for (auto& definition : definitions_.all) {
-    blaming(definition.binding.place, "'" + definition.name + "'",
-            [&] { known.push_back(evaluate(definition, known, point, {})); });
-    definition.size = known.back().size(1);
-  }
   blaming(options_.place, "the physics", [&] {
-    const auto rate = options_.physics->rhs(point.time.squeeze(1), point.state, parameters(known));
-    require(rate.sizes() == point.state.sizes(), "its rhs must be [batch, {}], like the state",
-            states());
+    const auto state = of_module(point.state);
+    const auto rate = physics_->rhs(point.time.squeeze(1), state, parameters(sizing.values()));
+    require(rate.sizes() == state.sizes(), "its rhs must be [batch, {}], like the state",
+            module_states_);
   });
+  if (!options_.may_spread_networks) check_spread_networks(point);
+}
+
+void System::check_spread_networks(const Point& point) const {
+  for (const auto* term : bound<Network>()) {
+    const auto& network = *term->binding.as<Network>();
+    const auto declared = std::ranges::find(info_.parameters, term->name, &Quantity::name);
+    const bool has_own_size = declared != info_.parameters.end() && !declared->any_size;
+    if (network.each || network.size || term->role != Role::Value || has_own_size) continue;
+    // A NaN in place of the term shows which derivatives it reaches.
+    const Networks marked{[&](const Definition& other, const Tensor& inputs) {
+      return at::full({inputs.size(0), other.is_each() ? 1 : other.size},
+                      &other == term ? NAN : 0.0, at::kDouble);
+    }};
+    const auto read = definitions_.needed_by({term->name});
+    for (const auto& quantity : info_.states) {
+      const auto& state = definitions_[quantity.name];
+      const auto is_as_long = [&](size_t need) { return definitions_.all[need].size == state.size; };
+      if (state.size == 1 || !read[definitions_.position(state.name)] ||
+          std::ranges::none_of(term->needs, is_as_long))
+        continue;
+      const auto is_lost = [&](const Networks& networks) {
+        return rhs(point, networks).narrow(1, state.offset, state.size).isnan().all().item<bool>();
+      };
+      term->binding.place.require(
+          !is_lost(marked) || is_lost({}),
+          "the network '{0}' has one output, which would be spread over all {1} elements of '{2}'. "
+          "Which is meant? Add 'each: true' to apply one network to every element, 'size: {1}' for "
+          "an output for each, or 'size: 1' for one value that they share",
+          term->name, state.size, state.name);
+    }
+  }
+}
+
+void System::require_no_algebraic(std::string_view method) const {
+  const auto found = std::ranges::find(info_.states, true, &Quantity::algebraic);
+  if (found != info_.states.end())
+    options_.place.fail("{} cannot follow the algebraic variable '{}'; use train.method: ude",
+                        method, found->name);
 }
 
 std::vector<std::string> System::state_names() const {
@@ -132,9 +212,22 @@ std::vector<std::string> System::result_columns() const {
 
 std::vector<std::string> System::input_columns(const std::string& term) const {
   std::vector<std::string> names;
-  for (const auto need : definitions_[term].needs)
-    std::ranges::copy(definitions_.all[need].column_names(), std::back_inserter(names));
+  for (const auto need : definitions_[term].needs) {
+    const auto& input = definitions_.all[need];
+    if (definitions_[term].is_each() && input.role != Role::Embedding) {
+      names.push_back(input.name);
+    } else {
+      std::ranges::copy(input.column_names(), std::back_inserter(names));
+    }
+  }
   return names;
+}
+
+Tensor System::network_inputs(const Definition& term, const Tensor& values) const {
+  if (!term.is_each()) return values;
+  std::vector<int64_t> sizes;
+  for (const auto need : term.needs) sizes.push_back(definitions_.all[need].size);
+  return rows_of_elements(term, values.split_with_sizes(sizes, 1), definitions_);
 }
 
 std::vector<std::string> System::with_role_for_states(Role role, size_t event) const {
@@ -161,15 +254,16 @@ Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>&
   if (const auto* formula = definition.binding.as<Formula>()) {
     const auto value =
         (*formula)([&](const std::string& name) { return known[definitions_.position(name)]; });
-    return value.expand(
-        {batch, definition.size > 0 ? definition.size : (value.dim() == 0 ? 1 : -1)});
+    return value.expand({batch, definition.size});
   }
   if (const auto* network = definition.binding.as<Network>()) {
     if (!networks.call)
       return at::full({batch, definition.size}, network->offset.value_or(0), at::kDouble);
     std::vector<Tensor> inputs;
     for (const auto need : definition.needs) inputs.push_back(known[need]);
-    return networks.call(definition, at::cat(inputs, 1));
+    if (!network->each) return networks.call(definition, at::cat(inputs, 1));
+    return networks.call(definition, rows_of_elements(definition, inputs, definitions_))
+        .reshape({batch, definition.size});
   }
   const std::array homes{&point.time, &point.state, &point.fixed, &point.fitted, &point.inputs};
   return homes.at(static_cast<size_t>(definition.home))
@@ -222,31 +316,43 @@ Parameters System::parameters(const std::vector<Tensor>& known) const {
   };
 }
 
+Tensor System::of_module(const Tensor& columns) const {
+  return options_.algebraic.empty() ? columns : columns.narrow(1, 0, module_states_);
+}
+
+Tensor System::known_rhs(const Point& point, const std::vector<Tensor>& known) const {
+  std::vector parts{physics_->rhs(point.time.squeeze(1), of_module(point.state), parameters(known))};
+  for (const auto& [name, binding] : options_.algebraic)
+    parts.push_back(known[definitions_.position(with_role(Role::Constraint, name))]);
+  return parts.size() == 1 ? parts[0] : at::cat(parts, 1);
+}
+
 Tensor System::rhs(const Point& point, const Networks& networks) const {
   const auto known = evaluate(rhs_needs_, point, networks);
-  auto rate = options_.physics->rhs(point.time.squeeze(1), point.state, parameters(known));
+  auto rate = known_rhs(point, known);
   if (options_.residual.empty()) return rate;
   return rate + gather_states(Role::AddedRate, at::zeros_like(rate), known);
 }
 
 Tensor System::residual(const Point& point, const Tensor& rate, const Networks& networks) const {
+  require_no_algebraic("a PINN");
   const auto known = evaluate(rhs_needs_, point, networks);
   const auto explained = options_.residual.empty()
                              ? rate
                              : rate - gather_states(Role::AddedRate, at::zeros_like(rate), known);
-  return options_.physics->residual(point.time.squeeze(1), point.state, explained,
+  return physics_->residual(point.time.squeeze(1), point.state, explained,
                                     parameters(known));
 }
 
 std::string System::implausible(const Point& point, const Tensor& rate) const {
   const auto known = evaluate(rhs_needs_, point, {});
-  return options_.physics->implausible(point.state, rate, parameters(known));
+  return physics_->implausible(of_module(point.state), of_module(rate), parameters(known));
 }
 
 Step System::step(const Networks& networks, int64_t carry, int64_t signals,
                   std::function<Tensor(const StepInputs&)> function) const {
   auto buffers = networks.buffers;
-  std::ranges::copy(options_.physics->buffers(), std::back_inserter(buffers));
+  std::ranges::copy(physics_->buffers(), std::back_inserter(buffers));
   return {std::move(function),
           {carry, columns(Home::Fitted), columns(Home::Fixed), signals},
           networks.weights,

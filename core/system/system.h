@@ -12,7 +12,8 @@ namespace odeon {
 
 /// All that core knows about learned terms.
 struct Networks {
-  /// A term's value, `[batch, size]`, from its inputs. If empty, each term rests at its offset.
+  /// A term's value, `[batch, size]`, from its inputs; with `each`, a row and one column for every
+  /// element. If empty, each term rests at its offset.
   std::function<Tensor(const Definition& term, const Tensor& inputs)> call;
   std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
@@ -46,8 +47,19 @@ class System {
   std::vector<std::string> state_names() const;
   /// Column names of the states, then of the outputs.
   std::vector<std::string> result_columns() const;
-  /// Column names of what a learned term reads.
+  /// The positions of the algebraic variables among the states, ascending. Their columns of `rhs`
+  /// are to be kept at zero, and are no derivatives.
+  const std::vector<int64_t>& algebraic() const { return algebraic_; }
+  /// Throws InputError, which names `method`, if there are any.
+  void require_no_algebraic(std::string_view method) const;
+  /// The parameters that counts, indices and shifts read. Their values are built into the formulas,
+  /// so changing their columns of a Point would change only their other uses.
+  const std::vector<std::string>& structural_parameters() const { return structural_; }
+  /// The names of the columns that a learned term's network takes.
   std::vector<std::string> input_columns(const std::string& term) const;
+  /// Those columns, from the values of the term's inputs side by side. With `each`, every element
+  /// has a row, so that the result is `[batch * size, columns]`.
+  Tensor network_inputs(const Definition& term, const Tensor& values) const;
   /// The definitions with this role for the states that have one.
   std::vector<std::string> with_role_for_states(Role role, size_t event = 0) const;
   /// Whether any of `names` reads that tensor of a Point, or for Home::Computed, a network.
@@ -77,7 +89,13 @@ class System {
   Tensor gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known,
                        size_t event = 0) const;
   Parameters parameters(const std::vector<Tensor>& known) const;
+  /// The module's own columns of a tensor that has one for each state.
+  Tensor of_module(const Tensor& columns) const;
+  /// The module's rates, then the formulas of `algebraic`.
+  Tensor known_rhs(const Point& point, const std::vector<Tensor>& known) const;
   void find_sizes();
+  void find_algebraic();
+  void check_spread_networks(const Point& point) const;
   void check_dependencies() const;
 
   SystemOptions options_;
@@ -85,6 +103,10 @@ class System {
   Definitions definitions_;
   std::array<int64_t, 6> columns_{};
   std::vector<std::string> rhs_needs_;
+  std::shared_ptr<const Physics> physics_;  ///< That of the options, shaped for these bindings.
+  int64_t module_states_ = 0;
+  std::vector<int64_t> algebraic_;
+  std::vector<std::string> structural_;
 };
 
 }  // namespace odeon

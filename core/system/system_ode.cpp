@@ -61,6 +61,7 @@ Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
           .fitted = signature.columns.fitted,
           .fixed = signature.columns.fixed,
           .rate = [=](const Point& at) { return system->rhs(at, networks); },
+          .algebraic = system->algebraic(),
           .lower = limits_of(system, Definition::Role::Min, -INFINITY),
           .upper = limits_of(system, Definition::Role::Max, INFINITY),
           .flow = std::move(flow),

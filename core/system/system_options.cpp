@@ -33,6 +33,7 @@ void read_options(const Setting& block, SystemOptions& options) {
   block["nodes"].read(options.nodes);
   read_bindings(block, options);
   read_into(block["outputs"], options.outputs, formula_binding);
+  read_into(block["algebraic"], options.algebraic, formula_binding);
   for (const auto& [state, limits] : block["limits"].entries()) {
     if (limits["min"].given()) options.min.emplace_back(state, formula_binding(limits["min"]));
     if (limits["max"].given()) options.max.emplace_back(state, formula_binding(limits["max"]));

@@ -24,6 +24,9 @@ struct SystemOptions {
   Bindings max;
   std::vector<Event> events;
   Place place;
+  Bindings algebraic;  ///< Further variables, each with the formula that it keeps at zero.
+  /// Lets a network's one output stand for every element of a state that it reads, without `size`.
+  bool may_spread_networks = false;
 
   bool is_smooth() const { return min.empty() && max.empty() && events.empty(); }
 };

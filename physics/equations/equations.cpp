@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "odeon/core/formula/functions.h"
 #include "odeon/core/system/binding.h"
 
 namespace odeon {
@@ -15,7 +16,7 @@ int64_t initial_size(const Setting& initial) {
   if (const auto* constant = binding.as<Constant>()) return std::ssize(constant->value);
   if (const auto* per_node = binding.as<PerNode>()) return std::ssize(per_node->values[0]);
   if (const auto* fit = binding.as<Fit>()) return std::ssize(fit->start);
-  return 1;
+  return 0;
 }
 
 std::vector<Equations::Equation> read_equations(const Setting& block) {
@@ -36,7 +37,7 @@ Equations::Equations(std::vector<Equation> equations) : equations_(std::move(equ
     rate.place().require(is_variable_name(name), "'{}' cannot be a name in formulas",
                          excerpt(name));
     spans_[name] = {std::exchange(offset, offset + size), size};
-    auto& state = info_.states.emplace_back(Quantity{.name = name, .place = rate.place()});
+    auto& state = info_.states.emplace_back(Quantity{.name = name, .any_size = size == 0, .place = rate.place()});
     for (int64_t i = 0; size > 1 && i < size; ++i) state.labels.push_back(std::to_string(i));
   }
   std::set<std::string> declared{"t"};
@@ -50,6 +51,16 @@ Equations::Equations(std::vector<Equation> equations) : equations_(std::move(equ
   }
 }
 
+std::shared_ptr<const Physics> Equations::shaped(const std::vector<Quantity>& states,
+                                                 const Shapes& shapes) const {
+  auto equations = equations_;
+  for (size_t i = 0; auto& equation : equations) {
+    equation.rate = equation.rate.shaped(shapes);
+    equation.size = states[i++].size();
+  }
+  return std::make_shared<const Equations>(std::move(equations));
+}
+
 Tensor Equations::rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const {
   const auto lookup = [&](const std::string& name) {
     if (const auto span = spans_.find(name); span != spans_.end())
@@ -59,9 +70,9 @@ Tensor Equations::rhs(const Tensor& time, const Tensor& state, const Parameters&
   std::vector<Tensor> rates;
   for (const auto& [name, formula, size] : equations_) {
     const auto rate = formula(lookup);
-    formula.place().require(rate.dim() == 0 || rate.size(1) == 1 || rate.size(1) == size,
-                            "'{}' has {} element(s), but its derivative has more or fewer", name,
-                            size);
+    if (length_of(rate) != 1 && length_of(rate) != size)
+      formula.fail(fmt::format("'{}' has {} element(s), but its derivative has {}", name, size,
+                               length_of(rate)));
     rates.push_back(rate.expand({state.size(0), size}));
   }
   return at::cat(rates, 1);

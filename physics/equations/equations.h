@@ -16,15 +16,16 @@ class Equations : public Physics {
   struct Equation {
     std::string state;
     Formula rate;
-    int64_t size = 1;
+    int64_t size = 1;  ///< 0 for that of its initial value.
   };
 
   explicit Equations(std::vector<Equation> equations);
-  /// From `equations:` in a `physics:` block. A state whose initial value is a list is a vector.
+  /// From `equations:` in a `physics:` block. A state has the size of its initial value.
   explicit Equations(const Setting& block);
 
   PhysicsInfo info() const override { return info_; }
   Tensor rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const override;
+  std::shared_ptr<const Physics> shaped(const std::vector<Quantity>& states, const Shapes& shapes) const override;
 
  private:
   std::vector<Equation> equations_;

@@ -3,11 +3,12 @@
 namespace odeon::test {
 namespace {
 
-/// All but the map, which trains nothing.
+/// All but the map and the Brusselator, which train nothing.
 std::vector<std::string> trained_examples() {
   std::vector<std::string> names;
   for (const auto& entry : fs::directory_iterator(source_file("examples"))) {
-    if (entry.path().extension() == ".yaml" && entry.path().stem() != "swing_stability")
+    if (entry.path().extension() == ".yaml" && entry.path().stem() != "swing_stability" &&
+ entry.path().stem() != "brusselator")
       names.push_back(entry.path().stem());
   }
   std::ranges::sort(names);
