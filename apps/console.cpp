@@ -34,9 +34,9 @@ std::string estimate_text(const Estimate& estimate) {
 std::string vector_text(std::span<const Estimate> elements) {
   const auto [low, high] = std::ranges::minmax_element(elements, {}, &Estimate::value);
   const auto blind = std::ranges::count(elements, INFINITY, &Estimate::standard_error);
-  return fmt::format(
-      "{} values from {:.6g} to {:.6g}, in metrics.json{}", elements.size(), low->value, high->value,
-      blind == 0 ? "" : fmt::format("; the data cannot identify {} of them", blind));
+  return fmt::format("{} values from {:.6g} to {:.6g}, in metrics.json{}", elements.size(),
+                     low->value, high->value,
+                     blind == 0 ? "" : fmt::format("; the data cannot identify {} of them", blind));
 }
 
 std::string events_text(const Assessment& assessment) {

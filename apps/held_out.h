@@ -7,7 +7,7 @@ namespace odeon {
 /// A model's error on data that it was not fitted to, beside those of plain alternatives.
 struct HeldOut {
   struct Row {
-    std::string node;  ///< Empty for all nodes together.
+    std::string node;      ///< Empty for all nodes together.
     std::string variable;  ///< A long vector is one variable.
     double model;
     /// The node's previous episode again; within one episode, its last day, or without dates its

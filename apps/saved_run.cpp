@@ -68,7 +68,7 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
                    const Execution& execution, const std::vector<std::filesystem::path>& data)
     : folder(trained_folder(path)),
       config(as_trained(data.empty() ? Config::load(folder.config(), assignments)
-                          : for_new_data(folder, assignments, data))),
+                                     : for_new_data(folder, assignments, data))),
       problem(config.make_problem(execution)),
       models(make_models(
           problem, config.train,

@@ -231,7 +231,8 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
     for (const auto& name : problem.system->state_names()) {
       const auto columns = problem.system->definitions()[name].column_names();
       for (const auto& column : columns)
-        observations.variables.push_back({.name = column, .pooled = columns.size() > kLongestListedVector});
+        observations.variables.push_back(
+            {.name = column, .pooled = columns.size() > kLongestListedVector});
     }
   }
   auto options = problem.solver;

@@ -113,8 +113,7 @@ class Explainer {
     next = 0;
     each_element([&](const Candidate& first, int64_t from, int64_t to) {
       const auto& values = learned[next];
-      const auto missed =
-          at::mv(factors[next++], fit_.coefficients.slice(0, from, to)) - values;
+      const auto missed = at::mv(factors[next++], fit_.coefficients.slice(0, from, to)) - values;
       auto& term = explanation.terms.emplace_back(explained_name(first));
       term.r_squared = 1 - (missed.square().mean() / values.var(false)).item<double>();
       for (auto i = from; i < to; ++i) {
@@ -159,10 +158,10 @@ class Explainer {
         if (!definitions.contains(name))
           Place{"--term"}.fail("unknown name '{}'; {}", name,
                                suggest(name, definitions.variable_names()));
-        return evaluate_columns(model_, training_.timeline, states_,
-                                {name});
+        return evaluate_columns(model_, training_.timeline, states_, {name});
       });
-      require(value.isfinite().all().item<bool>() && (length_of(value) == 1 || length_of(value) == elements),
+      require(value.isfinite().all().item<bool>() &&
+                  (length_of(value) == 1 || length_of(value) == elements),
               "the term {} must be one finite number all along the data", candidate.factor);
       columns.push_back(value.expand({states_.size(0), elements}).reshape({-1, 1}));
     }

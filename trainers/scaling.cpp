@@ -159,7 +159,8 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
     auto& mlp = *model.terms().at(term->name);
     if (!mlp.trained_range.isnan().any().item<bool>()) continue;
     const auto& network = *term->binding.as<Network>();
-    const auto inputs = system.network_inputs(*term, system.values(network.inputs, typical.point, {}));
+    const auto inputs =
+        system.network_inputs(*term, system.values(network.inputs, typical.point, {}));
     mlp.scale_inputs(inputs.nanmean(0).nan_to_num(), column_spreads(inputs));
     if (!network.clamp.empty()) {
       std::vector<int64_t> clamped;
@@ -210,7 +211,8 @@ std::vector<std::string> find_extrapolation(const Model& model,
       return strays[i] != 0 && !is_clamped(*term.binding.as<Network>(), columns[i]);
     };
     for (const auto i : std::views::iota(int64_t{0}, std::ssize(columns)) |
-                            std::views::filter(is_finding) | std::views::take(kMostFindingsPerTerm)) {
+                            std::views::filter(is_finding) |
+                            std::views::take(kMostFindingsPerTerm)) {
       const auto& input = columns[i];
       const auto trained = to_vector(range.select(1, i));
       const auto met = inputs.select(1, i);

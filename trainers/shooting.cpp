@@ -49,9 +49,7 @@ Observations cut_into_segments(const Observations& observations, const System& s
       pieces.back().samples.push_back(sample);
       const std::span state(states.const_data_ptr<double>() + sample * system.states(),
                             system.states());
-      if (std::ssize(pieces.back().samples) < length ||
-          is_complete[sample] == 0)
-        continue;
+      if (std::ssize(pieces.back().samples) < length || is_complete[sample] == 0) continue;
       auto& next = pieces.emplace_back(whole.episode).episode;
       next.start = observations.timeline->times[sample];
       next.observed_state.assign(state.begin(), state.end());

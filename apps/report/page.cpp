@@ -62,15 +62,18 @@ std::string Page::html() const {
   for (const auto& figure : figures) {
     auto curves = nlohmann::json::array();
     std::ranges::transform(figure.curves, std::back_inserter(curves), curve_json);
-    report["figures"].push_back(
-        {{"title", figure.title},
-         {"x_label", figure.x_label},
-         {"y_label", figure.y_label},
-         {"curves", curves},
-         {"marks", figure.marks},
-         {"logarithmic", figure.logarithmic},
-         {"field",
-          {{"x", figure.field.x}, {"y", figure.field.y}, {"values", figure.field.values}, {"signed", figure.field.is_signed}, {"range", figure.field.range}}}});
+    report["figures"].push_back({{"title", figure.title},
+                                 {"x_label", figure.x_label},
+                                 {"y_label", figure.y_label},
+                                 {"curves", curves},
+                                 {"marks", figure.marks},
+                                 {"logarithmic", figure.logarithmic},
+                                 {"field",
+                                  {{"x", figure.field.x},
+                                   {"y", figure.field.y},
+                                   {"values", figure.field.values},
+                                   {"signed", figure.field.is_signed},
+                                   {"range", figure.field.range}}}});
   }
   // Without '<', no name can end the script that holds the data.
   std::string data;

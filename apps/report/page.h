@@ -21,8 +21,8 @@ struct Field {
   std::vector<double> x;
   std::vector<double> y;
   std::vector<double> values;  ///< y varies fastest; NaN is drawn grey.
-  bool is_signed = false;  ///< Drawn in two colours, with white for zero.
-  std::vector<double> range;  ///< The values at the ends of the colours, if not its own.
+  bool is_signed = false;      ///< Drawn in two colours, with white for zero.
+  std::vector<double> range;   ///< The values at the ends of the colours, if not its own.
 };
 
 struct Figure {

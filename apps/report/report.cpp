@@ -84,21 +84,19 @@ class Reporter {
     for (const auto& [node, own] : shown_) episodes += own.size();
     if (std::cmp_less(episodes, outputs_.size()) || groups_.size() > kShownColumns) {
       size_t columns = 0;
-      for (const auto& group : groups_ | std::views::take(kShownColumns)) columns += group.columns.size();
+      for (const auto& group : groups_ | std::views::take(kShownColumns))
+        columns += group.columns.size();
       page_.rows.emplace_back(
           "drawn",
           fmt::format("{} of {} episodes and {} of {} columns; prediction.csv has them all",
-                      episodes, outputs_.size(),
-                      columns,
-                      assessment_.columns.size()));
+                      episodes, outputs_.size(), columns, assessment_.columns.size()));
     }
     if (!assessment_.failures.empty()) page_.warnings.push_back(assessment_.failures);
   }
 
   std::string label_of(const std::string& column) const {
     for (const auto* quantities : {&system_.info().states, &system_.info().parameters}) {
-      const auto found =
-          std::ranges::find(*quantities, vector_name(column), &Quantity::name);
+      const auto found = std::ranges::find(*quantities, vector_name(column), &Quantity::name);
       if (found != quantities->end() && !found->unit.empty())
         return fmt::format("{} ({})", column, found->unit);
     }
@@ -191,8 +189,9 @@ class Reporter {
         outputs_.size() > 1 ? fmt::format("{}, in {}", title, outputs_.describe(episode)) : title,
         vector);
     figure.y_label = "element of " + figure.y_label;
-    return figure.field = space_time(
-               times, elements, values.narrow(0, timeline.first_sample[episode], std::ssize(times)));
+    return figure.field =
+               space_time(times, elements,
+                          values.narrow(0, timeline.first_sample[episode], std::ssize(times)));
   }
 
   /// A picture of some observed elements, from `[samples, observed variables]`.
@@ -223,7 +222,9 @@ class Reporter {
   }
 
   void draw_vector(const ColumnGroup& group) {
-    const auto own = [&](const Tensor& all) { return all.index_select(1, to_indices(group.columns)); };
+    const auto own = [&](const Tensor& all) {
+      return all.index_select(1, to_indices(group.columns));
+    };
     add_picture(run_.trainings.empty() ? group.name : "Fit of " + group.name, group.name, outputs_,
                 own(assessment_.values));
     size_t sensors = 0;
@@ -283,7 +284,8 @@ class Reporter {
               .first->second;
       curve.x.push_back(timeline.episodes[n].start);
       curve.y.push_back(
-          column_rms(misses.slice(0, timeline.first_sample[n], timeline.first_sample[n + 1]).reshape({-1, 1}))[0]);
+          column_rms(misses.slice(0, timeline.first_sample[n], timeline.first_sample[n + 1])
+                         .reshape({-1, 1}))[0]);
     }
     auto& figure = over_time(fmt::format("RMSE of {} in each episode", name), name);
     for (auto& [role, curve] : curves) figure.curves.push_back(std::move(curve));
@@ -367,7 +369,8 @@ class Reporter {
   Tensor true_term(const Definition& term) const {
     if (!problem_.true_system) return {};
     const auto truth = problem_.true_columns({term.name});
-    return truth.size(1) == 1 || truth.size(1) == term.size ? truth.expand({-1, term.size}) : Tensor();
+    return truth.size(1) == 1 || truth.size(1) == term.size ? truth.expand({-1, term.size})
+                                                            : Tensor();
   }
 
   void draw_learned_terms() {

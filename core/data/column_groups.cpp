@@ -16,7 +16,8 @@ std::vector<ColumnGroup> group_columns(const std::vector<std::string>& columns) 
   }
   std::vector<ColumnGroup> groups;
   for (int64_t i = 0; i < std::ssize(columns); ++i) {
-    const auto vector = is_element(columns[i]) ? vectors.find(vector_name(columns[i])) : vectors.end();
+    const auto vector =
+        is_element(columns[i]) ? vectors.find(vector_name(columns[i])) : vectors.end();
     if (vector == vectors.end() || vector->second.size() <= kLongestListedVector) {
       groups.push_back({columns[i], {i}});
     } else if (vector->second.front() == i) {

@@ -224,10 +224,9 @@ Tensor EpisodeInputs::initial_jacobian(const Tensor& fitted) const {
     const auto pulled = torch::autograd::grad({initial}, {variable}, {weights}, true, true)[0];
     std::vector<Tensor> columns;
     for (const auto& column : pulled.unbind(1)) {
-      const auto pushed =
-          column.requires_grad()
-              ? torch::autograd::grad({column.sum()}, {weights}, {}, true, false, true)[0]
-              : Tensor();
+      const auto pushed = column.requires_grad() ? torch::autograd::grad({column.sum()}, {weights},
+                                                                         {}, true, false, true)[0]
+                                                 : Tensor();
       columns.push_back(pushed.defined() ? pushed : at::zeros_like(weights));
     }
     return at::stack(columns, 2);

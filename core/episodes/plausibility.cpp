@@ -42,7 +42,8 @@ void require_plausible(const std::shared_ptr<const System>& system,
   point.state = (before + after) / 2;
   point.fitted = episode_inputs.fitted_starts().index_select(0, to_indices(episodes));
   // An algebraic variable's column of `rhs` is no rate to compare with.
-  const auto rate = ((after - before) / to_tensor(lengths, {-1, 1})).index_fill_(1, to_indices(system->algebraic()), NAN);
+  const auto rate = ((after - before) / to_tensor(lengths, {-1, 1}))
+                        .index_fill_(1, to_indices(system->algebraic()), NAN);
   const auto cause = system->implausible(point, rate);
   place.require(cause.empty(), "{}. If the data are right as they are, set data.check: false",
                 cause);

@@ -29,7 +29,7 @@ constexpr std::array<Infix, 16> kInfixes{{{"**", "^", kPower},
                                           {"*", "*", kProduct},
                                           {"/", "/", kProduct},
                                           {"%", "%", kProduct},
-{"@", "@", kProduct},
+                                          {"@", "@", kProduct},
                                           {"+", "+", kSum},
                                           {"-", "-", kSum},
                                           {"<=", "<=", kComparison},
@@ -147,7 +147,9 @@ class FormulaParser {
   }
 
   Term subscript(Term vector) {
-    const auto part = [&] { return sees(":") || sees("]") ? Term{.number = NAN} : expression(kAny); };
+    const auto part = [&] {
+      return sees(":") || sees("]") ? Term{.number = NAN} : expression(kAny);
+    };
     auto term = call("[]", std::move(vector));
     append(term, sees(":") ? part() : expression(kAny));
     if (accept(":")) {

@@ -60,7 +60,8 @@ Tensor vector_slice(const Tensor& vector, const Tensor& from, const Tensor& to,
   };
   const auto first = stride > 0 ? end_at(from, 0) : std::min(end_at(from, length), length - 1);
   const auto end = end_at(to, stride > 0 ? length : -1);
-  require(stride > 0 ? first < end : first > end, "a slice takes none of the {} element(s)", length);
+  require(stride > 0 ? first < end : first > end, "a slice takes none of the {} element(s)",
+          length);
   if (stride > 0) return as_vector(vector).slice(1, first, end, stride);
   return as_vector(vector).index_select(1, at::arange(first, end, stride, at::kLong));
 }

@@ -98,7 +98,7 @@ void require_equal_sizes(const std::vector<Numbers>& values, const Place& place)
     place.require(!value.empty() && value.size() == values[0].size(),
                   "every value needs the same number of elements");
     place.require(std::ssize(value) <= kLongestVector, "a vector has at most {} elements, got {}",
- kLongestVector, value.size());
+                  kLongestVector, value.size());
     place.require(std::ranges::all_of(value, [](double x) { return std::isfinite(x); }),
                   "values must be finite");
   }

@@ -63,8 +63,8 @@ std::vector<std::string> names_of(const std::vector<Quantity>& quantities) {
 }  // namespace
 
 std::string with_role(Definition::Role role, std::string_view subject, size_t event) {
-  constexpr std::array kPrefixes{
-      "", "initial:", "residual:", "min:", "max:", "set{}:", "event{}:", "embedding:", "algebraic:"};
+  constexpr std::array kPrefixes{"",       "initial:", "residual:",  "min:",      "max:",
+                                 "set{}:", "event{}:", "embedding:", "algebraic:"};
   return fmt::format(fmt::runtime(kPrefixes.at(static_cast<size_t>(role))), event).append(subject);
 }
 

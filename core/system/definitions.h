@@ -11,7 +11,17 @@ namespace odeon {
 /// A named value of a system.
 struct Definition {
   /// What it is for. A Value is one that formulas can refer to; the others belong to their subject.
-  enum class Role : uint8_t { Value, Initial, AddedRate, Min, Max, Reset, Trigger, Embedding, Constraint };
+  enum class Role : uint8_t {
+    Value,
+    Initial,
+    AddedRate,
+    Min,
+    Max,
+    Reset,
+    Trigger,
+    Embedding,
+    Constraint
+  };
   /// Which tensor of a Point holds the value; Computed for formulas and networks.
   enum class Home : uint8_t { Time, State, Fixed, Fitted, Input, Computed };
 

@@ -171,7 +171,9 @@ void System::check_spread_networks(const Point& point) const {
     const auto read = definitions_.needed_by({term->name});
     for (const auto& quantity : info_.states) {
       const auto& state = definitions_[quantity.name];
-      const auto is_as_long = [&](size_t need) { return definitions_.all[need].size == state.size; };
+      const auto is_as_long = [&](size_t need) {
+        return definitions_.all[need].size == state.size;
+      };
       if (state.size == 1 || !read[definitions_.position(state.name)] ||
           std::ranges::none_of(term->needs, is_as_long))
         continue;
@@ -321,7 +323,8 @@ Tensor System::of_module(const Tensor& columns) const {
 }
 
 Tensor System::known_rhs(const Point& point, const std::vector<Tensor>& known) const {
-  std::vector parts{physics_->rhs(point.time.squeeze(1), of_module(point.state), parameters(known))};
+  std::vector parts{
+      physics_->rhs(point.time.squeeze(1), of_module(point.state), parameters(known))};
   for (const auto& [name, binding] : options_.algebraic)
     parts.push_back(known[definitions_.position(with_role(Role::Constraint, name))]);
   return parts.size() == 1 ? parts[0] : at::cat(parts, 1);
@@ -340,8 +343,7 @@ Tensor System::residual(const Point& point, const Tensor& rate, const Networks& 
   const auto explained = options_.residual.empty()
                              ? rate
                              : rate - gather_states(Role::AddedRate, at::zeros_like(rate), known);
-  return physics_->residual(point.time.squeeze(1), point.state, explained,
-                                    parameters(known));
+  return physics_->residual(point.time.squeeze(1), point.state, explained, parameters(known));
 }
 
 std::string System::implausible(const Point& point, const Tensor& rate) const {

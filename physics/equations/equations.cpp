@@ -37,7 +37,8 @@ Equations::Equations(std::vector<Equation> equations) : equations_(std::move(equ
     rate.place().require(is_variable_name(name), "'{}' cannot be a name in formulas",
                          excerpt(name));
     spans_[name] = {std::exchange(offset, offset + size), size};
-    auto& state = info_.states.emplace_back(Quantity{.name = name, .any_size = size == 0, .place = rate.place()});
+    auto& state = info_.states.emplace_back(
+        Quantity{.name = name, .any_size = size == 0, .place = rate.place()});
     for (int64_t i = 0; size > 1 && i < size; ++i) state.labels.push_back(std::to_string(i));
   }
   std::set<std::string> declared{"t"};

@@ -25,7 +25,8 @@ class Equations : public Physics {
 
   PhysicsInfo info() const override { return info_; }
   Tensor rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const override;
-  std::shared_ptr<const Physics> shaped(const std::vector<Quantity>& states, const Shapes& shapes) const override;
+  std::shared_ptr<const Physics> shaped(const std::vector<Quantity>& states,
+                                        const Shapes& shapes) const override;
 
  private:
   std::vector<Equation> equations_;

@@ -42,8 +42,9 @@ TEST(EachNetwork, LearnsOneLawFromAllElements) {
 }
 
 TEST(EachNetwork, ServesAsAResidualWithLayersOfTheUsersOwn) {
-  Study study(logistic_cells("equations: {u: -u^2}\n  residual: {u: {network: {inputs: [u], each: true}}}"),
-              Backend::Fused, logistic_cells_csv());
+  Study study(
+      logistic_cells("equations: {u: -u^2}\n  residual: {u: {network: {inputs: [u], each: true}}}"),
+      Backend::Fused, logistic_cells_csv());
   study.model->use_network("residual:u", torch::nn::Linear(1, 1));
   study.train();
   const auto u = at::linspace(0, 1, 3, at::kDouble).unsqueeze(1);
@@ -70,7 +71,8 @@ time: {start: 7, output: [7]})yaml",
 
 TEST(EachNetwork, ClampsAndWarnsByTheRangeOfAllElements) {
   for (const bool clamps : {false, true}) {
-    Study study(with_growth_network(clamps ? "inputs: [u], each: true, clamp: [u]" : "inputs: [u], each: true") +
+    Study study(with_growth_network(clamps ? "inputs: [u], each: true, clamp: [u]"
+                                           : "inputs: [u], each: true") +
                     "\ntrain: {optimizers: [{adam: {iterations: 1}}]}",
                 Backend::Eager, logistic_cells_csv());
     study.train();
@@ -110,7 +112,8 @@ TEST(EachNetwork, FisherKppIsExplainedAndCarriedToAnotherLength) {
   const Folder folder;
   train_file(source_file("examples/fisher_kpp.yaml"), folder / "run");
   command::explain({.input = folder / "run"}, 3, {});
-  const auto coefficients = read_json(folder / "run/explain.json")["terms"]["growth"]["coefficients"];
+  const auto coefficients =
+      read_json(folder / "run/explain.json")["terms"]["growth"]["coefficients"];
   ASSERT_EQ(coefficients.size(), 2) << coefficients;
   EXPECT_NEAR(coefficients.at("u"), 1, 0.02);
   EXPECT_NEAR(coefficients.at("u^2"), -1, 0.02);

@@ -123,8 +123,9 @@ TEST(VectorFormulas, MistakesNameTheFormulaAndTheSizes) {
   const auto error = [](const std::string& formula) {
     return error_of(with_vector_rate(formula, 5));
   };
-  EXPECT_THAT(error("x + diff(x)"),
-              HasSubstr("model.yaml:3: in the formula 'x + diff(x)', '+' meets vectors of 5 and 4"));
+  EXPECT_THAT(
+      error("x + diff(x)"),
+      HasSubstr("model.yaml:3: in the formula 'x + diff(x)', '+' meets vectors of 5 and 4"));
   EXPECT_THAT(error("diff(x)"), HasSubstr("'y' has 5 element(s), but its derivative has 4"));
   EXPECT_THAT(error("x[5]"), HasSubstr("the index 5 is outside a vector of 5"));
   EXPECT_THAT(error("x[:9]"), HasSubstr("a slice reaches 9"));
@@ -261,8 +262,9 @@ TEST(AlgebraicVariable, WhatItCannotDoIsRefused) {
 }
 
 TEST(AlgebraicVariable, NeedNotBeObservedForASegmentToStart) {
-  const Study study(with_algebraic("states: {soc: 1}", "data: {file: data.csv, time: t, observe: [soc]}"),
-                    Backend::Eager, "t,soc\n0,1\n0.25,2\n0.5,3\n0.75,4\n1,5\n");
+  const Study study(
+      with_algebraic("states: {soc: 1}", "data: {file: data.csv, time: t, observe: [soc]}"),
+      Backend::Eager, "t,soc\n0,1\n0.25,2\n0.5,3\n0.75,4\n1,5\n");
   EXPECT_EQ(
       cut_into_segments(study.problem.observations, *study.problem.system, 2).timeline->size(), 3);
 }
@@ -277,8 +279,8 @@ physics:
 data: {file: data.csv, time: t, observe: [y, z]})yaml",
                     Backend::Eager, "t,y,z\n0,1,1\n1,5,5\n");
   // z has a spread of 2, which is worth 2000 in its equation.
-  EXPECT_NEAR(
-      TypicalPoints(study.problem, study.problem.observations, {}).rate[1].item<double>(), 2000, 1e-5);
+  EXPECT_NEAR(TypicalPoints(study.problem, study.problem.observations, {}).rate[1].item<double>(),
+              2000, 1e-5);
 }
 
 }  // namespace

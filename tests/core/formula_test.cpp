@@ -65,43 +65,13 @@ TEST(Formula, RefusesRunawayNestingAndSize) {
 }
 
 TEST(Formula, FuzzedTextGivesAValueOrAnInputError) {
-  const std::vector<std::string> pieces{"x",
-                                        "y",
-                                        "1",
-                                        "2.5e",
-                                        "3",
-                                        ".",
-                                        "(",
-                                        ")",
-                                        "(",
-                                        ")",
-                                        ",",
-                                        "+",
-                                        "-",
-                                        "*",
-                                        "**",
-                                        "^",
-                                        "/",
-                                        "%",
-                                        "<",
-                                        "<=",
-                                        "==",
-                                        "=",
-                                        " and ",
-                                        " or ",
-                                        "not ",
-                                        "sin(",
-                                        "max(",
-                                        "where(",
-                                        "sum(",
-                                        "[",
-                                        "]",
-                                        "0",
-                                        " ",
-                                        "pi",
-                                        "\xff",
-                                        "\"",
-                                        std::string(1, '\0')};
+  const std::vector<std::string> pieces{
+      "x",    "y",     "1",    "2.5e",  "3",     ".",       "(",
+      ")",    "(",     ")",    ",",     "+",     "-",       "*",
+      "**",   "^",     "/",    "%",     "<",     "<=",      "==",
+      "=",    " and ", " or ", "not ",  "sin(",  "max(",    "where(",
+      "sum(", ":",     "@",    "diff(", "roll(", "concat(", "[",
+      "]",    "0",     " ",    "pi",    "\xff",  "\"",      std::string(1, '\0')};
   std::mt19937 random(1);
   int evaluated = 0;
   for (int trial = 0; trial < 60'000; ++trial) {

@@ -8,7 +8,7 @@ std::vector<std::string> trained_examples() {
   std::vector<std::string> names;
   for (const auto& entry : fs::directory_iterator(source_file("examples"))) {
     if (entry.path().extension() == ".yaml" && entry.path().stem() != "swing_stability" &&
- entry.path().stem() != "brusselator")
+        entry.path().stem() != "brusselator")
       names.push_back(entry.path().stem());
   }
   std::ranges::sort(names);
