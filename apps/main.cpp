@@ -20,6 +20,7 @@ constexpr int kBadInput = 2;
 
 std::atomic<bool> stop_requested = false;
 std::atomic<bool> has_begun_iterating = false;
+std::atomic<bool> is_in_team = false;
 
 /// The first signal asks training to save and stop; a second one ends the program at once.
 void request_stop(int signal) {
@@ -33,10 +34,11 @@ bool should_stop_training() {
   return stop_requested;
 }
 
-/// Training saves only between iterations, so once there is work to lose, a kernel is finished.
+/// A team agrees to save only between iterations, so once it has work to lose, a kernel is
+/// finished.
 bool should_stop_compiling() {
   if (!stop_requested) return false;
-  if (!has_begun_iterating) return true;
+  if (!is_in_team || !has_begun_iterating) return true;
   static std::atomic_flag has_said;
   if (!has_said.test_and_set())
     std::fputs("finishing a kernel, so that no training is lost; a second signal stops at once\n",
@@ -100,6 +102,7 @@ int run(int argc, char** argv, command::Options& options) {
       ->allow_extra_args(false);
   train->callback([&] {
     for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, request_stop);
+    is_in_team = options.team.size > 1;
     odeon::compile::stop_compiling_when(should_stop_compiling);
     command::train(options, training);
   });

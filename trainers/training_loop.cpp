@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/stopwatch.h"
 
 namespace odeon {
@@ -13,6 +14,7 @@ class TrainingLoop {
       : plan_(plan),
         hooks_(hooks),
         record_(*execution.record),
+        is_alone_(execution.team.size == 1),
         compiled_before_(record_.compile_seconds),
         validation_(plan.validation, plan.variables) {
     current_.point = validation_.point();
@@ -23,7 +25,12 @@ class TrainingLoop {
 
   TrainingResult run() {
     while (stage_ < std::ssize(plan_.stages)) {
-      result_.stop_reason = run_stage(plan_.stages[stage_]);
+      try {
+        result_.stop_reason = run_stage(plan_.stages[stage_]);
+      } catch (const compile::CompilerStopped&) {
+        if (!is_alone_) throw;  // The others would wait for this process for ever.
+        result_.stop_reason = "interrupted";
+      }
       if (result_.stop_reason == "interrupted") break;
       const bool reached = result_.stop_reason == "target_rmse";
       if (best_.point.defined() && !reached) current_ = best_;
@@ -51,13 +58,14 @@ class TrainingLoop {
     Objective objective(stage.loss(), plan_.variables, first_weights_, aims);
     objective.move_to(current_.point);
     objective.loss().prepare(memory_.tensors);
-    if (!std::exchange(begun_, true)) {
+    if (!begun_) {
       current_ = optimizer.begin(objective, current_.point);
       if (!current_.is_finite() && !stage.warm_up.empty()) return "no_progress";
       if (!current_.is_finite())
         throw NumericalError("training cannot start: " + objective.loss().failure());
       best_score_ = INFINITY;
       record(stage);
+      begun_ = true;
     }
     while (!(aims && current_.rmse <= plan_.target_rmse)) {
       if (step_ >= optimizer.iterations()) return "max_iterations";
@@ -114,6 +122,7 @@ class TrainingLoop {
       }
       state.tensors["history"] = to_tensor(rows, {-1, 5});
       state.texts["stop_reason"] = {result_.stop_reason};
+      if (!begun_) state.texts["before_stage"] = {};
       state.insert("device", plan_.device);
       for (auto& [name, tensor] : state.tensors) tensor = tensor.cpu();
       hooks_.checkpoint(state);
@@ -142,7 +151,7 @@ class TrainingLoop {
       result_.history.push_back({static_cast<int64_t>(rows[i]), static_cast<int64_t>(rows[i + 1]),
                                  rows[i + 2], rows[i + 3], rows[i + 4]});
     }
-    begun_ = true;
+    begun_ = !state.texts.contains("before_stage");
   }
 
   std::map<std::string, int64_t*> counters() {
@@ -161,6 +170,7 @@ class TrainingLoop {
   const TrainingPlan& plan_;
   const TrainingHooks& hooks_;
   const ExecutionRecord& record_;
+  bool is_alone_;
   double compiled_before_;
   Objective validation_;
   Stopwatch clock_;

@@ -110,14 +110,10 @@ Sensitivities Readout::operator()(const Sensitivities& states, const Tensor& fit
   const auto direct = states.jacobian.size(2);
   Sensitivities columns{states.results, states.values.new_empty({count, positions_.size(0)}),
                         states.values.new_empty({count, positions_.size(0), direct})};
-  scan_->sensitivities(
-      states.values, fitted.index_select(0, rows(episodes_)),
+  scan_->sensitivities_from(states.values, states.jacobian, fitted.index_select(0, rows(episodes_)),
       single_steps(rows(fixed_), rows(signals_)), [&](const Sensitivities& own) {
         columns.values.index_copy_(0, own.results, own.values);
-        columns.jacobian.index_copy_(
-            0, own.results,
-            at::baddbmm(own.jacobian.narrow(2, 0, direct), own.jacobian.slice(2, direct),
-                        states.jacobian.index_select(0, own.results)));
+        columns.jacobian.index_copy_(0, own.results, own.jacobian);
       });
   return columns;
 }

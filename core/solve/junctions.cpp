@@ -9,10 +9,10 @@
 namespace odeon {
 namespace {
 
-using Form = std::map<compile::Id, double>;
+using LinearForm = std::map<compile::Id, double>;
 using Members = std::vector<int64_t>;
 
-void subtract(Form& from, double factor, const Form& other) {
+void subtract(LinearForm& from, double factor, const LinearForm& other) {
   for (const auto& [key, weight] : other) {
     const double before = from[key];
     from[key] -= factor * weight;
@@ -21,10 +21,10 @@ void subtract(Form& from, double factor, const Form& other) {
 }
 
 /// Gaussian elimination, which gives each form that earlier ones add up to, together with those.
-std::vector<Members> dependent_sets(const std::map<int64_t, Form>& forms, const Members& among) {
+std::vector<Members> dependent_sets(const std::map<int64_t, LinearForm>& forms, const Members& among) {
   struct Row {
-    Form form;
-    Form made_of;
+    LinearForm form;
+    LinearForm made_of;
   };
   std::vector<Row> basis;
   std::vector<Members> sets;
@@ -51,7 +51,7 @@ std::vector<Members> dependent_sets(const std::map<int64_t, Form>& forms, const 
 
 std::vector<Junction> find_junctions(const compile::Graph& graph, const SwitchedField& field,
                                      const std::vector<bool>& can_slide) {
-  std::map<int64_t, Form> forms;
+  std::map<int64_t, LinearForm> forms;
   std::map<compile::Id, Members> readers;
   Members all;
   for (int64_t i = 0; i < std::ssize(field.guards); ++i) {

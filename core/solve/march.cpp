@@ -176,8 +176,8 @@ Scheme Scheme::of(std::shared_ptr<const Dynamics> dynamics, const SolverOptions&
   if (options.method != "auto") {
     method = &find_method(options.method);
   } else if (!options.step && (is_stiff || dynamics->constraints() != nullptr)) {
-    const auto& small = find_method("rodas4");
-    method = dynamics->sparsity(small) == nullptr ? &small : &find_method("rodas5p");
+    method = &find_method("rodas4");
+    if (dynamics->sparsity(*method) != nullptr) method = &find_method("rodas5p");
   }
   return {std::move(dynamics), method, options};
 }

@@ -66,7 +66,8 @@ Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
           .upper = limits_of(system, Definition::Role::Max, INFINITY),
           .flow = std::move(flow),
           .weights = signature.weights,
-          .buffers = signature.buffers};
+          .buffers = signature.buffers,
+.place = system->options().place};
   ode.states.resize(system->states());
   for (const auto& definition : system->definitions().all) {
     if (definition.home != System::Home::Input) continue;

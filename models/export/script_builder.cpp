@@ -147,6 +147,8 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem) {
           c10::List<int64_t>{system.definitions()[definition.subject].offset, definition.size});
     }
     if (!is_start && definition.role != System::Role::Value) continue;
+    // A size or an index is part of the exported code, so it cannot be replaced.
+    if (std::ranges::contains(system.structural_parameters(), definition.name)) continue;
     if (definition.home == System::Home::Fixed)
       fixed.insert(definition.name, c10::List<int64_t>{definition.offset, definition.size});
     if (definition.home == System::Home::Fitted)

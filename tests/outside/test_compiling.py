@@ -115,9 +115,9 @@ class Compiling(InScratchFolder):
                     self.assertNotIn("eagerly", job.stderr.read())
 
     def test_signal_while_a_later_kernel_compiles_loses_no_training(self):
-        job = self.start("train", slow_on=JACOBIAN_KERNEL, seconds=2)
+        job = self.start("train", slow_on=JACOBIAN_KERNEL)
         job.send_signal(signal.SIGINT)
-        self.assertIn("stopped and saved", job.communicate()[1])
+        self.assertIn("stopped and saved", job.communicate(timeout=1)[1])
         self.assertEqual(self.leftovers(), [])
         self.assertNotIn("adam", self.odeon("train", self.config, "--out", "run", "--resume"))
         self.odeon("train", self.config, "--out", "whole")

@@ -113,7 +113,7 @@ class Processes(InScratchFolder):
             with subprocess.Popen(
                 command, cwd=self.folder, env=environment, stderr=subprocess.PIPE, text=True
             ) as job:
-                self.assertIn("loss", job.stderr.readline())
+                self.assertTrue(any("loss" in line for line in job.stderr))
                 os.kill(self.ranks_of(self.folder)[1], how)
                 job.communicate(timeout=30)
             self.assertNotEqual(job.returncode, 0)
