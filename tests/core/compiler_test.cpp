@@ -147,6 +147,7 @@ TEST(Compiler, WhatCannotBeTracedIsRefusedWithItsCause) {
               HasSubstr("memory"));
   EXPECT_THAT(cause([](const Tensor& x) { return x + at::randn({1}); }), HasSubstr("random"));
   EXPECT_THAT(cause([](const Tensor& x) { return x - x.mean(0); }), HasSubstr("mixes nodes"));
+  EXPECT_THAT(cause([](const Tensor& x) { return x - x[-1]; }), HasSubstr("mixes nodes"));
   EXPECT_THAT(cause([](const Tensor& x) { return x.roll(1, 0); }), HasSubstr("mixes nodes"));
   EXPECT_THAT(cause([](const Tensor& x) { return x / x.size(0); }), HasSubstr("their number"));
   EXPECT_THAT(cause([calls = 0](const Tensor& x) mutable { return x * ++calls; }),

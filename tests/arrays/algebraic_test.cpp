@@ -1,0 +1,141 @@
+#include <fmt/format.h>
+
+#include "odeon/models/export/export.h"
+#include "tests/support.h"
+
+namespace odeon::test {
+namespace {
+
+/// By the solver's settings.
+class Algebraic : public testing::TestWithParam<const char*> {
+ protected:
+  static Study study(const std::string& yaml) { return Study(yaml + "\nsolver: " + GetParam()); }
+};
+INSTANTIATE_TEST_SUITE_P(, Algebraic, testing::Values("{}", "{method: tsit5}", "{step: 0.005}"));
+
+TEST_P(Algebraic, StartsSolvedAndHasTheGradientOfItsClosedForm) {
+  // z = sqrt(k y), so sqrt(y) falls in a straight line. The guess 0 is where the slope vanishes.
+  const auto tank = study(R"yaml(
+physics:
+  equations: {y: -z}
+  algebraic: {z: z^2 - k * y}
+  states: {y: 4, z: 0}
+  parameters: {k: {fit: 2}}
+time: {end: 1, output: 1})yaml");
+  const double root = 2 - std::sqrt(2) / 2;
+  EXPECT_THAT(tank.solve(), Pointwise(DoubleNear(1e-8),
+                                      {4.0, std::sqrt(8), root * root, std::sqrt(2) * root}));
+  EXPECT_NEAR(tank.gradient()[0], -root / (2 * std::sqrt(2)), 1e-7);
+}
+
+TEST_P(Algebraic, IsSolvedAgainAfterAnEventThatItSetsOff) {
+  // z = 2 y falls to 1 at t = log(2) / k. Then y starts again from 3.
+  const auto refilled = study(R"yaml(
+physics:
+  equations: {y: -k * z / 2}
+  algebraic: {z: z^3 + z - 8 * y^3 - 2 * y}
+  states: {y: 1, z: 1}
+  parameters: {k: {fit: 0.9}}
+  events: [{falls: z - 1, set: {y: 3}}]
+time: {end: 1, output: [1]})yaml");
+  const double y = 6 * std::exp(-0.9);
+  EXPECT_THAT(refilled.solve(), Pointwise(DoubleNear(1e-7), {y, 2 * y}));
+  EXPECT_NEAR(refilled.gradient()[0], -y, 1e-6);
+}
+
+TEST_P(Algebraic, FollowsAnInputThatJumpsOnAnOutputTime) {
+  const auto stepped = study(R"yaml(
+physics:
+  equations: {y: z}
+  algebraic: {z: exp(z) - p}
+  states: {y: 0, z: 30}
+  parameters: {p: {steps: [[0, 1], [0.5, 20]]}}
+time: {end: 1, output: 0.5})yaml");
+  const double z = std::log(20);
+  EXPECT_THAT(stepped.solve(), Pointwise(DoubleNear(1e-9), {0.0, 0.0, 0.0, z, z / 2, z}));
+}
+
+TEST_P(Algebraic, SwitchesWithAThresholdOfAState) {
+  // y rises at k up to 0.5, and then at 3 k.
+  const auto switched = study(R"yaml(
+physics:
+  equations: {y: z}
+  algebraic: {z: "z - where(y < 0.5, k, 3 * k)"}
+  states: {y: 0, z: 0}
+  parameters: {k: {fit: 0.8}}
+time: {end: 1, output: [1]})yaml");
+  EXPECT_THAT(switched.solve(), Pointwise(DoubleNear(1e-9), {1.4, 2.4}));
+  EXPECT_NEAR(switched.gradient()[0], 3, 1e-8);
+}
+
+TEST(AlgebraicSystem, NeedsNoEntryOnItsDiagonal) {
+  const Study crossed(R"yaml(
+physics:
+  equations: {y: -a}
+  algebraic: {a: b - 2 * y, b: a - y}
+  states: {y: 1, a: 0, b: 0}
+time: {end: 1, output: [1]})yaml");
+  const double y = std::exp(-1);
+  EXPECT_THAT(crossed.solve(), Pointwise(DoubleNear(1e-9), {y, y, 2 * y}));
+}
+
+TEST(AlgebraicSystem, OfHigherIndexOrWithoutSolutionGetsItsCause) {
+  const auto cause = [](const std::string& equations) {
+    return error_of([&] {
+      Study(fmt::format("physics: {{equations: {{y: a + b}}, algebraic: {{{}}}, states: {{y: 1, a: 1, "
+                        "b: 1}}}}\ntime: {{end: 1}}",
+                        equations))
+          .solve();
+    });
+  };
+  EXPECT_THAT(cause("a: y - 1, b: a + b"), AllOf(HasSubstr("'a'"), HasSubstr("index")));
+  EXPECT_THAT(cause("a: a - y, b: a + y"), AllOf(HasSubstr("'b'"), HasSubstr("index")));
+  EXPECT_THAT(cause("a: a + b - y, b: a + b"), HasSubstr("singular"));
+  EXPECT_THAT(cause("a: a^2 + y, b: b"), AllOf(HasSubstr("t = 0"), HasSubstr("no solution")));
+}
+
+TEST(AlgebraicSystem, IsFittedByLevenbergMarquardt) {
+  Study cell(R"yaml(
+physics:
+  equations: {soc: -i / 3000}
+  algebraic: {i: i * v - 10}
+  states: {soc: 1, i: 2}
+  parameters: {r: {fit: 0.1}}
+  outputs: {v: 3.2 + soc - r * i}
+time: {end: 600, output: 60}
+data: {simulate: {parameters: {r: 0.03}}, observe: [v]})yaml");
+  EXPECT_NEAR(cell.train().estimates.at(0).value, 0.03, 1e-8);
+}
+
+/// The export compares itself with the library.
+double export_error(const std::string& yaml) {
+  const Study study(yaml);
+  return export_torchscript({study.model}, study.problem, study.folder / "model.pt", study.execution);
+}
+
+TEST(ArrayExport, CarriesAlgebraicEquationsThroughAnEvent) {
+  EXPECT_LT(export_error(R"yaml(
+physics:
+  equations: {y: -z}
+  algebraic: {z: z^3 + z - y}
+  states: {y: 1, z: 0}
+  events: [{at: [0.5], set: {y: 2}}]
+time: {end: 1, output: 0.25})yaml"),
+            1e-9);
+}
+
+TEST(ArrayExport, CarriesStencilsAndANetworkInEachCell) {
+  for (const auto* solver : {"{}", "{step: 0.05}", "{method: rodas5p}"}) {
+    EXPECT_LT(export_error(std::string(R"yaml(
+physics:
+  equations: {u: "diff(diff(concat(0, u, 1))) + growth - mean(u)"}
+  states: {u: {expr: "sin(linspace(0, 3, 50))"}}
+  parameters: {growth: {network: {inputs: [u], each: true, output_gain: 1}}}
+time: {end: 1, output: 0.5}
+solver: )yaml") + solver),
+              1e-9);
+  }
+}
+
+}  // namespace
+}  // namespace odeon::test
