@@ -34,7 +34,7 @@ double Execution::seconds_of(const std::function<void()>& work) const {
 
 std::string Execution::backend_name() const {
   if (!is_fused()) return "eager";
-  return record->ran_eagerly_on_gpu ? "partly eager" : "fused";
+  return record->ran_eagerly_on_gpu || record->spared_compiling ? "partly eager" : "fused";
 }
 
 std::string Execution::describe() const {

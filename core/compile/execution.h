@@ -14,7 +14,7 @@
 namespace odeon {
 
 enum class Backend : uint8_t {
-  Auto,   ///< Compiled kernels, or eager with a warning where they cannot be had.
+  Auto,   ///< Compiled kernels; eager for brief work, and with a warning if they cannot be had.
   Fused,  ///< Compiled kernels, or an error.
   Eager,
 };
@@ -28,6 +28,7 @@ struct ExecutionRecord {
   double compile_seconds = 0;  ///< Tracing, compiling and checking kernels.
   bool fell_back = false;
   bool ran_eagerly_on_gpu = false;
+  bool spared_compiling = false;  ///< Some work was too short to repay its kernel.
   /// Solving and training, by the name of the device, without compiling.
   std::map<std::string, double> device_seconds;
   bool is_training = false;  ///< Work then stays on the device that was chosen for the model.

@@ -14,6 +14,13 @@ namespace {
 
 constexpr int64_t kSampleGrowth = 8;
 
+// Seconds, for an instruction and for one of its elements.
+constexpr double kToCompile = 5e-4;
+constexpr double kToDispatch = 3e-6;
+constexpr double kToComputeEagerly = 2e-9;
+/// A kernel that is this quick to compile is made anyway, since the cache keeps it for later runs.
+constexpr double kBriefCompiling = 2;
+
 }  // namespace
 
 void Router::run(const Job& job) {
@@ -84,6 +91,18 @@ bool Router::gpu_is_faster(const Job& job, const Gpu& gpu) {
 bool Router::compiles_for(at::Device device) const {
   return execution_.backend != Backend::Eager &&
          (device.is_cpu() ? has_cpu_kernels_ : has_gpu_kernels_);
+}
+
+bool Router::spares_compiling(const Trace& trace, int64_t rows, int64_t steps) {
+  if (execution_.backend != Backend::Auto || execution_.record->is_training) return false;
+  const auto needed = trace.graph.needed_by(trace.outputs);
+  const auto instructions = static_cast<double>(needed.size());
+  if (instructions * kToCompile < kBriefCompiling) return false;
+  const auto elements = static_cast<double>(rows * columns_of(trace.graph, needed));
+  spared_seconds_ += static_cast<double>(steps) * (instructions * kToDispatch + elements * kToComputeEagerly);
+  if (spared_seconds_ >= instructions * kToCompile) return false;
+  execution_.record->spared_compiling = true;
+  return true;
 }
 
 void Router::give_up_tracing(std::string_view reason) {

@@ -6,6 +6,7 @@
 
 #include "odeon/core/compile/eager/dry_run.h"
 #include "odeon/core/compile/execution.h"
+#include "odeon/core/compile/trace.h"
 
 namespace odeon::compile {
 
@@ -32,6 +33,9 @@ class Router {
 
   const Execution& execution() const { return execution_; }
   bool compiles_for(at::Device device) const;
+  /// Whether these steps, with all that were spared before, take less time eagerly than compiling
+  /// would. It goes by counts and not by clocks, so that a run repeats bit for bit.
+  bool spares_compiling(const Trace& trace, int64_t rows, int64_t steps);
 
   /// These warn, or under Backend::Fused throw. The first holds for all devices.
   void give_up_tracing(std::string_view reason);
@@ -59,6 +63,7 @@ class Router {
   std::optional<DryRun> dry_run_;
   std::map<int, Pace> paces_;
   double cpu_seconds_ = 0;
+  double spared_seconds_ = 0;  ///< An estimate of the eager work that stood in for a kernel.
 };
 
 }  // namespace odeon::compile

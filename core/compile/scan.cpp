@@ -75,6 +75,7 @@ class Scan::Executors {
     const auto batch = router_.execution().kernel_batch(call.initial.size(0));
     auto& chosen = chosen_[{call.variant, device.is_cpu(), batch, at::get_num_threads()}];
     if (chosen.executor != nullptr) return chosen;
+    if (device.is_cpu() && is_sooner_done_eagerly(call)) return {eager(eager_on_cpu_, {}), device};
     if (auto* kernel = kernel_for(call, device, batch)) return chosen = {kernel, device};
     if (device.is_cpu()) return chosen = {eager(eager_on_cpu_, {}), device};
     // Eager Jacobians take a trajectory at a time, so even the CPU's kernel is far faster.
@@ -104,19 +105,34 @@ class Scan::Executors {
     });
   }
 
-  /// Null if there can be none.
-  Executor* kernel_for(const Call& call, at::Device device, int64_t batch) {
-    if (!router_.compiles_for(device)) return nullptr;
+  /// Calls `work` with the trace, unless there can be none, and counts its time as compiling.
+  void with_trace(at::Device device, const std::function<void(const compile::Trace&)>& work) {
+    if (!router_.compiles_for(device)) return;
     const Stopwatch stopwatch;
-    Executor* kernel = nullptr;
     try {
       if (!trace_) trace_.emplace(compile::trace(*step));
-      kernel = build_kernel(*trace_, call, device, batch);
+      work(*trace_);
     } catch (const compile::Unsupported& reason) {
       trace_ ? router_.give_up_kernels(reason.what(), device)
              : router_.give_up_tracing(reason.what());
     }
     router_.execution().record->compile_seconds += stopwatch.seconds();
+  }
+
+  /// Gradients always get their kernel, since they are asked for again and again.
+  bool is_sooner_done_eagerly(const Call& call) {
+    if (call.variant != Variant::Values || !call.schedule->is_on_host()) return false;
+    bool is_sooner = false;
+    with_trace(at::kCPU, [&](const compile::Trace& trace) {
+      is_sooner = router_.spares_compiling(trace, call.initial.size(0), std::ranges::max(call.schedule->steps));
+    });
+    return is_sooner;
+  }
+
+  /// Null if there can be none.
+  Executor* kernel_for(const Call& call, at::Device device, int64_t batch) {
+    Executor* kernel = nullptr;
+    with_trace(device, [&](const compile::Trace& trace) { kernel = build_kernel(trace, call, device, batch); });
     return kernel;
   }
 

@@ -12,6 +12,8 @@ namespace {
 using LinearForm = std::map<compile::Id, double>;
 using Members = std::vector<int64_t>;
 
+constexpr size_t kMostReordered = 500;
+
 void subtract(LinearForm& from, double factor, const LinearForm& other) {
   for (const auto& [key, weight] : other) {
     const double before = from[key];
@@ -64,8 +66,13 @@ std::vector<Junction> find_junctions(const compile::Graph& graph, const Switched
   }
 
   // Elimination finds only some of the sets. Putting the readers of each term first finds the rest
-  // of those that pairwise comparisons make.
+  // of those that pairwise comparisons make, at a cubic cost.
+  const auto plain = dependent_sets(forms, all);
   std::set<Members> sets;
+  if (plain.empty() || all.size() > kMostReordered) {
+    sets.insert(plain.begin(), plain.end());
+    readers.clear();
+  }
   for (const auto& [term, first] : readers) {
     auto order = first;
     std::ranges::set_difference(all, first, std::back_inserter(order));

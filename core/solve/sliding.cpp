@@ -51,16 +51,54 @@ Shares solve_balances(std::map<size_t, Balance> balances) {
   return shares;
 }
 
+/// Values by their position. Those that are left out are zero.
+using SparseValues = std::map<size_t, compile::Id>;
+
 /// How each value changes when one threshold goes over to its upper side.
-Values jumps_across(compile::Graph& graph, const Values& values, compile::Id side) {
+SparseValues jumps_across(compile::Graph& graph, const SparseValues& values, compile::Id side) {
   using compile::Id;
-  auto jumps = compile::rewrite(graph, graph, values, [&](Id id, const Values&) {
+  const Values below(std::views::values(values).begin(), std::views::values(values).end());
+  const auto above = compile::rewrite(graph, graph, below, [&](Id id, const Values&) {
     return id == side ? std::optional(graph.constant(1)) : std::nullopt;
   });
-  for (auto [jump, value] : std::views::zip(jumps, values))
-    jump = jump == value ? graph.constant(0) : graph.apply(compile::Op::Sub, {jump, value});
+  SparseValues jumps;
+  for (size_t i = 0; const auto& [position, value] : values) {
+    const Id jump = above[i++];
+    if (jump == value) continue;
+    const Id difference = graph.apply(compile::Op::Sub, {jump, value});
+    if (difference != graph.constant(0)) jumps[position] = difference;
+  }
   return jumps;
 }
+
+/// Finds the results that read an instruction, at a cost that follows how few they are.
+class Readers {
+ public:
+  Readers(const compile::Graph& graph, const Values& results) : users_(graph.size()) {
+    for (const auto id : graph.needed_by(results)) {
+      for (const auto argument : graph[id].arguments) users_[argument].push_back(id);
+    }
+    for (size_t i = 0; i < results.size(); ++i) positions_.emplace(results[i], i);
+  }
+
+  /// Their positions among the results.
+  std::set<size_t> of(Values waiting) const {
+    std::set<size_t> found;
+    for (std::set<compile::Id> seen; !waiting.empty();) {
+      const auto id = waiting.back();
+      waiting.pop_back();
+      if (!seen.insert(id).second) continue;
+      for (auto [entry, end] = positions_.equal_range(id); entry != end; ++entry)
+        found.insert(entry->second);
+      waiting.insert(waiting.end(), users_[id].begin(), users_[id].end());
+    }
+    return found;
+  }
+
+ private:
+  std::vector<Values> users_;
+  std::multimap<compile::Id, size_t> positions_;
+};
 
 /// The pairs of thresholds whose jumps do not simply add, as in `(x < 1) * (y < 1)`.
 std::set<Pair> interacting_pairs(const compile::Graph& graph, const SwitchedField& field) {
@@ -104,11 +142,17 @@ class Mixture {
       : graph_(graph),
         field_(field),
         zero_{&graph, graph.constant(0)},
-        drifts_(guard_rates(field.values, field.drifts)) {
+        guard_readers_(graph, field.guards) {
+    auto directions = field.drifts;
+    for (const auto [state, rate] : std::views::zip(field.states, field.values)) directions[state] = rate;
+    drifts_ = compile::tangents(graph, field.guards, directions);
+    const Readers value_readers(graph, field.values);
     for (size_t i = 0; i < field.guards.size(); ++i) {
-      if (!may_slide(i)) continue;
-      auto term = term_of(jumps_across(graph, field.values, field.sides[i]));
-      if (term.effects[i] != zero_.id) singles_[i] = std::move(term);
+      if (reads_algebraic(i)) continue;
+      SparseValues affected;
+      for (const auto k : value_readers.of({field.sides[i]})) affected[k] = field.values[k];
+      auto term = term_of(jumps_across(graph, affected, field.sides[i]));
+      if (term.effects.contains(i)) singles_[i] = std::move(term);
     }
     for (const auto& [i, j] : interacting_pairs(graph, field)) {
       if (singles_.contains(i) && singles_.contains(j))
@@ -138,18 +182,13 @@ class Mixture {
 
  private:
   struct Term {
-    Values jumps;
-    Values effects;  ///< On the rate of each guard.
+    SparseValues jumps;
+    SparseValues effects;  ///< On the rate of each guard.
   };
 
-  /// A quick test, for thousands of thresholds: its side must enter the rate of a state it reads.
-  bool may_slide(size_t threshold) const {
-    Values rates;
-    for (const auto state : states_read_by(graph_, {&field_.guards[threshold], 1})) {
-      if (field_.algebraic.contains(state)) return false;
-      rates.push_back(field_.values[state]);
-    }
-    return std::ranges::binary_search(graph_.needed_by(rates), field_.sides[threshold]);
+  bool reads_algebraic(size_t threshold) const {
+    return std::ranges::any_of(states_read_by(graph_, {&field_.guards[threshold], 1}),
+                               [&](int64_t state) { return field_.algebraic.contains(state); });
   }
 
   compile::Expr value(compile::Id id) const { return {&graph_, id}; }
@@ -160,31 +199,44 @@ class Mixture {
     return if_sliding(both.first, both.first == both.second ? what : if_sliding(both.second, what));
   }
 
-  Values guard_rates(const Values& rates, std::map<compile::Id, compile::Id> directions) const {
-    for (const auto [state, rate] : std::views::zip(field_.states, rates)) directions[state] = rate;
-    return compile::tangents(graph_, field_.guards, directions);
+  Term term_of(SparseValues jumps) const {
+    std::map<compile::Id, compile::Id> directions;
+    Values moved;
+    for (const auto& [position, jump] : jumps) {
+      if (position < field_.states.size()) directions[moved.emplace_back(field_.states[position])] = jump;
+    }
+    const auto readers = guard_readers_.of(moved);
+    Values guards;
+    for (const auto k : readers) guards.push_back(field_.guards[k]);
+    Term term{std::move(jumps)};
+    const auto effects = compile::tangents(graph_, guards, directions);
+    for (const auto [k, effect] : std::views::zip(readers, effects)) {
+      if (effect != zero_.id) term.effects[k] = effect;
+    }
+    return term;
   }
-  Term term_of(const Values& jumps) const { return {jumps, guard_rates(jumps, {})}; }
 
   std::map<size_t, Balance> linearised_about(const Shares& shares) const {
     std::map<size_t, Balance> balances;
-    for (const auto k : std::views::keys(singles_)) {
-      auto& balance = balances[k];
-      const auto add_effect = [&](size_t i, compile::Expr effect) {
-        auto& sum = balance.coefficients.try_emplace(i, zero_).first->second;
-        sum = sum + if_sliding({k, i}, -effect);
-      };
-      balance.right = if_sliding(k, value(drifts_[k]));
-      for (const auto& [i, term] : singles_) {
-        if (term.effects[k] != zero_.id) add_effect(i, value(term.effects[k]));
+    for (const auto k : std::views::keys(singles_)) balances[k].right = if_sliding(k, value(drifts_[k]));
+    const auto add_effect = [&](size_t k, size_t i, compile::Expr effect) {
+      auto& sum = balances.at(k).coefficients.try_emplace(i, zero_).first->second;
+      sum = sum + if_sliding({k, i}, -effect);
+    };
+    for (const auto& [i, term] : singles_) {
+      for (const auto& [k, effect] : term.effects) {
+        if (balances.contains(k)) add_effect(k, i, value(effect));
       }
-      for (const auto& [both, term] : pairs_) {
-        if (term.effects[k] == zero_.id) continue;
-        const auto [i, j] = both;
-        const auto effect = if_sliding(both, value(term.effects[k]));
-        add_effect(i, shares.at(j) * effect);
-        add_effect(j, shares.at(i) * effect);
-        balance.right = balance.right - if_sliding(k, shares.at(i) * shares.at(j) * effect);
+    }
+    for (const auto& [both, term] : pairs_) {
+      const auto [i, j] = both;
+      for (const auto& [k, whole] : term.effects) {
+        if (!balances.contains(k)) continue;
+        const auto effect = if_sliding(both, value(whole));
+        add_effect(k, i, shares.at(j) * effect);
+        add_effect(k, j, shares.at(i) * effect);
+        auto& right = balances.at(k).right;
+        right = right - if_sliding(k, shares.at(i) * shares.at(j) * effect);
       }
     }
     return balances;
@@ -193,9 +245,8 @@ class Mixture {
   Values mixed(const Shares& shares) const {
     auto values = field_.values;
     const auto add = [&](Pair both, compile::Expr share, const Term& term) {
-      for (auto [sum, jump] : std::views::zip(values, term.jumps)) {
-        if (jump != zero_.id) sum = (value(sum) + if_sliding(both, share * value(jump))).id;
-      }
+      for (const auto& [k, jump] : term.jumps)
+        values[k] = (value(values[k]) + if_sliding(both, share * value(jump))).id;
     };
     for (const auto& [i, term] : singles_) add({i, i}, shares.at(i), term);
     for (const auto& [both, term] : pairs_)
@@ -209,6 +260,7 @@ class Mixture {
   compile::Graph& graph_;
   const SwitchedField& field_;
   compile::Expr zero_;
+  Readers guard_readers_;
   Values drifts_;
   std::map<size_t, Term> singles_;  ///< Of the thresholds that can slide.
   std::map<Pair, Term> pairs_;

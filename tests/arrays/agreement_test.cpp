@@ -105,6 +105,20 @@ TEST(ArrayKernel, HasAsManyLinesForAnyLength) {
             std::ranges::count(source_of_stencil(50'000), '\n'));
 }
 
+TEST(Compiling, IsSparedWhileALongStepIsTakenOnlyAFewTimes) {
+  const auto long_formula = [](const StepInputs& in) {
+    auto y = in.carry;
+    for (int i = 0; i < 2500; ++i) y = (y + 1).sin();
+    return y;
+  };
+  const Execution execution;
+  const auto start = at::ones({1, 1}, at::kDouble);
+  const auto none = start.narrow(1, 0, 0);
+  const auto found = Scan({long_formula, {.carry = 1}}, execution).run(start, none, single_steps(none, none));
+  EXPECT_TRUE(found.equal(long_formula({start})));
+  EXPECT_EQ(execution.backend_name(), "partly eager");
+}
+
 TEST(ArrayKernel, SolvesAMatrixEquationLikeItsExponential) {
   const auto generator = make_generator(3, 0);
   const auto matrix = (at::randn({60, 60}, generator, at::kDouble) / 8).requires_grad_();

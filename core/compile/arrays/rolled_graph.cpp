@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
 #include "odeon/core/compile/tracer.h"
 
@@ -52,28 +53,38 @@ class RolledGraph::Builder {
 
   /// `width` elements of each value. A constant fills any width.
   Selection selection_of(std::span<const Id> values, int width) const {
-    Selection selection;
     std::vector<Location> locations;
-    std::map<size_t, int64_t> ranks;
+    std::vector<double> constants;
+    std::map<size_t, Port> ranges;
     for (const Id id : values) {
       for (int i = 0; i < width; ++i) {
-        auto& location = locations.emplace_back(locate(id, i));
-        if (location.constant) {
-          location.column = std::ssize(selection.constants);
-          selection.constants.push_back(*location.constant);
-        } else {
-          ranks[location.block] = 0;
+        const auto& [block, column, constant] = locations.emplace_back(locate(id, i));
+        if (constant) {
+          constants.push_back(*constant);
+          continue;
         }
+        auto& range = ranges.try_emplace(block, column, 1).first->second;
+        const auto first = std::min(range.offset, column);
+        range = {first, std::max(range.end(), column + 1) - first};
       }
     }
-    for (auto& [block, rank] : ranks) {
-      selection.blocks.push_back(block);
-      rank = std::ssize(selection.blocks);
+    Selection selection{.size = std::ssize(locations)};
+    if (std::ranges::count(constants, constants.empty() ? 0 : constants[0]) == selection.size) {
+      selection.uniform = constants.empty() ? 0 : constants[0];
+      return selection;
     }
-    for (const auto& location : locations) {
-      selection.parts.push_back(location.constant ? 0 : ranks.at(location.block));
-      selection.columns.push_back(location.column);
+    Ports joined;
+    std::map<size_t, int64_t> shifts;
+    for (const auto& [block, range] : ranges) {
+      selection.parts.push_back({block, range});
+      shifts[block] = joined.add(range.size).offset - range.offset;
     }
+    if (!constants.empty()) selection.constants = to_tensor(constants, {1, -1});
+    std::vector<int64_t> order;
+    for (const auto& [block, column, constant] : locations)
+      order.push_back(constant ? joined.add(1).offset : shifts.at(block) + column);
+    if (!std::ranges::equal(order, std::views::iota(int64_t{0}, joined.columns())))
+      selection.order = to_indices(order);
     return selection;
   }
 
@@ -128,25 +139,19 @@ size_t RolledGraph::shared_number(int64_t offset) const {
 
 Tensor RolledGraph::select(const Selection& selection, std::vector<Tensor>& blocks) const {
   const auto& like = blocks[static_cast<size_t>(Source::Fixed)];
-  std::vector parts{to_tensor(selection.constants, {1, std::ssize(selection.constants)})};
-  parts[0] = selection.constants.empty() ? like.narrow(1, 0, 0) : parts[0].to(like.device());
-  std::vector<int64_t> starts{0};
-  for (const auto block : selection.blocks) {
-    if (!blocks[block].defined())
-      blocks[block] = shared_[block - kArgumentBlocks].to(like.device(), at::kDouble).reshape({1, -1});
-    starts.push_back(starts.back() + parts.back().size(1));
-    parts.push_back(blocks[block]);
+  const auto batch = like.size(0);
+  if (selection.uniform) return at::full({batch, selection.size}, *selection.uniform, like.options());
+  std::vector<Tensor> parts;
+  for (const auto& [number, columns] : selection.parts) {
+    auto& block = blocks[number];
+    if (!block.defined())
+      block = shared_[number - kArgumentBlocks].to(like.device(), at::kDouble).reshape({1, -1}).expand({batch, -1});
+    parts.push_back(columns.size == block.size(1) ? block : columns(block));
   }
-  for (auto& part : parts) part = part.expand({like.size(0), -1});
-  auto columns = selection.columns;
-  for (size_t i = 0; i < columns.size(); ++i) columns[i] += starts[selection.parts[i]];
-
-  const bool has_one_part = parts.size() == 1 || (parts.size() == 2 && selection.constants.empty());
-  const auto all = has_one_part ? parts.back() : at::cat(parts, 1);
-  const auto is_gap = [](int64_t a, int64_t b) { return b != a + 1; };
-  if (std::ranges::adjacent_find(columns, is_gap) != columns.end())
-    return all.index_select(1, to_indices(columns));
-  return all.narrow(1, columns.empty() ? 0 : columns[0], std::ssize(columns));
+  if (selection.constants.defined())
+    parts.push_back(selection.constants.to(like.device()).expand({batch, -1}));
+  const auto all = parts.size() == 1 ? parts[0] : at::cat(parts, 1);
+  return selection.order.defined() ? all.index_select(1, selection.order) : all;
 }
 
 Tensor RolledGraph::operator()(const StepInputs& in) const {

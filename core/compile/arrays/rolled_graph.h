@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "odeon/core/compile/graph.h"
+#include "odeon/core/compile/ports.h"
 #include "odeon/core/compile/step.h"
 
 namespace odeon::compile {
@@ -20,12 +21,17 @@ class RolledGraph {
   Tensor operator()(const StepInputs& in) const;
 
  private:
-  /// Columns of some blocks, which are the arguments, the shared tensors and the stages' results.
+  /// Columns of a block, which is an argument, a shared tensor or a stage's result.
+  struct Part {
+    size_t block;
+    Port columns;
+  };
   struct Selection {
-    std::vector<double> constants;
-    std::vector<size_t> blocks;
-    std::vector<int64_t> parts;    ///< For each value: 0 for the constants, then its block's rank.
-    std::vector<int64_t> columns;  ///< Within that.
+    std::optional<double> uniform;  ///< If all values are this constant, nothing else is set.
+    int64_t size = 0;
+    std::vector<Part> parts;
+    Tensor constants;  ///< `[1, any]`, or undefined.
+    Tensor order;      ///< Among the parts and then the constants. Undefined if they are in order.
   };
   struct Stage {
     Op op;
