@@ -6,7 +6,7 @@ physics:
     v: b * u - u^2 * v + d * (cells + 1)^2 * diff(diff(concat(3, v, 3)))
   states: {u: {expr: "1 + sin(2 * pi * x)"}, v: {expr: "3 + 0 * x"}}
   parameters:
-    cells: 16
+    cells: 100
     x: {expr: "linspace(1, cells, cells) / (cells + 1)"}
     a: 1
     b: 3

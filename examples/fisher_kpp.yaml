@@ -4,7 +4,7 @@ physics:
   equations: {u: "5 * (roll(u, 1) - 2 * u + roll(u, -1)) + growth"}
   states: {u: {expr: "0.5 + 0.4 * sin(2 * pi * linspace(0, cells - 1, cells) / cells)"}}
   parameters:
-    cells: 16
+    cells: 40
     growth: {network: {inputs: [u], each: true}}
 time: {end: 5, output: 0.5}
 solver: {method: rk4, step: 0.025}

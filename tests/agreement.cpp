@@ -22,8 +22,7 @@ Objective objective_of(const Study& study, const Execution& execution) {
   return {loss, study.model->trainable()};
 }
 
-void expect_agreement(const std::string& yaml, bool with_jacobian,
-                      const std::optional<Gpu>& gpu) {
+void expect_agreement(const std::string& yaml, bool with_jacobian, const std::optional<Gpu>& gpu) {
   SCOPED_TRACE(yaml);
   const Study study(yaml, Backend::Eager);
   auto eager = objective_of(study, {Backend::Eager});

@@ -27,7 +27,9 @@ Step peak_step(const Scheme& scheme, Port angles) {
     const auto after = replay.carry().state(next);
     const auto span = replay.span(in);
     const auto fraction = replay.fraction(in);
-    const auto rate = [&](const Tensor& share, const Tensor& state) { return scheme.dynamics->rate(span.at(share, state)); };
+    const auto rate = [&](const Tensor& share, const Tensor& state) {
+      return scheme.dynamics->rate(span.at(share, state));
+    };
     const auto path = hermite_cubic(angles(before), angles(after), fraction * span.h(),
                                     angles(rate(at::zeros_like(fraction), before)),
                                     angles(rate(fraction, after)));

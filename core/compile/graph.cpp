@@ -102,7 +102,8 @@ Id Graph::apply(Op op, std::vector<Id> arguments) {
 }
 
 Id Graph::variable(Id value, int64_t number) {
-  return add({.op = Op::Variable, .width = (*this)[value].width, .arguments = {value}, .index = number});
+  return add(
+      {.op = Op::Variable, .width = (*this)[value].width, .arguments = {value}, .index = number});
 }
 
 std::optional<Id> Graph::whole_vector(std::span<const Id> scalars) const {

@@ -69,8 +69,8 @@ struct Run {
 
 /// What only instructions on arrays have.
 struct ArrayDetails {
-  std::vector<Run> runs;         ///< Of a Collect, by argument.
-  std::vector<uint64_t> values;  ///< The bits of a Table.
+  std::vector<Run> runs;                         ///< Of a Collect, by argument.
+  std::vector<uint64_t> values;                  ///< The bits of a Table.
   std::shared_ptr<const SparsePattern> pattern;  ///< Of a Factor.
   auto operator<=>(const ArrayDetails&) const = default;
 };
@@ -80,8 +80,8 @@ struct Instruction {
   int width = 1;  ///< Elements per trajectory. Among scalars, it is more only inside a network.
   std::vector<Id> arguments;
   Source source = Source::Carry;
-  /// Of an Input or a Pick, or the cells of a Linear or an Outer. It tells Variables apart, and is 1
-  /// for a Solve with the transposed matrix.
+  /// Of an Input or a Pick, or the cells of a Linear or an Outer. It tells Variables apart, and is
+  /// 1 for a Solve with the transposed matrix.
   int64_t index = 0;
   uint64_t bits = 0;  ///< Of a Constant.
   Layer layer;

@@ -4,7 +4,8 @@
 
 namespace odeon::compile {
 
-KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns, DerivativeMode derivative)
+KernelPlan::KernelPlan(const Trace& trace, const StepColumns& step_columns,
+                       DerivativeMode derivative)
     : graph(trace.graph), columns(step_columns), outputs(trace.outputs) {
   find_shared_elements();
   if (derivative == DerivativeMode::Reverse) gradients = adjoints(graph, outputs);

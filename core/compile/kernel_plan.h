@@ -35,7 +35,7 @@ struct KernelPlan {
   std::vector<Id> changes;
 
   std::vector<Id> forward;
-  std::vector<Id> reverse;  ///< What derivatives need beside that, in either mode.
+  std::vector<Id> reverse;         ///< What derivatives need beside that, in either mode.
   std::set<Id> tape;               ///< Computed forward and read in reverse.
   std::vector<Id> per_step;        ///< Hoisted values that the steps read.
   std::vector<Id> per_trajectory;  ///< The same, for those that no signal enters.

@@ -147,8 +147,8 @@ Tensor added_at(const Call& call) {
   const auto& start = call.arguments[0].toTensor();
   const auto dim = call.arguments[1].toInt();
   const auto indices = call.arguments[2].toTensor().contiguous();
-  const auto terms = combine(graph, Op::Mul, call.arguments[3].toTensor(),
-                             operand_ids(graph, call.arguments[4]));
+  const auto terms =
+      combine(graph, Op::Mul, call.arguments[3].toTensor(), operand_ids(graph, call.arguments[4]));
   // The terms of one place are laid side by side, and summed.
   std::vector<int64_t> counts(start.size(dim));
   std::vector<int64_t> slots;

@@ -99,7 +99,8 @@ bool Router::spares_compiling(const Trace& trace, int64_t rows, int64_t steps) {
   const auto instructions = static_cast<double>(needed.size());
   if (instructions * kToCompile < kBriefCompiling) return false;
   const auto elements = static_cast<double>(rows * columns_of(trace.graph, needed));
-  spared_seconds_ += static_cast<double>(steps) * (instructions * kToDispatch + elements * kToComputeEagerly);
+  spared_seconds_ +=
+      static_cast<double>(steps) * (instructions * kToDispatch + elements * kToComputeEagerly);
   if (spared_seconds_ >= instructions * kToCompile) return false;
   execution_.record->spared_compiling = true;
   return true;

@@ -25,7 +25,9 @@ struct Scan::Call {
   Tensor fitted;
   std::shared_ptr<const Schedule> schedule;
 
-  bool finds_jacobians() const { return variant == Variant::Jacobian || variant == Variant::Tangent; }
+  bool finds_jacobians() const {
+    return variant == Variant::Jacobian || variant == Variant::Tangent;
+  }
   Call to(at::Device device) const {
     return {variant, initial.to(device), fitted.to(device),
             device.is_cpu() ? schedule->on_host() : schedule};
@@ -124,7 +126,8 @@ class Scan::Executors {
     if (call.variant != Variant::Values || !call.schedule->is_on_host()) return false;
     bool is_sooner = false;
     with_trace(at::kCPU, [&](const compile::Trace& trace) {
-      is_sooner = router_.spares_compiling(trace, call.initial.size(0), std::ranges::max(call.schedule->steps));
+      is_sooner = router_.spares_compiling(trace, call.initial.size(0),
+                                           std::ranges::max(call.schedule->steps));
     });
     return is_sooner;
   }
@@ -132,7 +135,9 @@ class Scan::Executors {
   /// Null if there can be none.
   Executor* kernel_for(const Call& call, at::Device device, int64_t batch) {
     Executor* kernel = nullptr;
-    with_trace(device, [&](const compile::Trace& trace) { kernel = build_kernel(trace, call, device, batch); });
+    with_trace(device, [&](const compile::Trace& trace) {
+      kernel = build_kernel(trace, call, device, batch);
+    });
     return kernel;
   }
 

@@ -62,7 +62,8 @@ SparseMatrix::SparseMatrix(std::shared_ptr<const SparsePattern> pattern, Tensor 
     : factors_(std::make_shared<Factors>(std::move(pattern))), entries_(std::move(entries)) {}
 
 Tensor SparseMatrix::solve(const Tensor& b) const {
-  if (auto* tracer = compile::Tracer::active()) return tracer->solve(factors_->pattern, entries_, b);
+  if (auto* tracer = compile::Tracer::active())
+    return tracer->solve(factors_->pattern, entries_, b);
   return SparseSolve::apply(entries_, b, c10::make_intrusive<SavedFactors>(factors_, false));
 }
 

@@ -66,8 +66,8 @@ Tensor Variable::jacobian(const Tensor& result, const SparsePattern& pattern) co
   for (int colour = 0, last = std::ranges::max(colours); colour <= last; ++colour)
     changes.push_back(derivative(result, (of_columns == colour).to(at::kDouble).expand_as(value_)));
   const auto of_entries = of_columns.index_select(0, to_indices_of(pattern.columns()));
-  return at::cat(changes, 1).index_select(
-      1, of_entries * pattern.size() + to_indices_of(pattern.rows()));
+  return at::cat(changes, 1)
+      .index_select(1, of_entries * pattern.size() + to_indices_of(pattern.rows()));
 }
 
 }  // namespace odeon

@@ -80,7 +80,9 @@ std::string script_collect(const Graph& graph, const Instruction& collect,
     targets.push_back(to);
     origins.push_back(from);
   }
-  auto moved = fmt::format("{}.index_select(1, {}.long())", script_columns(graph, collect.arguments), script_numbers(origins, constants));
+  auto moved =
+      fmt::format("{}.index_select(1, {}.long())", script_columns(graph, collect.arguments),
+                  script_numbers(origins, constants));
   if (only_moves(collect)) return moved;
   return fmt::format("{}.index_add(1, {}.long(), {})", zeros, script_numbers(targets, constants),
                      moved);

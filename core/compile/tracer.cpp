@@ -97,7 +97,8 @@ Tensor Tracer::add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type) {
   constexpr int64_t kElementsBetweenSweeps = 1 << 21;
   new_elements_ += c10::multiply_integers(shape);
   if (new_elements_ > kElementsBetweenSweeps) {
-    std::erase_if(symbols_, [](const auto& entry) { return entry.second.stand_in.use_count() == 1; });
+    std::erase_if(symbols_,
+                  [](const auto& entry) { return entry.second.stand_in.use_count() == 1; });
     new_elements_ = 0;
   }
   auto stand_in = symbol.stand_in = unreadable(at::empty(shape, type));
@@ -127,10 +128,10 @@ Tensor Tracer::ids(const Tensor& tensor) {
   for (int64_t i = 0; i < tensor.numel() && !is_vector; ++i) {
     elements.push_back(graph_.input(source, symbol->offset + i));
   }
-  const auto flat = is_vector
-                        ? references_to(graph_, graph_.input(source, symbol->offset, tensor.numel()),
-                                        {tensor.numel()})
-                        : to_indices(elements);
+  const auto flat =
+      is_vector ? references_to(graph_, graph_.input(source, symbol->offset, tensor.numel()),
+                                {tensor.numel()})
+                : to_indices(elements);
   symbol->ids = symbol->transposed ? flat.view({tensor.size(1), tensor.size(0)}).t().contiguous()
                                    : flat.view(tensor.sizes());
   return symbol->ids;
@@ -160,7 +161,8 @@ Tensor Tracer::apply(Op op, std::span<const Tensor> operands) {
 
 Tensor Tracer::variable(const Tensor& value) {
   const Untraced untraced(kTracingKey);
-  if (has_arrays()) return stand_in_for(graph_.variable(vector(value), variables_++), value.sizes());
+  if (has_arrays())
+    return stand_in_for(graph_.variable(vector(value), variables_++), value.sizes());
   const auto marked = ids(value).clone();
   const int64_t per_row = marked.numel() / marked.size(0);
   for (int64_t i = 0; auto& id : elements(marked)) {

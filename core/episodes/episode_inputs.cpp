@@ -158,6 +158,9 @@ std::vector<double> EpisodeInputs::knot_rows(int64_t episode) const {
   const double start = timeline_->episodes[episode].start;
   auto times = knots(episode, start, outputs.empty() ? start : outputs.back());
   times.insert(times.begin(), start);
+  // Algebraic variables follow an input that jumps at the very end, as outputs do.
+  if (!system_->algebraic().empty() && !outputs.empty() && outputs.back() > start)
+    times.push_back(outputs.back());
   const Knot knot(system_->columns(System::Home::Input));
   std::vector<double> rows(inputs_.empty() ? 0 : times.size() * knot.columns());
   std::vector<size_t> samples(inputs_.size());

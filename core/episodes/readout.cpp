@@ -111,10 +111,11 @@ Sensitivities Readout::operator()(const Sensitivities& states, const Tensor& fit
   Sensitivities columns{states.results, states.values.new_empty({count, positions_.size(0)}),
                         states.values.new_empty({count, positions_.size(0), direct})};
   scan_->sensitivities_from(states.values, states.jacobian, fitted.index_select(0, rows(episodes_)),
-      single_steps(rows(fixed_), rows(signals_)), [&](const Sensitivities& own) {
-        columns.values.index_copy_(0, own.results, own.values);
-        columns.jacobian.index_copy_(0, own.results, own.jacobian);
-      });
+                            single_steps(rows(fixed_), rows(signals_)),
+                            [&](const Sensitivities& own) {
+                              columns.values.index_copy_(0, own.results, own.values);
+                              columns.jacobian.index_copy_(0, own.results, own.jacobian);
+                            });
   return columns;
 }
 

@@ -21,6 +21,8 @@ class Consistency {
   };
   /// A step that a guard has cut keeps its interpolated state, at which that guard is zero.
   StepEnd end_step(const Moment& end, const Tensor& has_crossed) const;
+  /// The state with its algebraic variables solved, for a result between steps.
+  Tensor solved(const Moment& at) const;
 
  private:
   /// Ends the trajectory, and gives NaN, if it finds none.
@@ -30,5 +32,10 @@ class Consistency {
   const Constraints& constraints_;
   Cell slack_;  ///< How far each variable was left from its solution, at a guard.
 };
+
+/// Whether a step has gone over to another solution of the algebraic equations. Where the true one
+/// turns sharply at zero, as a concentration does in a titration, the other may go straight on, so
+/// the step's error does not show it.
+Tensor leaves_its_branch(const Track& track, const Moment& begin, const Moment& end);
 
 }  // namespace odeon

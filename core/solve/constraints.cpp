@@ -27,8 +27,8 @@ void require_index_one(const Ode& ode, const std::shared_ptr<const SparsePattern
   for (int i = 0; i < block->size(); ++i) {
     const auto& name = ode.states[ode.algebraic[i]];
     ode.place.require(reads_any[i],
-                      "the algebraic equation for '{}' depends on no algebraic variable, so {}", name,
-                      kAdvice);
+                      "the algebraic equation for '{}' depends on no algebraic variable, so {}",
+                      name, kAdvice);
     ode.place.require(block->column_starts()[i] < block->column_starts()[i + 1],
                       "no algebraic equation depends on '{}', so {}", name, kAdvice);
   }
@@ -42,8 +42,8 @@ void require_index_one(const Ode& ode, const std::shared_ptr<const SparsePattern
 
 Constraints::Constraints(const Ode& ode, const SparsePattern& jacobian)
     : positions_(to_indices(ode.algebraic)),
-      merged_(at::arange(ode.size()).index_copy(0, positions_,
-                                                ode.size() + at::arange(positions_.numel()))),
+      merged_(at::arange(ode.size())
+                  .index_copy(0, positions_, ode.size() + at::arange(positions_.numel()))),
       pattern_(algebraic_block(ode, jacobian)) {
   require_index_one(ode, pattern_);
 }

@@ -24,7 +24,8 @@ class Constraints {
     SparseMatrix slopes;  ///< g_z
   };
   /// Without `differentiable`, gradients do not pass through the slopes.
-  Linearised linearise(const MomentFunction& equations, const Moment& at, bool differentiable) const;
+  Linearised linearise(const MomentFunction& equations, const Moment& at,
+                       bool differentiable) const;
 
   /// y', and the z' that keeps g as it is.
   Tensor rate(const MomentFunction& equations, const Moment& at) const;

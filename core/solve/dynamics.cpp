@@ -66,8 +66,8 @@ Dynamics::Dynamics(Ode ode, const SolverOptions& options, Differentiated differe
     form_ = Form::Arrays;
     constraints_.emplace(ode_, *known_sparsity().pattern);
   }
-  projects_ = is_hybrid() && !has_jumps() && !constraints_ && options.step && options.method != "auto" &&
-              find_method(options.method).order <= 2;
+  projects_ = is_hybrid() && !has_jumps() && !constraints_ && options.step &&
+              options.method != "auto" && find_method(options.method).order <= 2;
   if (projects_) triggers_ = {};
 }
 
@@ -113,7 +113,9 @@ Tensor Dynamics::unswitched_rate(const Moment& at, Tensor& limit_pushes) const {
   auto rate = free;
   std::vector pushes{free.narrow(1, 0, 0)};
   for_limits(ode_, triggers_, [&](const Limits& limits, Port guards, double sign) {
-    const auto motion = rate_of_change([&](const Moment& moved) { return limits.bounds(moved.point); }, at, at::zeros_like(free), 1);
+    const auto motion =
+        rate_of_change([&](const Moment& moved) { return limits.bounds(moved.point); }, at,
+                       at::zeros_like(free), 1);
     rate = at::where(by_state(guards(at.modes) == kSliding, limits, ode_.size()), motion, rate);
     pushes.push_back(sign * (motion - free).index_select(1, to_indices(limits.states)));
   });
@@ -134,12 +136,13 @@ Tensor Dynamics::unswitched_guards(const Point& at) const {
 }
 
 Step Dynamics::step_of(MomentFunction function) const {
-  return ode_.step(ode_.size(), signals_.columns(), [this, function = std::move(function)](const StepInputs& in) {
-    return function(
-        {{signals_.time(in.signals), in.carry, in.fitted, in.fixed, signals_.inputs(in.signals)},
-         signals_.input_slopes(in.signals),
-         in.signals.slice(1, signals_.modes.offset)});
-  });
+  return ode_.step(ode_.size(), signals_.columns(),
+                   [this, function = std::move(function)](const StepInputs& in) {
+                     return function({{signals_.time(in.signals), in.carry, in.fitted, in.fixed,
+                                       signals_.inputs(in.signals)},
+                                      signals_.input_slopes(in.signals),
+                                      in.signals.slice(1, signals_.modes.offset)});
+                   });
 }
 
 const Sparsity& Dynamics::known_sparsity() const {
@@ -185,7 +188,8 @@ void Dynamics::trace_functions() {
   try {
     if (is_traced_) trace_ = compile::trace_one_row(functions, Form::Scalars);
   } catch (const compile::Unsupported& reason) {
-    warn(fmt::format("jumps in the equations are left to step control, since as scalars {}", reason.what()));
+    warn(fmt::format("jumps in the equations are left to step control, since as scalars {}",
+                     reason.what()));
     is_traced_ = rolls_up_ = false;
   }
 }

@@ -80,7 +80,9 @@ class Dynamics {
   /// Null for an explicit method, and for a few equations, which a stiff one eliminates densely.
   /// The first call traces, so it cannot be made inside a trace.
   const Sparsity* sparsity(const Method& method) const;
-  Form form(const Method& method) const { return sparsity(method) != nullptr ? Form::Arrays : form_; }
+  Form form(const Method& method) const {
+    return sparsity(method) != nullptr ? Form::Arrays : form_;
+  }
   /// Why the Ode cannot be compiled; empty if it can.
   const std::string& obstacle() const { return obstacle_; }
   /// The Ode's functions as they were written, as scalars, with time as the first signal. It is

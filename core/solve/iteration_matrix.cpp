@@ -20,7 +20,8 @@ IterationMatrix::IterationMatrix(const Variable& state, const Tensor& equations,
   auto entries = diagonal - (gamma * h) * jacobian;
   if (!sparsity->algebraic.empty()) {
     // Algebraic rows are divided by gamma h, so that a step without length has a matrix too.
-    is_algebraic_ = at::zeros({count}, at::kBool).index_fill(0, to_indices(sparsity->algebraic), true);
+    is_algebraic_ =
+        at::zeros({count}, at::kBool).index_fill(0, to_indices(sparsity->algebraic), true);
     entries = at::where(is_algebraic_.index_select(0, rows), -jacobian, entries);
     inverse_h_ = (h > 0) / at::where(h > 0, h, 1);
   }

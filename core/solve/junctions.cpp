@@ -23,7 +23,8 @@ void subtract(LinearForm& from, double factor, const LinearForm& other) {
 }
 
 /// Gaussian elimination, which gives each form that earlier ones add up to, together with those.
-std::vector<Members> dependent_sets(const std::map<int64_t, LinearForm>& forms, const Members& among) {
+std::vector<Members> dependent_sets(const std::map<int64_t, LinearForm>& forms,
+                                    const Members& among) {
   struct Row {
     LinearForm form;
     LinearForm made_of;

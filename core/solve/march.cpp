@@ -54,7 +54,9 @@ class Marcher {
   Tensor arrive() {
     auto restarts = track_.pass_stops() | restarts_.is_set();
     // Like any output, algebraic variables follow an input that jumps at this very time.
-    if (consistency_) control_.when(restarts & track_.is_running(), [&] { restore_consistency(); });
+    if (consistency_)
+      control_.when((restarts | (*track_.time >= track_.end())) & track_.is_running(),
+                    [&] { restore_consistency(); });
     write_present_results(track_);
     const auto is_spent = *attempts_ >= track_.ports.most_attempts(track_.arguments);
     if (transitions_)
@@ -63,7 +65,8 @@ class Marcher {
     track_.end_if(is_spent, Outcome::TooManySteps);
     if (transitions_) {
       restarts = restarts | (transitions_->next_timer() <= *track_.time + track_.coincidence());
-      control_.when(restarts & track_.is_running(), [&] { transitions_->settle([&] { restore_consistency(); }); });
+      control_.when(restarts & track_.is_running(),
+                    [&] { transitions_->settle([&] { restore_consistency(); }); });
     }
     if (step_control_) step_control_->restart_perturbation(restarts);
     restarts_.set(0);
@@ -94,8 +97,7 @@ class Marcher {
   /// ends in NaN is halved.
   StepControl::Attempt attempt_fixed_step(const Tensor& to) const {
     const auto span = track_.span(*track_.time, to, modes());
-    const auto result =
-        span.step(*scheme_.method, *track_.state, {.interpolant = true});
+    const auto result = span.step(*scheme_.method, *track_.state, {.interpolant = true});
     const auto is_finite = all_finite(result.interpolant(track_.number(0.5)));
     track_.end_if(~is_finite & (span.h() <= 1e-6 * track_.longest_step + 2 * shortest_step(track_)),
                   Outcome::NotFinite);
@@ -132,13 +134,19 @@ class Marcher {
     Consistency::StepEnd end{guards_ ? state_at(fraction) : result.state};
     if (consistency_) end = consistency_->end_step(span.at(fraction, end.state), has_crossed);
     track_.keep_record(from, to,
-                       {.modes = modes(), .fraction = fraction, .rate = result.first_rate, .algebraic = end.solution});
+                       {.modes = modes(),
+                        .fraction = fraction,
+                        .rate = result.first_rate,
+                        .algebraic = end.solution});
     if (may_interpolate_results_) {
       // A result at the very end waits for its algebraic variables.
       const auto until = consistency_ ? reached - kSameStop * reached.abs() : reached;
       control_.when(~lands_on_outputs_, [&] {
-        track_.write_results(
-            until, [&](const Tensor& time) { return state_at((time - from) / span.h()); });
+        track_.write_results(until, [&](const Tensor& time) {
+          const auto share = (time - from) / span.h();
+          return consistency_ ? consistency_->solved(span.at(share, state_at(share)))
+                              : state_at(share);
+        });
       });
     }
     track_.state.set(end.state);

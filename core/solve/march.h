@@ -15,8 +15,8 @@ struct Scheme {
   const Method* method;
   SolverOptions options;
 
-  /// With `method: auto`: rk4 for fixed steps, and otherwise tsit5. If `is_stiff`, and for algebraic
-  /// equations, it is rodas4 for a few states and rodas5p where the matrix is sparse.
+  /// With `method: auto`: rk4 for fixed steps, and otherwise tsit5. If `is_stiff`, and for
+  /// algebraic equations, it is rodas4 for a few states and rodas5p where the matrix is sparse.
   static Scheme of(std::shared_ptr<const Dynamics> dynamics, const SolverOptions& options,
                    bool is_stiff = false);
 
@@ -26,9 +26,12 @@ struct Scheme {
     return options.method == "auto" && is_adaptive() && !method->is_stiff();
   }
   /// Whether its steps follow from the times alone, so that `time_march` can choose them.
-  bool has_known_steps() const { return !is_adaptive() && !dynamics->is_hybrid() && dynamics->constraints() == nullptr; }
+  bool has_known_steps() const {
+    return !is_adaptive() && !dynamics->is_hybrid() && dynamics->constraints() == nullptr;
+  }
   /// A Step of this scheme.
-  Step step(int64_t carry, int64_t signals, std::function<Tensor(const StepInputs&)> function) const;
+  Step step(int64_t carry, int64_t signals,
+            std::function<Tensor(const StepInputs&)> function) const;
 };
 
 /// The solver: the program that takes each trajectory from its start to its last output, with step

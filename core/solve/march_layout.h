@@ -41,14 +41,16 @@ constexpr auto kDivergence = "the state is no longer finite; without solver.step
 inline std::string failure_format(Outcome outcome, const SolverOptions& options) {
   switch (outcome) {
     case Outcome::StepTooShort:
-      return "the step shrank to {0}, as it does where a solution blows up, or where algebraic equations lose theirs";
+      return "the step shrank to {0}, as it does where a solution blows up, or where algebraic "
+             "equations lose theirs";
     case Outcome::NotFinite:
       return options.step ? kDivergence
                           : "the derivative is not a finite number; if a state leaves the range of "
                             "a root or a logarithm, give it limits";
     case Outcome::Inconsistent:
       return "the algebraic equations have no solution near their last or guessed values, or their "
-             "Jacobian along the algebraic variables is singular there, as it is for an index above 1";
+             "Jacobian along the algebraic variables is singular there, as it is for an index "
+             "above 1";
     case Outcome::PileUp:
       return "{1} comes ever faster, and piles up here without end";
     case Outcome::Undetermined:
@@ -89,9 +91,9 @@ struct FiringEntry : Ports {
   Port time = add(1), trigger = add(1);
 };
 
-/// An accepted step or, without length, the action of one trigger or a new solution of the algebraic
-/// equations. The last record of a trajectory
-/// does nothing, and so can be repeated while others go on.
+/// An accepted step or, without length, the action of one trigger or a new solution of the
+/// algebraic equations. The last record of a trajectory does nothing, and so can be repeated while
+/// others go on.
 struct Record : Ports {
   static constexpr double kNoTrigger = -1;
 
@@ -110,7 +112,7 @@ struct Record : Ports {
   // For each condition, since an event that is due may have to wait for others:
   Port was_due;             ///< It was at an earlier record, and keeps the time it had there.
   Port due_inverse_trends;  ///< Otherwise as above, but 0 if it has the time of the record before.
-  Port algebraic;  ///< The algebraic variables at the end.
+  Port algebraic;           ///< The algebraic variables at the end.
   /// The row of inputs in force, if there are inputs. For a replay, that row takes this place.
   Port knot;
 };

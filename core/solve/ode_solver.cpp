@@ -8,13 +8,14 @@
 namespace odeon {
 namespace {
 
-/// A replay moves each trigger's time and each algebraic variable to first order only, so its second
-/// derivatives would be wrong.
+/// A replay moves each trigger's time and each algebraic variable to first order only, so its
+/// second derivatives would be wrong.
 void refuse_second_derivatives(const Tensor& states) {
   if (!states.requires_grad()) return;
   states.register_hook([](const Tensor&) {
     require(!at::GradMode::is_enabled(),
-            "second derivatives cannot be taken through events, thresholds that jump or algebraic equations");
+            "second derivatives cannot be taken through events, thresholds that jump or algebraic "
+            "equations");
   });
 }
 
@@ -106,8 +107,8 @@ std::vector<Failure> OdeSolver::find_failures(const Trajectories& trajectories,
   return failures;
 }
 
-std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial, const Tensor& of_initial,
-                                              const Tensor& fitted,
+std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial,
+                                              const Tensor& of_initial, const Tensor& fitted,
                                               const SensitivityConsumer& consumer) {
   const auto plan = planner_.plan(task, initial, fitted, true);
   if (!plan->solution.failures.empty()) return plan->solution.failures;
@@ -115,15 +116,15 @@ std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial,
   for (const auto& leg : plan->legs) {
     const auto positions = leg.results.defined() ? leg.results.to(initial.device()) : Tensor();
     const auto carry = initial_carry(leg, initial);
-    const auto of_carry = at::constant_pad_nd(leg.own_rows(of_initial), {0, 0, 0, carry.size(1) - count});
+    const auto of_carry =
+        at::constant_pad_nd(leg.own_rows(of_initial), {0, 0, 0, carry.size(1) - count});
     scan(leg.is_stiff)
-        .sensitivities_from(carry, of_carry, leg.own_rows(fitted), leg.schedule,
-                       [&](const Sensitivities& block) {
-                         consumer({positions.defined() ? positions.index_select(0, block.results)
-                                                       : block.results,
-                                   block.values.narrow(1, 0, count),
-                                   block.jacobian.narrow(1, 0, count)});
-                       });
+        .sensitivities_from(
+            carry, of_carry, leg.own_rows(fitted), leg.schedule, [&](const Sensitivities& block) {
+              consumer(
+                  {positions.defined() ? positions.index_select(0, block.results) : block.results,
+                   block.values.narrow(1, 0, count), block.jacobian.narrow(1, 0, count)});
+            });
   }
   return {};
 }

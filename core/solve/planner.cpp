@@ -239,8 +239,11 @@ std::vector<Marched> Planner::read_outcomes(const Log& log, std::vector<int64_t>
 std::string Planner::cause_of(const double* outcome) const {
   const OutcomeEntry ports(dynamics_->ode().size());
   const auto trigger = static_cast<int64_t>(outcome[ports.trigger.offset]);
-  return fmt::format(fmt::runtime(failure_format(outcome_in(outcome, ports.state.size), options_)),
-                     fmt::format("{:.2g}", outcome[ports.h.offset]),
+  const auto kind = outcome_in(outcome, ports.state.size);
+  auto format = failure_format(kind, options_);
+  if (kind == Outcome::NotFinite && dynamics_->constraints() != nullptr)
+    format += ". The algebraic equations may also be singular here, as q * abs(q) - h is at q = 0";
+  return fmt::format(fmt::runtime(format), fmt::format("{:.2g}", outcome[ports.h.offset]),
                      trigger < 0 ? "" : dynamics_->triggers().descriptions[trigger]);
 }
 

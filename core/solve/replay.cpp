@@ -121,7 +121,8 @@ Tensor Replay::next_carry(const StepInputs& in) const {
   auto end = over.at(fraction, integrate(over, begin, fraction));
   auto next = at::where(has_length, dynamics.confined(end), state);
   if (constraints != nullptr) {
-    // Without length, the time is that of the trigger before. A trigger's own record solves nothing.
+    // Without length, the time is that of the trigger before. A trigger's own record solves
+    // nothing.
     end.point.time = at::where(has_length, end.point.time, moment.point.time);
     end.point.inputs = at::where(has_length, end.point.inputs, moment.point.inputs);
     end.point.state = at::where(has_length, next, moment.point.state);
@@ -131,9 +132,8 @@ Tensor Replay::next_carry(const StepInputs& in) const {
 }
 
 Step Replay::step() const {
-  return scheme_.step(
-      carry_.columns(), signal_columns(),
-      [replay = *this](const StepInputs& in) { return replay.next_carry(in); });
+  return scheme_.step(carry_.columns(), signal_columns(),
+                      [replay = *this](const StepInputs& in) { return replay.next_carry(in); });
 }
 
 Step Replay::step_error() const {
@@ -145,7 +145,9 @@ Step Replay::step_error() const {
       const Rate rate = [&](const Tensor& fraction, const Tensor& y) {
         return whole.rate(method)(share * (start + length * fraction), y);
       };
-      return take_step(method, rate, state, length * share * whole.h(), {}, replay.scheme_.dynamics->sparsity(method)).state;
+      return take_step(method, rate, state, length * share * whole.h(), {},
+                       replay.scheme_.dynamics->sparsity(method))
+          .state;
     };
     const auto state = replay.carry_.state(in.carry);
     const auto change = part_from(0.5, 0.5, part_from(0, 0.5, state)) - part_from(0, 1, state);

@@ -144,7 +144,8 @@ class Mixture {
         zero_{&graph, graph.constant(0)},
         guard_readers_(graph, field.guards) {
     auto directions = field.drifts;
-    for (const auto [state, rate] : std::views::zip(field.states, field.values)) directions[state] = rate;
+    for (const auto [state, rate] : std::views::zip(field.states, field.values))
+      directions[state] = rate;
     drifts_ = compile::tangents(graph, field.guards, directions);
     const Readers value_readers(graph, field.values);
     for (size_t i = 0; i < field.guards.size(); ++i) {
@@ -203,7 +204,8 @@ class Mixture {
     std::map<compile::Id, compile::Id> directions;
     Values moved;
     for (const auto& [position, jump] : jumps) {
-      if (position < field_.states.size()) directions[moved.emplace_back(field_.states[position])] = jump;
+      if (position < field_.states.size())
+        directions[moved.emplace_back(field_.states[position])] = jump;
     }
     const auto readers = guard_readers_.of(moved);
     Values guards;
@@ -218,7 +220,8 @@ class Mixture {
 
   std::map<size_t, Balance> linearised_about(const Shares& shares) const {
     std::map<size_t, Balance> balances;
-    for (const auto k : std::views::keys(singles_)) balances[k].right = if_sliding(k, value(drifts_[k]));
+    for (const auto k : std::views::keys(singles_))
+      balances[k].right = if_sliding(k, value(drifts_[k]));
     const auto add_effect = [&](size_t k, size_t i, compile::Expr effect) {
       auto& sum = balances.at(k).coefficients.try_emplace(i, zero_).first->second;
       sum = sum + if_sliding({k, i}, -effect);

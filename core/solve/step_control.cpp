@@ -1,5 +1,6 @@
 #include "odeon/core/solve/step_control.h"
 
+#include "odeon/core/solve/consistency.h"
 #include "odeon/core/solve/resolution.h"
 
 namespace odeon {
@@ -9,6 +10,7 @@ namespace {
 constexpr double kSafety = 0.9;
 constexpr double kMostShrink = 0.2;
 constexpr double kMostGrowth = 5;
+constexpr double kRatioToHalve = 20;
 /// States that start at zero are judged as if they were at least this large. Otherwise the far tail
 /// of a pulse would be followed to eight digits, from 1e-300 on.
 constexpr double kLeastScale = 1e-16;
@@ -103,12 +105,18 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
   // A perturbation must keep the algebraic equations too.
   if (const auto* constraints = track_.dynamics.constraints(); constraints != nullptr && variable) {
     state = with_gradient_of(constraints->solved(track_.dynamics.equations(), span.at(0.0, state),
-                                                 constraints->part(state)), state);
+                                                 constraints->part(state)),
+                             state);
   }
   const auto result = span.step(
       method_, state, {.error = true, .interpolant = needs_interpolant || bend_watch_.has_value()});
   const auto is_shortest = span.h() <= 2 * shortest_step(track_);
   const auto ratio = control.cell(error_ratio(result, span.h(), is_shortest));
+  if (track_.dynamics.constraints() != nullptr) {
+    const auto has_left =
+        leaves_its_branch(track_, span.at(0.0, *track_.state), span.at(1.0, result.state));
+    ratio.set(at::where(has_left & ~is_shortest, (*ratio).clamp_min(kRatioToHalve), *ratio));
+  }
   const auto seen_share = control.cell(track_.number(1));
   if (bend_watch_) {
     control.when((*ratio <= 1) & (span.h() > 1e3 * shortest_step(track_)),

@@ -60,7 +60,8 @@ StepResult rosenbrock_step(const Method& method, const Rate& rate, const Tensor&
   // defect there, through the step's own matrix, is about the interpolant's error.
   const auto& path = result.interpolant;
   const auto middle = at::full_like(h, 0.5);
-  const auto path_rate = weighted_sum(path.slope, {0, 0.25, path.bends.size() > 2 ? 0.25 : 0}, path.bends);
+  const auto path_rate =
+      weighted_sum(path.slope, {0, 0.25, path.bends.size() > 2 ? 0.25 : 0}, path.bends);
   const auto miss = h * matrix.solve(rate(middle, path(middle)), -path_rate);
   result.error = at::where(miss.abs() > result.error.abs(), miss, result.error);
   return result;

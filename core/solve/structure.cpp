@@ -40,7 +40,8 @@ OperationCounts count_operations(const compile::Trace& arrays) {
 
 [[noreturn]] void refuse_dense_jacobian(const Ode& ode) {
   ode.place.fail(
-      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; if every "
+      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; if "
+      "every "
       "equation reads a sum over all states, make that sum an algebraic variable",
       compile::kMostJacobianEntries);
 }
@@ -55,7 +56,8 @@ std::vector<SparsePattern::Entry> jacobian_entries(const Ode& ode, const Step* e
   }
   try {
     auto [graph, outputs] = compile::trace_one_row(*equations, Form::Arrays);
-    const auto found = compile::sparse_jacobian(graph, outputs[0], graph.input(Source::Carry, 0, size));
+    const auto found =
+        compile::sparse_jacobian(graph, outputs[0], graph.input(Source::Carry, 0, size));
     for (const auto [row, column] : found.places) entries.push_back({column, row});
     return entries;
   } catch (const compile::Unsupported&) {
@@ -77,16 +79,17 @@ bool is_unrolled(const compile::Trace& arrays) {
 }
 
 bool may_switch(const compile::Trace& arrays) {
-  static const std::set kSwitches{Op::Less, Op::LessEqual, Op::Equal, Op::Select, Op::Min,    Op::Max,
-                                  Op::Abs,  Op::Sign,      Op::Floor, Op::Mod,    Op::Largest};
+  static const std::set kSwitches{Op::Less,  Op::LessEqual, Op::Equal,  Op::Select,
+                                  Op::Min,   Op::Max,       Op::Abs,    Op::Sign,
+                                  Op::Floor, Op::Mod,       Op::Largest};
   static const std::set kStraight{Op::Add, Op::Sub, Op::Neg, Op::Mul};
   const auto& graph = arrays.graph;
   return std::ranges::any_of(graph.needed_by(arrays.outputs), [&](Id id) {
     const auto op = graph[id].op;
     const auto moving = graph.sources(id) & compile::mask(Source::Carry, Source::Signal);
     if (moving == 0 || graph.cells(id) > 1) return false;
-    return kSwitches.contains(op) ||
-           (moving == compile::mask(Source::Signal) && is_elementwise(op) && !kStraight.contains(op));
+    return kSwitches.contains(op) || (moving == compile::mask(Source::Signal) &&
+                                      is_elementwise(op) && !kStraight.contains(op));
   });
 }
 

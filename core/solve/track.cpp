@@ -121,7 +121,7 @@ void Track::keep_record(const Tensor& from, const Tensor& to, const Details& det
                                 {record.was_due, given(details.was_due, 0)},
                                 {record.due_inverse_trends, given(details.due_inverse_trends, 0)},
                                 {record.algebraic, algebraic},
-{record.knot, *knot_number_}}));
+                                {record.knot, *knot_number_}}));
     records_.increment();
   });
 }

@@ -72,7 +72,10 @@ void Transitions::settle(const std::function<void()>& after_each) const {
     chosen = choose(survey, timer_times <= *track_.time + track_.coincidence());
     return any_column(chosen) & (*track_.outcome <= static_cast<double>(Outcome::Stopped));
   };
-  track_.control.repeat(is_any_due, [&] { act(survey, chosen, timer_times); after_each(); });
+  track_.control.repeat(is_any_due, [&] {
+    act(survey, chosen, timer_times);
+    after_each();
+  });
 }
 
 /// `[batch, triggers]`, true for the next to act.

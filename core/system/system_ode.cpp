@@ -67,7 +67,7 @@ Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
           .flow = std::move(flow),
           .weights = signature.weights,
           .buffers = signature.buffers,
-.place = system->options().place};
+          .place = system->options().place};
   ode.states.resize(system->states());
   for (const auto& definition : system->definitions().all) {
     if (definition.home != System::Home::Input) continue;

@@ -39,7 +39,8 @@ void add_breaks(ScriptBuilder& script, const Dynamics& dynamics, const SolverOpt
 void add_replay(ScriptBuilder& script, const Replay& replay, size_t number) {
   using compile::Id;
   const auto step = replay.step();
-  compile::KernelPlan plan(ScriptBuilder::traced(step), step.columns, compile::DerivativeMode::None);
+  compile::KernelPlan plan(ScriptBuilder::traced(step), step.columns,
+                           compile::DerivativeMode::None);
   if (plan.has_arrays()) {
     const Id signals = plan.graph.input(compile::Source::Signal, 0, step.columns.signals);
     script.method(fmt::format("tabulate{}", number), plan.graph, {&signals, 1});
@@ -127,10 +128,10 @@ void add_solver(ScriptBuilder& script, Ode ode, SolverOptions options, bool may_
   }
   const bool checks_step = options.step && !flow.advance;
   const Replay replay(schemes[0]);
-  script.method("step_error", checks_step ? replay.step_error()
-                                          : schemes[0].step(
-                                                replay.carry().columns(), replay.signal_columns(),
-                                                [](const StepInputs& in) { return in.carry; }));
+  script.method("step_error",
+                checks_step ? replay.step_error()
+                            : schemes[0].step(replay.carry().columns(), replay.signal_columns(),
+                                              [](const StepInputs& in) { return in.carry; }));
 
   add_layout(script, schemes[0]);
   script.attribute("has_fixed_steps", options.step.has_value());

@@ -21,7 +21,8 @@ class RandomArrays {
     may_couple_all_ = length_ <= 100 || (!is_stiff && !is_algebraic);
     const auto first = formula(3);
     auto text = fmt::format(
-        "physics:\n  nodes: {}\n  equations:\n    u: '{} + a * n + {}'\n    s: 'b * mean(u * {}) - s'\n",
+        "physics:\n  nodes: {}\n  equations:\n    u: '{} + a * n + {}'\n    s: 'b * mean(u * {}) - "
+        "s'\n",
         pick<int>({1, 2, 3}), first, is_algebraic ? "z" : "0", formula(1));
     if (is_algebraic)
       text += fmt::format("  algebraic: {{z: '3 * z + tanh(roll(z, 1)) - a * {}'}}\n", formula(2));
@@ -29,7 +30,8 @@ class RandomArrays {
         "  states: {{u: {{expr: 'a * sin(5 * x + node)'}}, s: {{fit: 0.3}}{}}}\n"
         "  parameters:\n    x: {{expr: 'linspace(0.1, 1, {})'}}\n    a: {{fit: 0.7, min: 0}}\n"
         "    b: {{fit: -0.4, per_node: true}}\n    w: {{steps: [[0, 1], [0.23, -0.5]]}}\n"
-        "    n: {{network: {{inputs: [{}], each: true, hidden: [{}], activation: {}, output_gain: 1}}}}\n"
+        "    n: {{network: {{inputs: [{}], each: true, hidden: [{}], activation: {}, output_gain: "
+        "1}}}}\n"
         "  outputs: {{v: '{} * u'}}\ntime: {{end: 0.4, output: 0.2}}\n"
         "data: {{simulate: {{noise: 0.3}}, observe: [s, {}]}}\n",
         is_algebraic ? ", z: {expr: '0 * x'}" : "", length_,
@@ -114,7 +116,8 @@ TEST(Compiling, IsSparedWhileALongStepIsTakenOnlyAFewTimes) {
   const Execution execution;
   const auto start = at::ones({1, 1}, at::kDouble);
   const auto none = start.narrow(1, 0, 0);
-  const auto found = Scan({long_formula, {.carry = 1}}, execution).run(start, none, single_steps(none, none));
+  const auto found =
+      Scan({long_formula, {.carry = 1}}, execution).run(start, none, single_steps(none, none));
   EXPECT_TRUE(found.equal(long_formula({start})));
   EXPECT_EQ(execution.backend_name(), "partly eager");
 }
@@ -132,7 +135,8 @@ TEST(ArrayKernel, SolvesAMatrixEquationLikeItsExponential) {
     const auto found = solve(product, start, at::arange(2, at::kDouble), {matrix.flatten()},
                              {.solver = {.method = method}, .execution = {Backend::Fused}})[1];
     EXPECT_LT(difference(found, exact), 1e-8) << method;
-    EXPECT_LT(difference(torch::autograd::grad({found.square().sum()}, {matrix})[0], expected), 1e-7);
+    EXPECT_LT(difference(torch::autograd::grad({found.square().sum()}, {matrix})[0], expected),
+              1e-7);
   }
 }
 

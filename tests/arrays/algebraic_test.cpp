@@ -23,8 +23,8 @@ physics:
   parameters: {k: {fit: 2}}
 time: {end: 1, output: 1})yaml");
   const double root = 2 - std::sqrt(2) / 2;
-  EXPECT_THAT(tank.solve(), Pointwise(DoubleNear(1e-8),
-                                      {4.0, std::sqrt(8), root * root, std::sqrt(2) * root}));
+  EXPECT_THAT(tank.solve(),
+              Pointwise(DoubleNear(1e-8), {4.0, std::sqrt(8), root * root, std::sqrt(2) * root}));
   EXPECT_NEAR(tank.gradient()[0], -root / (2 * std::sqrt(2)), 1e-7);
 }
 
@@ -68,6 +68,32 @@ time: {end: 1, output: [1]})yaml");
   EXPECT_NEAR(switched.gradient()[0], 3, 1e-8);
 }
 
+TEST_P(Algebraic, FollowsAnInputThatJumpsAtTheEnd) {
+  const auto stepped = study(R"yaml(
+physics:
+  equations: {y: z}
+  algebraic: {z: z - p}
+  states: {y: 0}
+  parameters: {p: {steps: [[0, 2], [1, 3]]}}
+time: {end: 1, output: [1]})yaml");
+  EXPECT_THAT(stepped.solve(), Pointwise(DoubleNear(1e-12), {2.0, 3.0}));
+}
+
+TEST(AlgebraicSystem, StaysOnItsRootWhereThatTurnsSharplyAtZero) {
+  // A titration: h - 1e-14 / h is what is left of the acid.
+  for (const auto* base :
+       {"equations: {b: 0.01}", "equations: {b: 0}, events: [{at: [5], set: {b: 0.2}}]"}) {
+    for (const auto* balance : {"h + b - 1e-14 / h - 0.1", "h^2 + (b - 0.1) * h - 1e-14"}) {
+      const auto found =
+          Study(fmt::format("physics: {{{}, algebraic: {{h: '{}'}}, states: {{b: 0, h: 0.1}}}}\n"
+                            "time: {{end: 20, output: [17.3]}}",
+                            base, balance))
+              .solve();
+      EXPECT_NEAR(found[1] * (found[0] - 0.1) / 1e-14, 1, 1e-6) << base << ", " << balance;
+    }
+  }
+}
+
 TEST(AlgebraicSystem, NeedsNoEntryOnItsDiagonal) {
   const Study crossed(R"yaml(
 physics:
@@ -82,9 +108,10 @@ time: {end: 1, output: [1]})yaml");
 TEST(AlgebraicSystem, OfHigherIndexOrWithoutSolutionGetsItsCause) {
   const auto cause = [](const std::string& equations) {
     return error_of([&] {
-      Study(fmt::format("physics: {{equations: {{y: a + b}}, algebraic: {{{}}}, states: {{y: 1, a: 1, "
-                        "b: 1}}}}\ntime: {{end: 1}}",
-                        equations))
+      Study(fmt::format(
+                "physics: {{equations: {{y: a + b}}, algebraic: {{{}}}, states: {{y: 1, a: 1, "
+                "b: 1}}}}\ntime: {{end: 1}}",
+                equations))
           .solve();
     });
   };
@@ -110,7 +137,8 @@ data: {simulate: {parameters: {r: 0.03}}, observe: [v]})yaml");
 /// The export compares itself with the library.
 double export_error(const std::string& yaml) {
   const Study study(yaml);
-  return export_torchscript({study.model}, study.problem, study.folder / "model.pt", study.execution);
+  return export_torchscript({study.model}, study.problem, study.folder / "model.pt",
+                            study.execution);
 }
 
 TEST(ArrayExport, CarriesAlgebraicEquationsThroughAnEvent) {

@@ -110,7 +110,9 @@ int64_t ArrayWriter::allocate(int64_t width) {
   return offset;
 }
 
-std::string ArrayWriter::reserve(int64_t width) { return fmt::format("work + {}", allocate(width)); }
+std::string ArrayWriter::reserve(int64_t width) {
+  return fmt::format("work + {}", allocate(width));
+}
 
 void ArrayWriter::place(Id id) {
   if (on_tape_.contains(id)) return;
@@ -120,7 +122,8 @@ void ArrayWriter::place(Id id) {
 }
 
 std::string ArrayWriter::define_copy(Id id, const std::string& source) {
-  if (graph_[id].width == 1) return fmt::format("  const Vector e{} = broadcast({});\n", id, source);
+  if (graph_[id].width == 1)
+    return fmt::format("  const Vector e{} = broadcast({});\n", id, source);
   in_work_[id] = allocate(graph_[id].width);
   return fmt::format("  copy({}, {}, {});\n", address(id), source, graph_[id].width);
 }
@@ -145,8 +148,9 @@ std::vector<ArrayWriter::Group> ArrayWriter::groups_of(const std::vector<Id>& or
       const auto reads_a_part = [&](Id x) {
         return is_open(x) && graph_[x].width != graph_[owner(x)].width;
       };
-      if (!open.empty() && (graph_[open[0]].width != instruction.width || open.size() >= kLongestLoop ||
-                            std::ranges::any_of(instruction.arguments, reads_a_part)))
+      if (!open.empty() &&
+          (graph_[open[0]].width != instruction.width || open.size() >= kLongestLoop ||
+           std::ranges::any_of(instruction.arguments, reads_a_part)))
         close();
       open.push_back(id);
     } else {
@@ -209,7 +213,8 @@ std::string ArrayWriter::loop(const Group& group, const std::set<Id>& stored) {
       return std::ranges::binary_search(group, owner(x)) ? fmt::format("e{}", owner(x))
                                                          : fmt::format("at({} + i)", address(x));
     });
-    text += fmt::format("    const Vector e{} = {};\n", id, kernel_expression(graph_[id].op, operands));
+    text +=
+        fmt::format("    const Vector e{} = {};\n", id, kernel_expression(graph_[id].op, operands));
     if (stored.contains(id)) text += fmt::format("    at({} + i) = e{};\n", address(id), id);
   }
   return text + "  }\n";
@@ -222,7 +227,8 @@ std::string ArrayWriter::scalar_definition(Id id) {
   std::string value;
   if (is_elementwise(instruction.op)) {
     std::array<std::string, 3> operands;
-    std::ranges::transform(instruction.arguments, operands.begin(), [&](Id x) { return scalar(x); });
+    std::ranges::transform(instruction.arguments, operands.begin(),
+                           [&](Id x) { return scalar(x); });
     value = kernel_expression(instruction.op, operands);
   } else if (runs.size() == 1 && runs[0].length == 1) {
     value = fmt::format("broadcast({} + {})", address(instruction.arguments[0]), runs[0].from);
@@ -247,8 +253,8 @@ std::string ArrayWriter::call(Id id, const std::string& target) {
   auto& patterns = data_.patterns;
   const auto& pattern = graph_[arguments[0]].array.pattern;
   if (!std::ranges::contains(patterns, pattern)) patterns.push_back(pattern);
-  return fmt::format("  copy({0}, {1}, {2});\n  in.solve(in.solvers, {3}, {4}, {0}, {5});\n", target,
-                     address(arguments[1]), instruction.width,
+  return fmt::format("  copy({0}, {1}, {2});\n  in.solve(in.solvers, {3}, {4}, {0}, {5});\n",
+                     target, address(arguments[1]), instruction.width,
                      std::ranges::find(patterns, pattern) - patterns.begin(), address(arguments[0]),
                      instruction.index != 0);
 }
@@ -304,7 +310,8 @@ std::string ArrayWriter::outer_products(const Group& group) {
   }
   const auto add = [&](int64_t offset, const Factors& a, const Factors& b) {
     return fmt::format("  add_outer<{}, {}, {}>(weight_gradient + {}, {{{}}}, {{{}}});\n", a.first,
-                       b.first, cells, offset, fmt::join(a.second, ", "), fmt::join(b.second, ", "));
+                       b.first, cells, offset, fmt::join(a.second, ", "),
+                       fmt::join(b.second, ", "));
   };
   const auto& matrix = layout_.matrices.at(shape.matrix);
   auto text = matrix.gradient_by_output ? add(matrix.gradient, gradients, inputs)

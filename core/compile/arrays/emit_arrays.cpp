@@ -93,7 +93,8 @@ std::string array_body(const Graph& graph, ArrayWriter& writer, const std::vecto
   for (const auto& [id, statement] : results) kept.insert(writer.owner(id));
   auto text = writer.write(order, kept);
   for (const auto& [id, statement] : results)
-    text += "  " + fmt::format(fmt::runtime(statement), writer.address(id), graph[id].width) + ";\n";
+    text +=
+        "  " + fmt::format(fmt::runtime(statement), writer.address(id), graph[id].width) + ";\n";
   return text;
 }
 
@@ -102,9 +103,9 @@ std::string derivative_body(const KernelPlan& plan, ArrayWriter& writer) {
   for (const Id change : plan.changes) results.emplace_back(change, "copy(out, {0}, {1})");
   for (const auto& [input, gradient] : plan.gradients.of_inputs) {
     const bool is_carry = plan.graph[input].source == Source::Carry;
-    results.emplace_back(gradient, fmt::format("add({} + {}, {{0}}, {{1}})",
-                                               is_carry ? "out" : "fitted_gradient",
-                                               plan.column(input)));
+    results.emplace_back(
+        gradient, fmt::format("add({} + {}, {{0}}, {{1}})", is_carry ? "out" : "fitted_gradient",
+                              plan.column(input)));
   }
   writer.begin_reverse();
   return array_body(plan.graph, writer, plan.reverse, results);
@@ -156,22 +157,24 @@ std::string emit_array_kernel(const KernelPlan& plan, const KernelLayout& layout
   if (recording != nullptr) {
     program = ArrayProgramWriter(plan, *recording, writer).block(recording->statements);
   } else if (!plan.outputs.empty()) {
-    forward = array_body(plan.graph, writer, plan.forward, {{plan.outputs[0], "copy(out, {0}, {1})"}});
+    forward =
+        array_body(plan.graph, writer, plan.forward, {{plan.outputs[0], "copy(out, {0}, {1})"}});
   }
   const auto derivative = derivative_body(plan, writer);
   constexpr std::array kVariants{"VALUES", "GRADIENT", "JACOBIAN", "PROGRAM", "TANGENT"};
-  return fmt::format(
-      fmt::runtime(kArrayKernelSource), arg("bytes", layout.shape.vector_bytes),
-      arg("variant", kVariants.at(static_cast<size_t>(layout.shape.variant))),
-      arg("carry", plan.columns.carry), arg("fitted", layout.fitted_columns),
-      arg("signals", plan.columns.signals), arg("state", layout.state_columns),
-      arg("outputs", layout.outputs), arg("gradients", layout.weight_gradients),
-      arg("sensitivities", layout.sensitivity_columns), arg("tape", writer.tape_size()),
-      arg("work", writer.work_size()), arg("abi", &odeon_cpu_abi[0]),
-      arg("vectors", &odeon_cpu_vectors[0]), arg("products", &odeon_cpu_products[0]),
-      arg("arithmetic", &odeon_kernel_arithmetic[0]), arg("operations", &odeon_arrays_operations[0]),
-      arg("forward", forward), arg("derivative", derivative), arg("program", program),
-      arg("entries", &odeon_arrays_entries[0]));
+  return fmt::format(fmt::runtime(kArrayKernelSource), arg("bytes", layout.shape.vector_bytes),
+                     arg("variant", kVariants.at(static_cast<size_t>(layout.shape.variant))),
+                     arg("carry", plan.columns.carry), arg("fitted", layout.fitted_columns),
+                     arg("signals", plan.columns.signals), arg("state", layout.state_columns),
+                     arg("outputs", layout.outputs), arg("gradients", layout.weight_gradients),
+                     arg("sensitivities", layout.sensitivity_columns),
+                     arg("tape", writer.tape_size()), arg("work", writer.work_size()),
+                     arg("abi", &odeon_cpu_abi[0]), arg("vectors", &odeon_cpu_vectors[0]),
+                     arg("products", &odeon_cpu_products[0]),
+                     arg("arithmetic", &odeon_kernel_arithmetic[0]),
+                     arg("operations", &odeon_arrays_operations[0]), arg("forward", forward),
+                     arg("derivative", derivative), arg("program", program),
+                     arg("entries", &odeon_arrays_entries[0]));
 }
 
 }  // namespace odeon::compile

@@ -13,7 +13,9 @@ struct Tape {
 alignas(64) thread_local Real workspace[kWorkSize + 1];
 thread_local Tape own_tape;
 
-Real* state_at(void* states, long step) { return static_cast<Real*>(states) + step * kStateColumns; }
+Real* state_at(void* states, long step) {
+  return static_cast<Real*>(states) + step * kStateColumns;
+}
 
 Real* tape_of(const OdeonTile* tile, long step) {
   return (tile->tape ? static_cast<Tape*>(tile->tape)[step] : own_tape).values();
@@ -60,8 +62,8 @@ void odeon_forward(const OdeonTile* tile) {
     clear(sum, kSensitivityColumns);
     clear(along_carry, kCarryColumns);
     seeds[output] = 1;
-    derivative_step(step_data(tile, 0), tape_of(tile, 0), seeds, along_carry, sum + kWeightGradients,
-                    sum, nullptr, workspace);
+    derivative_step(step_data(tile, 0), tape_of(tile, 0), seeds, along_carry,
+                    sum + kWeightGradients, sum, nullptr, workspace);
     seeds[output] = 0;
     for (long carry = 0; carry < kCarryColumns; ++carry) {
       const Real slope = along_carry[carry];
@@ -83,16 +85,17 @@ void odeon_forward(const OdeonTile* tile) {
 #if defined(ODEON_GRADIENT)
 void odeon_reverse(const OdeonTile* tile) {
   for (long step = tile->steps - 1; step >= 0; --step) {
-    derivative_step(step_data(tile, step), tape_of(tile, step),
-                    state_at(tile->state_gradients, step + 1), state_at(tile->state_gradients, step),
-                    static_cast<Real*>(tile->fitted_gradient),
-                    static_cast<Real*>(tile->weight_gradient), nullptr, workspace);
+    derivative_step(
+        step_data(tile, step), tape_of(tile, step), state_at(tile->state_gradients, step + 1),
+        state_at(tile->state_gradients, step), static_cast<Real*>(tile->fitted_gradient),
+        static_cast<Real*>(tile->weight_gradient), nullptr, workspace);
   }
 }
 #elif defined(ODEON_TANGENT)
 /// For the one step that was just taken.
 void odeon_tangent(const OdeonTile* tile) {
-  derivative_step(step_data(tile, 0), tape_of(tile, 0), static_cast<const Real*>(tile->sensitivities),
+  derivative_step(step_data(tile, 0), tape_of(tile, 0),
+                  static_cast<const Real*>(tile->sensitivities),
                   static_cast<Real*>(tile->next_sensitivities), nullptr, nullptr,
                   static_cast<const Real*>(tile->weight_changes), workspace);
 }

@@ -96,7 +96,8 @@ ODEON_CALLED void linear(Real* y, const Real* matrix, const Real* bias, const Re
     constexpr Strides kStrides{padded(In), 1, Cells, kBlock};
     static thread_local Real biases[Out * kBlock];
     Real* start = biases;
-    for (int i = 0; i < Out * kVectors; ++i) at(start + i * kWidth) = broadcast(bias + i / kVectors);
+    for (int i = 0; i < Out * kVectors; ++i)
+      at(start + i * kWidth) = broadcast(bias + i / kVectors);
     long cell = 0;
     for (; cell + kBlock <= Cells; cell += kBlock)
       multiply<Out, kVectors, In, kStrides>(y + cell, start, matrix, x + cell);
@@ -139,13 +140,15 @@ ODEON_INLINE void add_rows_of_dots(Real* sum, const Real* a, const Real* b) {
   constexpr int kPart = M == 1 ? 8 : 4;
   long j = 0;
 #pragma GCC unroll 1
-  for (; j + kPart <= N; j += kPart) add_dots<M, kPart, Cells, padded(N)>(sum + j, a, b + j * Cells);
+  for (; j + kPart <= N; j += kPart)
+    add_dots<M, kPart, Cells, padded(N)>(sum + j, a, b + j * Cells);
   if constexpr (N % kPart != 0) add_dots<M, N % kPart, Cells, padded(N)>(sum + j, a, b + j * Cells);
 }
 
 /// sum[M][padded N] += a[k] b[k]^T for each k.
 template <int M, int N, int Cells, int Count>
-ODEON_CALLED void add_outer(Real* sum, const Real* const (&a)[Count], const Real* const (&b)[Count]) {
+ODEON_CALLED void add_outer(Real* sum, const Real* const (&a)[Count],
+                            const Real* const (&b)[Count]) {
   if constexpr (Cells == 1) {
     ODEON_ELEMENTS(N) {
       Vector right[Count];

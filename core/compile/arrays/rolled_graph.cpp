@@ -46,7 +46,8 @@ class RolledGraph::Builder {
       for (const Id argument : instruction.arguments) depth = std::max(depth, depths.at(argument));
       const bool computes = is_elementwise(instruction.op) || instruction.op == Op::Linear;
       depths[id] = depth + (computes ? 1 : 0);
-      if (computes) groups[{depth, instruction.op, instruction.width, instruction.layer}].push_back(id);
+      if (computes)
+        groups[{depth, instruction.op, instruction.width, instruction.layer}].push_back(id);
     }
     for (const auto& [key, members] : groups) add_stage(members);
   }
@@ -117,7 +118,8 @@ class RolledGraph::Builder {
       stage.operands.push_back(
           selection_of(values, first.op == Op::Linear ? first.layer.columns : first.width));
     }
-    for (int64_t position = 0; const Id id : members) placed_[id] = {block, first.width * position++};
+    for (int64_t position = 0; const Id id : members)
+      placed_[id] = {block, first.width * position++};
   }
 
   const Graph& graph_;
@@ -125,9 +127,11 @@ class RolledGraph::Builder {
   std::unordered_map<Id, Location> placed_;
 };
 
-RolledGraph::RolledGraph(const Graph& graph, std::span<const Id> outputs, std::vector<Tensor> shared)
+RolledGraph::RolledGraph(const Graph& graph, std::span<const Id> outputs,
+                         std::vector<Tensor> shared)
     : shared_(std::move(shared)) {
-  for (const auto& tensor : shared_) shared_starts_.push_back(shared_starts_.back() + tensor.numel());
+  for (const auto& tensor : shared_)
+    shared_starts_.push_back(shared_starts_.back() + tensor.numel());
   Builder builder(graph, *this);
   builder.add_stages(outputs);
   outputs_ = builder.selection_of(outputs, 1);
@@ -140,12 +144,16 @@ size_t RolledGraph::shared_number(int64_t offset) const {
 Tensor RolledGraph::select(const Selection& selection, std::vector<Tensor>& blocks) const {
   const auto& like = blocks[static_cast<size_t>(Source::Fixed)];
   const auto batch = like.size(0);
-  if (selection.uniform) return at::full({batch, selection.size}, *selection.uniform, like.options());
+  if (selection.uniform)
+    return at::full({batch, selection.size}, *selection.uniform, like.options());
   std::vector<Tensor> parts;
   for (const auto& [number, columns] : selection.parts) {
     auto& block = blocks[number];
     if (!block.defined())
-      block = shared_[number - kArgumentBlocks].to(like.device(), at::kDouble).reshape({1, -1}).expand({batch, -1});
+      block = shared_[number - kArgumentBlocks]
+                  .to(like.device(), at::kDouble)
+                  .reshape({1, -1})
+                  .expand({batch, -1});
     parts.push_back(columns.size == block.size(1) ? block : columns(block));
   }
   if (selection.constants.defined())
@@ -158,7 +166,8 @@ Tensor RolledGraph::operator()(const StepInputs& in) const {
   std::vector blocks{in.carry, in.fitted, in.fixed, in.signals};
   blocks.resize(kArgumentBlocks + shared_.size());
   const auto shared = [&](int64_t offset) {
-    return offset < 0 ? Tensor() : shared_[shared_number(offset)].to(in.fixed.device(), at::kDouble);
+    return offset < 0 ? Tensor()
+                      : shared_[shared_number(offset)].to(in.fixed.device(), at::kDouble);
   };
   for (const auto& [op, layer, selections] : stages_) {
     std::vector<Tensor> operands;

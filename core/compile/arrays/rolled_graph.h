@@ -10,14 +10,15 @@
 namespace odeon::compile {
 
 /// Part of a graph of scalars, rolled up into a few tensor operations: instructions with one
-/// operation at one depth cannot need each other, so they are computed together. An unrolled stencil
-/// becomes a stencil again, and hundreds of separate equations become gathers.
+/// operation at one depth cannot need each other, so they are computed together. An unrolled
+/// stencil becomes a stencil again, and hundreds of separate equations become gathers.
 class RolledGraph {
  public:
   /// `shared` are the weights and then the buffers that the graph was traced with.
   RolledGraph(const Graph& graph, std::span<const Id> outputs, std::vector<Tensor> shared);
 
-  /// `[batch, outputs]`, under autograd on the device of its arguments, or inside a trace of arrays.
+  /// `[batch, outputs]`, under autograd on the device of its arguments, or inside a trace of
+  /// arrays.
   Tensor operator()(const StepInputs& in) const;
 
  private:

@@ -14,7 +14,9 @@ namespace {
 using EntryPlace = SparseJacobian::Place;
 
 /// Diagonal after diagonal, so that the entries of a stencil move in long runs.
-std::pair<int, int> diagonal_order(EntryPlace place) { return {place.column - place.row, place.row}; }
+std::pair<int, int> diagonal_order(EntryPlace place) {
+  return {place.column - place.row, place.row};
+}
 
 /// Sums elements of vectors into the entries of a Jacobian.
 class EntrySum {
@@ -26,7 +28,8 @@ class EntrySum {
   }
 
   SparseJacobian finish(Graph& graph) {
-    std::ranges::stable_sort(terms_, {}, [](const Term& term) { return diagonal_order(term.place); });
+    std::ranges::stable_sort(terms_, {},
+                             [](const Term& term) { return diagonal_order(term.place); });
     SparseJacobian sum;
     Collector collector(graph);
     for (const auto& [place, source, element] : terms_) {
@@ -121,8 +124,8 @@ class SparseSweep {
       for (const auto& place : source.places) rows.push_back(place.row);
       slope = gather(graph_, slope, rows);
     }
-    source.values = graph_.apply(Op::Scale, chooses ? std::vector{slope, source.values}
-                                                    : std::vector{source.values, slope});
+    source.values = graph_.apply(
+        Op::Scale, chooses ? std::vector{slope, source.values} : std::vector{source.values, slope});
     return source;
   }
 
@@ -136,10 +139,10 @@ class SparseSweep {
       const Id slope = chain(graph_, id, i, graph_.constant(1));
       if (graph_.constant_value(slope) == 0.0) continue;
       const bool is_broadcast = graph_[arguments[i]].width < width;
-      parts.push_back(scaled_rows(
-          is_broadcast ? moved(inner->second, 1, {.length = width, .from_stride = 0})
-                       : inner->second,
-          slope, op == Op::Select || op == Op::Min || op == Op::Max));
+      parts.push_back(scaled_rows(is_broadcast
+                                      ? moved(inner->second, 1, {.length = width, .from_stride = 0})
+                                      : inner->second,
+                                  slope, op == Op::Select || op == Op::Min || op == Op::Max));
     }
     if (parts.size() == 1) return parts[0];
     if (parts.size() == 2 && parts[0].places == parts[1].places)
@@ -180,7 +183,8 @@ class SparseSweep {
       positions.push_back(place.row / stride * pair_stride + pairs.at(pair_of(place)));
     auto layer = linear.layer;
     layer.bias = -1;
-    const Id inputs = scatter(graph_, inner.values, positions, int64_t{layer.columns} * pair_stride);
+    const Id inputs =
+        scatter(graph_, inner.values, positions, int64_t{layer.columns} * pair_stride);
     const Id outputs = graph_.linear(layer, inputs, std::ssize(pairs));
     EntrySum sum;
     for (int unit = 0; unit < layer.rows; ++unit) {

@@ -34,7 +34,8 @@ class CpuExecutor final : public Executor {
 
   void sensitivities(const Tensor& initial, const Tensor& fitted, const Schedule& schedule,
                      const SensitivityConsumer& consumer) override {
-    walk_sensitivities(Batch(kernel_, *step_, fitted, schedule.fixed), initial, {}, schedule, consumer);
+    walk_sensitivities(Batch(kernel_, *step_, fitted, schedule.fixed), initial, {}, schedule,
+                       consumer);
   }
 
   void sensitivities_from(const Tensor& initial, const Tensor& of_initial, const Tensor& fitted,

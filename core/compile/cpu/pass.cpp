@@ -27,12 +27,14 @@ int64_t most_tape_bytes() {
 }
 
 /// As many as fit in the processor's cache. Where their checkpoints would fill the memory, segments
-/// grow until one's tape is as large as all checkpoints, so that memory follows the root of the steps.
+/// grow until one's tape is as large as all checkpoints, so that memory follows the root of the
+/// steps.
 int64_t steps_of_a_segment(const Kernel& kernel, int64_t steps) {
   const auto fitting =
       std::max<int64_t>(1, std::min({kSegmentBytes / kernel.step_bytes(), kLongestSegment, steps}));
   const auto state_bytes = steps * kernel.state_bytes();
-  if (kernel.layout.shape.variant != Variant::Gradient || state_bytes / fitting <= kMostCheckpointBytes)
+  if (kernel.layout.shape.variant != Variant::Gradient ||
+      state_bytes / fitting <= kMostCheckpointBytes)
     return fitting;
   return std::max(fitting, static_cast<int64_t>(std::sqrt(state_bytes / kernel.step_bytes())));
 }

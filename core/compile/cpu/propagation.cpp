@@ -64,11 +64,13 @@ class ByUnknowns final : public Propagation {
         first_weight_change_(carry_ + kernel_.layout.fitted_columns),
         direction_(first_weight_change_ + kernel_.layout.weights + kOverreadBytes / 8) {
     for (const auto& [shared, packed] : kernel_.layout.weight_links) {
-      if (shared < batch.weight_count) unknowns_[shared].ones.push_back(first_weight_change_ + packed);
+      if (shared < batch.weight_count)
+        unknowns_[shared].ones.push_back(first_weight_change_ + packed);
     }
     for (int64_t i = 0; i < kernel_.plan.columns.fitted; ++i)
       unknowns_[batch.weight_count + i].ones.push_back(carry_ + i);
-    for (auto column = kernel_.plan.columns.fitted; const auto shared : kernel_.plan.weight_elements)
+    for (auto column = kernel_.plan.columns.fitted;
+         const auto shared : kernel_.plan.weight_elements)
       unknowns_[shared].ones.push_back(carry_ + column++);
   }
 

@@ -12,8 +12,8 @@ constexpr size_t kBlockElements = 1 << 19;
 /// One thread's way through its tiles, which pauses whenever its block is full.
 class Walk {
  public:
-  Walk(const Batch& batch, const Tensor& initial, const Tensor& of_initial, const Schedule& schedule,
-       int64_t first_tile, int64_t end_tile)
+  Walk(const Batch& batch, const Tensor& initial, const Tensor& of_initial,
+       const Schedule& schedule, int64_t first_tile, int64_t end_tile)
       : batch_(batch),
         kernel_(*batch.kernel),
         layout_(kernel_.layout),
@@ -101,7 +101,8 @@ void walk_sensitivities(const Batch& batch, const Tensor& initial, const Tensor&
   std::vector<std::unique_ptr<Walk>> walks(batch.chunks());
   for (bool finished = false; !finished;) {
     batch.in_parallel([&](int64_t chunk, int64_t first, int64_t end) {
-      if (!walks[chunk]) walks[chunk] = std::make_unique<Walk>(batch, start, of_initial, schedule, first, end);
+      if (!walks[chunk])
+        walks[chunk] = std::make_unique<Walk>(batch, start, of_initial, schedule, first, end);
       walks[chunk]->fill_block();
     });
     finished = true;

@@ -15,7 +15,8 @@
 #include "odeon/core/compile/kernel_cache.h"
 
 // Embedded by the build.
-extern "C" const char odeon_cpu_abi[], odeon_cpu_vectors[], odeon_cpu_products[], odeon_cpu_layers[], odeon_cpu_entries[];
+extern "C" const char odeon_cpu_abi[], odeon_cpu_vectors[], odeon_cpu_products[],
+    odeon_cpu_layers[], odeon_cpu_entries[];
 
 namespace odeon::compile {
 namespace {
@@ -56,7 +57,8 @@ Kernel::Kernel(const Trace& trace, const StepColumns& columns, const KernelShape
       tape_bytes(*static_cast<const long*>(dlsym(library.get(), "odeon_tape_bytes"))) {}
 
 Memory::Memory(int64_t bytes, bool zeroed)
-    : data_(static_cast<std::byte*>(c10::alloc_cpu(bytes + kOverreadBytes)), c10::free_cpu), size_(bytes) {
+    : data_(static_cast<std::byte*>(c10::alloc_cpu(bytes + kOverreadBytes)), c10::free_cpu),
+      size_(bytes) {
   // Tapes are streamed through, and would miss the table of small pages every few vectors.
   constexpr size_t kHugePage = 2 << 20;
   void* aligned = data();

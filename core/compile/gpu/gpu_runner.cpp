@@ -35,8 +35,9 @@ std::vector<Log> launch_program(const GpuKernel& kernel, const Program& program,
 Runner gpu_runner(const Program& program, const Recording& recording, const Gpu& gpu) {
   TORCH_INTERNAL_ASSERT(program.table_columns.size() <= kOdeonTables &&
                         program.log_columns.size() <= kOdeonLogs);
-  const auto kernel = GpuKernel::build(KernelPlan(recording.trace, program.columns, DerivativeMode::None),
-                                       gpu_shape(Variant::Program, false), gpu, &recording);
+  const auto kernel =
+      GpuKernel::build(KernelPlan(recording.trace, program.columns, DerivativeMode::None),
+                       gpu_shape(Variant::Program, false), gpu, &recording);
   if (!kernel) return {};
   return [kernel, program](const ProgramInputs& inputs) {
     return launch_program(*kernel, program, inputs);
