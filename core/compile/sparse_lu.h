@@ -22,6 +22,9 @@ class SparseLu {
   void solve(const double* entries, double* x, bool transposed);
   /// The rank that the pattern allows.
   int structural_rank() const;
+  /// Estimates, from the pattern: the entries of both factors, and the operations to find them.
+  double factor_entries() const;
+  double factor_operations() const;
   /// Makes the results that follow independent of the matrices so far.
   void forget();
 

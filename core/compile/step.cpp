@@ -3,11 +3,22 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "odeon/core/compile/sparse_matrix.h"
 #include "odeon/core/compile/tracer.h"
 
 namespace odeon {
+namespace {
+
+/// Undefined where `y` does not depend on `x`.
+Tensor gradient_along(const Tensor& y, const Tensor& x, const Tensor& seed) {
+  if (!y.defined() || !y.requires_grad()) return {};
+  return torch::autograd::grad({y}, {x}, {seed}, true, true, true)[0];
+}
+
+}  // namespace
 
 std::vector<Tensor> Step::shared() const {
   auto all = weights;
@@ -49,25 +60,35 @@ Tensor Variable::derivative(const Tensor& result, const Tensor& direction) const
     return tracer->derivative(result, value_, direction);
   // A reverse pass is linear in its seed, so reversing it again gives the forward derivative.
   // Unlike torch's forward mode, this nests.
-  const auto along = [](const Tensor& y, const Tensor& x, const Tensor& seed) {
-    if (!y.defined() || !y.requires_grad()) return Tensor();
-    return torch::autograd::grad({y}, {x}, {seed}, true, true, true)[0];
-  };
   const auto seed = at::ones_like(result).requires_grad_();
-  const auto change = along(along(result, value_, seed), seed, direction.to(value_.device()));
+  const auto change =
+      gradient_along(gradient_along(result, value_, seed), seed, direction.to(value_.device()));
   return change.defined() ? change : at::zeros_like(result);
 }
 
 Tensor Variable::jacobian(const Tensor& result, const SparsePattern& pattern) const {
   if (auto* tracer = compile::Tracer::active()) return tracer->jacobian(result, value_, pattern);
-  const auto colours = pattern.colours();
+  const auto [full_rows, colours] = pattern.colouring();
+  const int colour_count = std::ranges::max(colours) + 1;
   const auto of_columns = to_indices_of(colours);
-  std::vector<Tensor> changes;
-  for (int colour = 0, last = std::ranges::max(colours); colour <= last; ++colour)
-    changes.push_back(derivative(result, (of_columns == colour).to(at::kDouble).expand_as(value_)));
-  const auto of_entries = of_columns.index_select(0, to_indices_of(pattern.columns()));
-  return at::cat(changes, 1)
-      .index_select(1, of_entries * pattern.size() + to_indices_of(pattern.rows()));
+  std::vector<Tensor> derivatives;
+  for (int colour = 0; colour < colour_count; ++colour)
+    derivatives.push_back(
+        derivative(result, (of_columns == colour).to(at::kDouble).expand_as(value_)));
+  std::map<int, int64_t> own_derivative;
+  for (const int row : full_rows) {
+    own_derivative[row] = std::ssize(derivatives);
+    const auto equation = result.select(1, row);
+    const auto slopes = gradient_along(equation, value_, at::ones_like(equation));
+    derivatives.push_back(slopes.defined() ? slopes : at::zeros_like(result));
+  }
+  const int64_t size = pattern.size();
+  std::vector<int64_t> places;
+  for (const auto [row, column] : std::views::zip(pattern.rows(), pattern.columns())) {
+    places.push_back(own_derivative.contains(row) ? own_derivative[row] * size + column
+                                                  : colours[column] * size + row);
+  }
+  return at::cat(derivatives, 1).index_select(1, to_indices(places));
 }
 
 }  // namespace odeon

@@ -195,7 +195,7 @@ Tensor Tracer::jacobian(const Tensor& result, const Tensor& variable,
   TORCH_CHECK(has_arrays() && result.size(0) == 1, "it takes a sparse Jacobian");
   const auto [places, values] = sparse_jacobian(graph_, vector(result), vector(variable));
   std::vector<int> positions;
-  for (const auto [row, column] : places) positions.push_back(pattern.position(row, column));
+  for (const auto place : places) positions.push_back(pattern.position(place));
   TORCH_CHECK(!std::ranges::contains(positions, -1), "it differs from call to call");
   return stand_in_for(scatter(graph_, values, positions, pattern.entries()),
                       {1, pattern.entries()});

@@ -10,9 +10,9 @@ namespace {
 std::shared_ptr<const SparsePattern> algebraic_block(const Ode& ode, const SparsePattern& whole) {
   std::vector<int> rank(ode.size(), -1);
   for (int i = 0; const auto state : ode.algebraic) rank[state] = i++;
-  std::vector<SparsePattern::Entry> entries;
+  std::vector<MatrixEntry> entries;
   for (int k = 0; k < whole.entries(); ++k) {
-    const SparsePattern::Entry entry{rank[whole.columns()[k]], rank[whole.rows()[k]]};
+    const MatrixEntry entry{rank[whole.rows()[k]], rank[whole.columns()[k]]};
     if (entry.column >= 0 && entry.row >= 0) entries.push_back(entry);
   }
   return std::make_shared<const SparsePattern>(std::ssize(ode.algebraic), std::move(entries));
@@ -22,15 +22,15 @@ void require_index_one(const Ode& ode, const std::shared_ptr<const SparsePattern
   constexpr auto kAdvice =
       "the index of the system is above 1. Differentiate the constraint in time until an algebraic "
       "variable appears in it";
-  std::vector<bool> reads_any(block->size());
-  for (const int row : block->rows()) reads_any[row] = true;
+  const Buckets by_row(block->rows(), block->size());
+  const Buckets by_column(block->columns(), block->size());
   for (int i = 0; i < block->size(); ++i) {
     const auto& name = ode.states[ode.algebraic[i]];
-    ode.place.require(reads_any[i],
+    ode.place.require(!by_row.of(i).empty(),
                       "the algebraic equation for '{}' depends on no algebraic variable, so {}",
                       name, kAdvice);
-    ode.place.require(block->column_starts()[i] < block->column_starts()[i + 1],
-                      "no algebraic equation depends on '{}', so {}", name, kAdvice);
+    ode.place.require(!by_column.of(i).empty(), "no algebraic equation depends on '{}', so {}",
+                      name, kAdvice);
   }
   ode.place.require(SparseLu(block).structural_rank() == block->size(),
                     "some algebraic equations depend on fewer algebraic variables than their own "

@@ -48,7 +48,7 @@ std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id g
 }  // namespace
 
 Dynamics::Dynamics(Ode ode, const SolverOptions& options, Differentiated differentiated)
-    : ode_(std::move(ode)) {
+    : ode_(std::move(ode)), affordable_steps_(kAffordableSteps) {
   lay_out(0);
   trace_functions();
   if (ode_.flow.advance) return;
@@ -65,6 +65,9 @@ Dynamics::Dynamics(Ode ode, const SolverOptions& options, Differentiated differe
   if (!ode_.algebraic.empty()) {
     form_ = Form::Arrays;
     constraints_.emplace(ode_, *known_sparsity().pattern);
+  } else if (form_ == Form::Arrays && obstacle_.empty() && options.method == "auto" &&
+             !options.step) {
+    affordable_steps_ = odeon::affordable_steps(ode_, step_of(equations()));
   }
   projects_ = is_hybrid() && !has_jumps() && !constraints_ && options.step &&
               options.method != "auto" && find_method(options.method).order <= 2;

@@ -83,6 +83,8 @@ class Dynamics {
   Form form(const Method& method) const {
     return sparsity(method) != nullptr ? Form::Arrays : form_;
   }
+  /// If more explicit steps than these are left, a stiff method is cheaper.
+  double affordable_steps() const { return affordable_steps_; }
   /// Why the Ode cannot be compiled; empty if it can.
   const std::string& obstacle() const { return obstacle_; }
   /// The Ode's functions as they were written, as scalars, with time as the first signal. It is
@@ -148,6 +150,7 @@ class Dynamics {
   bool is_traced_ = true;
   std::string obstacle_;
   Form form_ = Form::Scalars;
+  double affordable_steps_;
   bool rolls_up_ = false;  ///< Its many separate equations are to become arrays.
   mutable std::optional<Sparsity> sparsity_;
   std::optional<Constraints> constraints_;

@@ -22,7 +22,6 @@ constexpr double kGradientSlack = 30;
 /// Accuracy alone keeps h times the largest eigenvalue well below this.
 constexpr double kStiffProduct = 0.7;
 constexpr double kStiffSteps = 100;
-constexpr double kAffordableSteps = 5000;
 
 /// Unequal, so that the effects of two columns do not cancel.
 Tensor uneven_weights(int64_t count, double first) {
@@ -192,8 +191,8 @@ Tensor StepControl::proves_stiff(const StepResult& result, const Tensor& h,
   const auto is_limited = result.stiffness > kStiffProduct;
   stiff_steps_.set(at::where(is_limited, *stiff_steps_ + 1, (*stiff_steps_ - 1).clamp_min(0)));
   const auto time = *track_.time;
-  return (*stiff_steps_ > kStiffSteps) & (track_.end() - time > kAffordableSteps * h) &
-         (stop - time > 20 * h);
+  return (*stiff_steps_ > kStiffSteps) &
+         (track_.end() - time > track_.dynamics.affordable_steps() * h) & (stop - time > 20 * h);
 }
 
 }  // namespace odeon

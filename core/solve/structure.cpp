@@ -4,6 +4,7 @@
 #include <set>
 
 #include "odeon/core/compile/arrays/sparse_jacobian.h"
+#include "odeon/core/compile/sparse_lu.h"
 
 namespace odeon {
 namespace {
@@ -38,30 +39,23 @@ OperationCounts count_operations(const compile::Trace& arrays) {
   return counts;
 }
 
-[[noreturn]] void refuse_dense_jacobian(const Ode& ode) {
-  ode.place.fail(
-      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; if "
-      "every "
-      "equation reads a sum over all states, make that sum an algebraic variable",
-      compile::kMostJacobianEntries);
+Sparsity with_diagonal(const Ode& ode, std::vector<MatrixEntry> entries) {
+  for (int i = 0; i < ode.size(); ++i) {
+    if (!std::ranges::binary_search(ode.algebraic, i)) entries.push_back({i, i});
+  }
+  return {std::make_shared<const SparsePattern>(ode.size(), std::move(entries)), ode.algebraic};
 }
 
-std::vector<SparsePattern::Entry> jacobian_entries(const Ode& ode, const Step* equations) {
-  std::vector<SparsePattern::Entry> entries;
-  const auto size = static_cast<int>(ode.size());
-  if (equations == nullptr) {
-    if (ode.size() * size > compile::kMostJacobianEntries) refuse_dense_jacobian(ode);
-    for (int k = 0; k < size * size; ++k) entries.push_back({k / size, k % size});
-    return entries;
-  }
+/// Empty if there are more than `most_entries`.
+std::optional<Sparsity> traced_sparsity(const Ode& ode, compile::Trace& equations,
+                                        int64_t most_entries) {
+  auto& [graph, outputs] = equations;
   try {
-    auto [graph, outputs] = compile::trace_one_row(*equations, Form::Arrays);
-    const auto found =
-        compile::sparse_jacobian(graph, outputs[0], graph.input(Source::Carry, 0, size));
-    for (const auto [row, column] : found.places) entries.push_back({column, row});
-    return entries;
+    const Id state = graph.input(Source::Carry, 0, ode.size());
+    return with_diagonal(ode,
+                         compile::sparse_jacobian(graph, outputs[0], state, most_entries).places);
   } catch (const compile::Unsupported&) {
-    refuse_dense_jacobian(ode);
+    return std::nullopt;
   }
 }
 
@@ -94,11 +88,41 @@ bool may_switch(const compile::Trace& arrays) {
 }
 
 Sparsity find_sparsity(const Ode& ode, const Step* equations) {
-  auto entries = jacobian_entries(ode, equations);
-  for (int i = 0; i < ode.size(); ++i) {
-    if (!std::ranges::binary_search(ode.algebraic, i)) entries.push_back({i, i});
+  const auto size = static_cast<int>(ode.size());
+  if (equations != nullptr) {
+    auto traced = compile::trace_one_row(*equations, Form::Arrays);
+    if (auto found = traced_sparsity(ode, traced, compile::kMostJacobianEntries)) return *found;
+  } else if (ode.size() * size <= compile::kMostJacobianEntries) {
+    std::vector<MatrixEntry> entries;
+    for (int k = 0; k < size * size; ++k) entries.push_back({k / size, k % size});
+    return with_diagonal(ode, std::move(entries));
   }
-  return {std::make_shared<const SparsePattern>(ode.size(), std::move(entries)), ode.algebraic};
+  ode.place.fail(
+      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; if "
+      "every "
+      "equation reads a sum over all states, make that sum an algebraic variable",
+      compile::kMostJacobianEntries);
+}
+
+double affordable_steps(const Ode& ode, const Step& equations) {
+  constexpr double kStiffSolveSteps = 150;
+  constexpr int64_t kEntriesOfASparseRow = 100;
+  const auto size = static_cast<double>(ode.size());
+  auto traced = compile::trace_one_row(equations, Form::Arrays);
+  // In processor cycles, as measured on grids of one and two dimensions.
+  const double explicit_step =
+      2 * static_cast<double>(count_operations(traced).unrolled) + 25 * size;
+  double entries = size * size;
+  double operations = size * size * size * 2 / 3;
+  if (const auto sparsity = traced_sparsity(ode, traced, kEntriesOfASparseRow * ode.size())) {
+    const SparseLu lu(sparsity->pattern);
+    entries = lu.factor_entries();
+    operations = lu.factor_operations();
+  } else if (entries > compile::kMostJacobianEntries) {
+    return INFINITY;
+  }
+  const double stiff_step = 2 * explicit_step + 1.5 * operations + 20 * entries + 100 * size;
+  return kStiffSolveSteps * stiff_step / explicit_step;
 }
 
 }  // namespace odeon

@@ -20,4 +20,10 @@ bool may_switch(const compile::Trace& arrays);
 /// Throws InputError if they are too many.
 Sparsity find_sparsity(const Ode& ode, const Step* equations);
 
+/// Explicit steps that are worth taking to spare a stiff solve. For a few states, that is mostly
+/// the compiling of its kernel.
+constexpr double kAffordableSteps = 5000;
+/// The same for arrays, whose factors may be cheap, as along a line, or very dear.
+double affordable_steps(const Ode& ode, const Step& equations);
+
 }  // namespace odeon

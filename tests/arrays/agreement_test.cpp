@@ -85,7 +85,7 @@ TEST_P(RandomArrayModel, ExplicitStepsAgreeWithEager) {
 
 TEST_P(RandomArrayModel, StiffOrAlgebraicStepsAgreeWithEager) {
   const int kind = GetParam() % 3;
-  const int length = std::min(kRandomLengths.at(GetParam()), 300);
+  const int length = kRandomLengths.at(GetParam());
   expect_agreement(RandomArrays(100 + GetParam(), length).yaml(kind != 1, kind != 2), true);
 }
 

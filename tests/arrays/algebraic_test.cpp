@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <torch/csrc/jit/serialization/import.h>
 
 #include "odeon/models/export/export.h"
 #include "tests/support.h"
@@ -92,6 +93,36 @@ TEST(AlgebraicSystem, StaysOnItsRootWhereThatTurnsSharplyAtZero) {
       EXPECT_NEAR(found[1] * (found[0] - 0.1) / 1e-14, 1, 1e-6) << base << ", " << balance;
     }
   }
+}
+
+TEST(AlgebraicSystem, KeepsASumOverThousandsOfStatesSparse) {
+  // The mean stays, and each element is drawn to it.
+  const Study mixed(R"yaml(
+physics:
+  equations: {u: m - u}
+  algebraic: {m: m - mean(u)}
+  states: {u: {expr: "linspace(0, 2, 5000)"}}
+time: {end: 1, output: [1]})yaml");
+  const auto exact = 1 + at::linspace(-1, 1, 5000, at::kDouble) * std::exp(-1);
+  EXPECT_LT(difference(to_tensor(mixed.solve()).slice(0, 0, -1), exact), 1e-9);
+}
+
+TEST(ArrayExport, RefusesToReplaceASize) {
+  const Study study(R"yaml(
+physics:
+  equations: {u: -k * cells * u}
+  states: {u: {expr: "linspace(0, 1, cells)"}}
+  parameters: {cells: 40, k: 0.01}
+time: {end: 1})yaml");
+  export_torchscript({study.model}, study.problem, study.folder / "model.pt", study.execution);
+  auto module = torch::jit::load(study.folder / "model.pt");
+  const auto run_with = [&](const std::string& name) {
+    c10::Dict<std::string, Tensor> inputs;
+    inputs.insert(name, at::ones({}, at::kDouble));
+    return error_of([&] { module.forward({at::arange(2, at::kDouble), c10::IValue(), inputs}); });
+  };
+  EXPECT_EQ(run_with("k"), "no error");
+  EXPECT_THAT(run_with("cells"), HasSubstr("cells"));
 }
 
 TEST(AlgebraicSystem, NeedsNoEntryOnItsDiagonal) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "odeon/core/compile/arrays/collector.h"
 #include "odeon/core/compile/differentiate.h"
@@ -11,25 +10,25 @@
 namespace odeon::compile {
 namespace {
 
-using EntryPlace = SparseJacobian::Place;
-
-/// Diagonal after diagonal, so that the entries of a stencil move in long runs.
-std::pair<int, int> diagonal_order(EntryPlace place) {
-  return {place.column - place.row, place.row};
+std::vector<int> rows_of(const SparseJacobian& jacobian) {
+  std::vector<int> rows;
+  for (const auto& place : jacobian.places) rows.push_back(place.row);
+  return rows;
 }
 
 /// Sums elements of vectors into the entries of a Jacobian.
 class EntrySum {
  public:
-  void add(EntryPlace place, Id source, int element) {
-    if (std::ssize(terms_) > 2 * kMostJacobianEntries)
-      throw Unsupported(fmt::format("its Jacobian has more than {} entries", kMostJacobianEntries));
+  explicit EntrySum(int64_t most_entries) : most_entries_(most_entries) {}
+
+  void add(MatrixEntry place, Id source, int element) {
+    if (std::ssize(terms_) > 2 * most_entries_)
+      throw Unsupported(fmt::format("its Jacobian has more than {} entries", most_entries_));
     terms_.push_back({place, source, element});
   }
 
   SparseJacobian finish(Graph& graph) {
-    std::ranges::stable_sort(terms_, {},
-                             [](const Term& term) { return diagonal_order(term.place); });
+    std::ranges::stable_sort(terms_, {}, [](const Term& term) { return term.place.order(); });
     SparseJacobian sum;
     Collector collector(graph);
     for (const auto& [place, source, element] : terms_) {
@@ -42,10 +41,11 @@ class EntrySum {
 
  private:
   struct Term {
-    EntryPlace place;
+    MatrixEntry place;
     Id source;
     int element;
   };
+  int64_t most_entries_;
   std::vector<Term> terms_;
 };
 
@@ -53,29 +53,25 @@ class EntrySum {
 class RowMover {
  public:
   RowMover(const SparseJacobian& source, int rows)
-      : source_(source), starts_(rows + 1), entries_(source.places.size()) {
-    for (const auto& place : source.places) ++starts_[place.row + 1];
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    auto next = starts_;
-    for (int k = 0; const auto& place : source.places) entries_[next[place.row]++] = k++;
-  }
+      : source_(source), by_row_(rows_of(source), rows) {}
 
   void move(const Run& run, EntrySum& sum) const {
     for (int k = 0; k < run.length; ++k) {
       const int row = run.from + k * run.from_stride;
-      for (const int entry : std::span(entries_).first(starts_[row + 1]).subspan(starts_[row]))
+      for (const int entry : by_row_.of(row))
         sum.add({run.to + k * run.to_stride, source_.places[entry].column}, source_.values, entry);
     }
   }
 
  private:
   const SparseJacobian& source_;
-  std::vector<int> starts_, entries_;
+  Buckets by_row_;
 };
 
 class SparseSweep {
  public:
-  SparseSweep(Graph& graph, Id variable) : graph_(graph) {
+  SparseSweep(Graph& graph, Id variable, int64_t most_entries)
+      : graph_(graph), most_entries_(most_entries) {
     auto& identity = known_[variable];
     for (int i = 0; i < graph[variable].width; ++i) identity.places.push_back({i, i});
     identity.values = graph.resize(graph.constant(1), graph[variable].width);
@@ -112,18 +108,14 @@ class SparseSweep {
   }
 
   SparseJacobian moved(const SparseJacobian& source, int rows, const Run& run) {
-    EntrySum sum;
+    EntrySum sum(most_entries_);
     RowMover(source, rows).move(run, sum);
     return sum.finish(graph_);
   }
 
   /// A slope that `chooses` a branch gives zero for the other, even where that is singular.
   SparseJacobian scaled_rows(SparseJacobian source, Id slope, bool chooses) {
-    if (graph_[slope].width > 1) {
-      std::vector<int> rows;
-      for (const auto& place : source.places) rows.push_back(place.row);
-      slope = gather(graph_, slope, rows);
-    }
+    if (graph_[slope].width > 1) slope = gather(graph_, slope, rows_of(source));
     source.values = graph_.apply(
         Op::Scale, chooses ? std::vector{slope, source.values} : std::vector{source.values, slope});
     return source;
@@ -147,7 +139,7 @@ class SparseSweep {
     if (parts.size() == 1) return parts[0];
     if (parts.size() == 2 && parts[0].places == parts[1].places)
       return {parts[0].places, graph_.apply(Op::Add, {parts[0].values, parts[1].values})};
-    EntrySum sum;
+    EntrySum sum(most_entries_);
     for (const auto& part : parts) {
       for (int k = 0; const auto& place : part.places) sum.add(place, part.values, k++);
     }
@@ -155,7 +147,7 @@ class SparseSweep {
   }
 
   SparseJacobian of_collect(const Instruction& collect) {
-    EntrySum sum;
+    EntrySum sum(most_entries_);
     std::map<Id, RowMover> movers;
     for (const auto& run : collect.array.runs) {
       const Id source = collect.arguments[run.argument];
@@ -170,8 +162,8 @@ class SparseSweep {
   SparseJacobian of_layer(const Instruction& linear) {
     const auto& inner = known_.at(linear.arguments[0]);
     const int stride = padded_cells(static_cast<int>(linear.index));
-    const auto pair_of = [&](EntryPlace place) {
-      return diagonal_order({place.row % stride, place.column});
+    const auto pair_of = [&](MatrixEntry place) {
+      return MatrixEntry{place.row % stride, place.column}.order();
     };
     std::map<std::pair<int, int>, int> pairs;
     for (const auto& place : inner.places) pairs.try_emplace(pair_of(place));
@@ -186,7 +178,7 @@ class SparseSweep {
     const Id inputs =
         scatter(graph_, inner.values, positions, int64_t{layer.columns} * pair_stride);
     const Id outputs = graph_.linear(layer, inputs, std::ssize(pairs));
-    EntrySum sum;
+    EntrySum sum(most_entries_);
     for (int unit = 0; unit < layer.rows; ++unit) {
       for (const auto& [pair, number] : pairs) {
         const auto [diagonal, cell] = pair;
@@ -197,13 +189,14 @@ class SparseSweep {
   }
 
   Graph& graph_;
+  int64_t most_entries_;
   std::map<Id, SparseJacobian> known_;
 };
 
 }  // namespace
 
-SparseJacobian sparse_jacobian(Graph& graph, Id result, Id variable) {
-  return SparseSweep(graph, variable).of(result);
+SparseJacobian sparse_jacobian(Graph& graph, Id result, Id variable, int64_t most_entries) {
+  return SparseSweep(graph, variable, most_entries).of(result);
 }
 
 }  // namespace odeon::compile
