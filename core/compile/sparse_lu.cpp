@@ -11,9 +11,9 @@
 namespace odeon {
 namespace {
 
-/// A diagonal pivot may be this share of the largest in its column.
-constexpr double kLeastPivot = 0.01;
-/// Old pivots may let the factors grow by this more than they did when they were chosen.
+/// A pivot that keeps the factors sparse may be this share of the largest in its column.
+constexpr double kLeastPivot = 0.1;
+/// Such pivots may let the factors grow by this, and old pivots by this more than they first did.
 constexpr double kMostExtraGrowth = 1e3;
 constexpr int kWidestTwistedBand = 8;
 
@@ -39,6 +39,12 @@ std::vector<int> from_both_ends(const int* order, int size) {
 
 struct SparseLu::Library {
   explicit Library(const SparsePattern& pattern) : by_column(pattern.columns(), pattern.size()) {
+    // KLU means to pivot on the first entry that it meets, and the diagonal is nearly always best.
+    const auto is_diagonal = [&](int entry) {
+      return pattern.rows()[entry] == pattern.columns()[entry];
+    };
+    for (const auto [first, end] : std::views::pairwise(by_column.starts))
+      std::partition(by_column.items.begin() + first, by_column.items.begin() + end, is_diagonal);
     for (const int entry : by_column.items) rows.push_back(pattern.rows()[entry]);
     entries.resize(rows.size());
   }
@@ -59,7 +65,6 @@ SparseLu::SparseLu(std::shared_ptr<const SparsePattern> pattern)
   auto& [by_column, rows, entries, common, ordering, factors, estimates] = *klu_;
   const int size = pattern_->size();
   klu_defaults(&common);
-  common.tol = kLeastPivot;
   ordering = klu_analyze(size, by_column.starts.data(), rows.data(), &common);
   if (ordering == nullptr) throw std::bad_alloc();
   estimates = *ordering;
@@ -107,9 +112,13 @@ void SparseLu::factor() {
       klu_refactor(starts, rows.data(), entries.data(), ordering, factors, &common) != 0 &&
       growth() <= kMostExtraGrowth * first_growth_)
     return;
-  klu_free_numeric(&factors, &common);
-  factors = klu_factor(starts, rows.data(), entries.data(), ordering, &common);
-  if (factors != nullptr) first_growth_ = growth();
+  for (const double least_pivot : {kLeastPivot, 1.0}) {
+    common.tol = least_pivot;
+    klu_free_numeric(&factors, &common);
+    factors = klu_factor(starts, rows.data(), entries.data(), ordering, &common);
+    first_growth_ = factors != nullptr ? growth() : INFINITY;
+    if (first_growth_ <= kMostExtraGrowth) return;
+  }
 }
 
 void SparseLu::solve(const double* entries, double* x, bool transposed) {

@@ -45,6 +45,7 @@ StepControl::StepControl(const Track& track, const Method& method, const SolverO
       perturbation_peaks_(track.control.cell(at::zeros_like(*peaks_))),
       rejections_(track.control.cell(track.number(0))),
       roundings_(track.control.cell(at::zeros_like(*peaks_))),
+      perturbed_eigenvalue_(track.control.cell(track.number(0))),
       stiff_steps_(track.control.cell(track.number(0))),
       root_peaks_(track.control.cell(track.number(0).expand({-1, track.dynamics.root_count()}))) {
   track.h.set(0.01 * track.longest_step);
@@ -125,10 +126,13 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
   control.when(track_.keeps_records, [&] {
     if (!variable) return;
     const auto of_fitted = at::where(fitted == 0, 1, fitted) * uneven_weights(fitted.size(1), 2);
-    const auto moved = variable
-                           ->derivative(at::cat({result.state, result.error}, 1),
-                                        at::cat({*perturbation_, of_fitted}, 1))
-                           .chunk(2, 1);
+    std::vector watched{result.state, result.error};
+    if (result.stage_gaps.defined()) watched.push_back(result.stage_gaps);
+    const auto changes =
+        variable->derivative(at::cat(watched, 1), at::cat({*perturbation_, of_fitted}, 1));
+    const auto moved = changes.split(count, 1);
+    if (result.stage_gaps.defined())
+      perturbed_eigenvalue_.set(largest_eigenvalue(changes.slice(1, 2 * count)));
     const auto peaks = at::maximum(*perturbation_peaks_, moved[0].abs());
     const auto ratios = moved[1].abs() / (kGradientSlack * options_.rtol * peaks);
     // The perturbation may be singular where the states are not, as at sqrt(0).
@@ -188,7 +192,8 @@ void StepControl::approach_roots(const StepSpan& span, const StepResult& result)
 
 Tensor StepControl::proves_stiff(const StepResult& result, const Tensor& h,
                                  const Tensor& stop) const {
-  const auto is_limited = result.stiffness > kStiffProduct;
+  const auto is_limited = (h * largest_eigenvalue(result.stage_gaps) > kStiffProduct) |
+                          (h * *perturbed_eigenvalue_ > kStiffProduct);
   stiff_steps_.set(at::where(is_limited, *stiff_steps_ + 1, (*stiff_steps_ - 1).clamp_min(0)));
   const auto time = *track_.time;
   return (*stiff_steps_ > kStiffSteps) &

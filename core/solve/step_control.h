@@ -44,6 +44,8 @@ class StepControl {
   Cell perturbation_, perturbation_peaks_;
   Cell rejections_;  ///< In a row.
   Cell roundings_;   ///< For each state, an error that shorter steps did not get rid of.
+  /// Where the perturbation keeps steps short, the states alone do not show that they are stiff.
+  Cell perturbed_eigenvalue_;
   Cell stiff_steps_;
   Cell root_peaks_;
   std::optional<BendWatch> bend_watch_;

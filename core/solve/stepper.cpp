@@ -76,13 +76,8 @@ StepResult runge_kutta_step(const Method& method, const Rate& rate, const Tensor
     k.push_back(rate(at::full_like(h, method.c[i]), stages.back()));
   }
   auto result = combine_stages(method, k, state, h, needs);
-  // Two stages at one time differ only through the state (Hairer and Wanner, section IV.2).
-  if (const auto last = k.size() - 1; needs.error && method.c[last] == method.c[last - 1]) {
-    const auto distance = [&](const std::vector<Tensor>& x) {
-      return (x[last] - x[last - 1]).square().sum(1, true);
-    };
-    result.stiffness = h * (distance(k) / distance(stages)).sqrt();
-  }
+  if (const auto last = k.size() - 1; needs.error && method.c[last] == method.c[last - 1])
+    result.stage_gaps = at::cat({k[last] - k[last - 1], stages[last] - stages[last - 1]}, 1);
   return result;
 }
 
@@ -111,6 +106,11 @@ StepResult doubled_step(const Method& method, const Rate& rate, const Tensor& st
 }
 
 }  // namespace
+
+Tensor largest_eigenvalue(const Tensor& stage_gaps) {
+  const auto gaps = stage_gaps.chunk(2, 1);
+  return (gaps[0].square().sum(1, true) / gaps[1].square().sum(1, true)).sqrt();
+}
 
 Tensor Interpolant::operator()(const Tensor& fraction) const {
   if (bends.empty()) return begin + h * fraction * slope;

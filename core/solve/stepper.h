@@ -37,9 +37,12 @@ struct StepResult {
   Tensor first_rate;
   Interpolant interpolant;
   Tensor error;  ///< With an interpolant, of that too.
-  /// `[batch, 1]`: about h times the largest eigenvalue. Undefined if the method cannot tell.
-  Tensor stiffness;
+  /// How the rates and then the states of two stages at one time differ. Undefined without such.
+  Tensor stage_gaps;
 };
+
+/// `[batch, 1]`: about the size of the largest eigenvalue (Hairer and Wanner, section IV.2).
+Tensor largest_eigenvalue(const Tensor& stage_gaps);
 
 /// One step of size `h`, `[batch, 1]`, which may be zero. `sparsity` is for a stiff method; in its
 /// algebraic rows, `rate` gives what is kept at zero.

@@ -2,8 +2,6 @@
 
 namespace {
 
-constexpr long kMostPrefetchedBytes = 256 << 10;
-
 /// With room to move its start to a cache line, and to read past its end.
 struct Tape {
   Real* values() {
@@ -87,9 +85,6 @@ void odeon_forward(const OdeonTile* tile) {
 #if defined(ODEON_GRADIENT)
 void odeon_reverse(const OdeonTile* tile) {
   for (long step = tile->steps - 1; step >= 0; --step) {
-    // The reverse pass reads its tape in no order that the processor could foresee.
-    for (long i = 0; i < kTapeSize && sizeof(Tape) <= kMostPrefetchedBytes; i += 8)
-      ODEON_PREFETCH(tape_of(tile, step)[i]);
     derivative_step(
         step_data(tile, step), tape_of(tile, step), state_at(tile->state_gradients, step + 1),
         state_at(tile->state_gradients, step), static_cast<Real*>(tile->fitted_gradient),
