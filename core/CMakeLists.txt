@@ -6,10 +6,10 @@ else()
 endif()
 target_link_libraries(odeon_core
   PUBLIC LibTorch::LibTorch odeon::fmt
-  PRIVATE yaml-cpp::yaml-cpp date::date-tz odeon::klu OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+  PRIVATE yaml-cpp::yaml-cpp date::date-tz odeon::klu Eigen3::Eigen OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_definitions(odeon_core
   PUBLIC ODEON_VERSION="${PROJECT_VERSION}"
-  PRIVATE ODEON_BUILD_CXX="${CMAKE_CXX_COMPILER}")
+  PRIVATE ODEON_BUILD_CXX="${CMAKE_CXX_COMPILER}" EIGEN_DONT_PARALLELIZE)
 odeon_embed(odeon_core odeon_kernel_arithmetic compile/arithmetic.inc)
 foreach(file cpu/abi.h cpu/vectors.inc cpu/products.inc cpu/layers.inc cpu/entries.inc
     arrays/operations.inc arrays/entries.inc gpu/abi.h gpu/values.inc gpu/entries.inc)

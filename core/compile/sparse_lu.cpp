@@ -16,6 +16,7 @@ constexpr double kLeastPivot = 0.1;
 /// Such pivots may let the factors grow by this, and old pivots by this more than they first did.
 constexpr double kMostExtraGrowth = 1e3;
 constexpr int kWidestTwistedBand = 8;
+constexpr int kFewestDenseRows = 24;
 
 /// How far from the diagonal the entries lie, in the order of elimination.
 int bandwidth(const SparsePattern& pattern, const klu_symbolic& ordering) {
@@ -100,7 +101,16 @@ void SparseLu::forget() {
   klu_free_numeric(&klu_->factors, &klu_->common);
 }
 
+bool SparseLu::fills_up() const {
+  const double size = pattern_->size();
+  return size >= kFewestDenseRows && factor_operations() > size * size * size / 6;
+}
+
 void SparseLu::factor() {
+  if (fills_up()) {
+    dense_.emplace(*pattern_, entries_);
+    return;
+  }
   auto& [by_column, rows, entries, common, ordering, factors, estimates] = *klu_;
   for (size_t k = 0; k < entries.size(); ++k) entries[k] = entries_[by_column.items[k]];
   int* starts = by_column.starts.data();
@@ -130,11 +140,13 @@ void SparseLu::solve(const double* entries, double* x, bool transposed) {
     entries_.assign(entries, entries + pattern_->entries());
     factor();
   }
-  if (klu_->factors == nullptr) {
+  if (dense_) {
+    dense_->solve(x, transposed);
+  } else if (klu_->factors == nullptr) {
     std::fill_n(x, size, NAN);
-    return;
+  } else {
+    (transposed ? klu_tsolve : klu_solve)(klu_->ordering, klu_->factors, size, 1, x, &klu_->common);
   }
-  (transposed ? klu_tsolve : klu_solve)(klu_->ordering, klu_->factors, size, 1, x, &klu_->common);
 }
 
 }  // namespace odeon

@@ -1,16 +1,16 @@
 #pragma once
 
 #include <memory>
-#include <span>
+#include <optional>
 #include <vector>
 
-#include "odeon/core/compile/sparse_pattern.h"
+#include "odeon/core/compile/dense_lu.h"
 
 namespace odeon {
 
 /// Solves with one matrix after another of one pattern, by KLU (Davis and Palamadai Natarajan, ACM
 /// Transactions on Mathematical Software 37, 2010). A matrix is factored when it first comes, with
-/// the pivots of the one before for as long as they are good.
+/// the pivots of the one before for as long as they are good. One that would fill up is a DenseLu.
 class SparseLu {
  public:
   explicit SparseLu(std::shared_ptr<const SparsePattern> pattern);
@@ -31,9 +31,11 @@ class SparseLu {
  private:
   struct Library;
   void factor();
+  bool fills_up() const;
 
   std::shared_ptr<const SparsePattern> pattern_;
   std::unique_ptr<Library> klu_;
+  std::optional<DenseLu> dense_;
   std::vector<double> entries_;  ///< Of the latest matrix.
   double first_growth_ = 0;      ///< When its pivots were chosen.
 };
