@@ -183,7 +183,7 @@ class Reporter {
     times = {times.begin(), std::ranges::upper_bound(times, stop_times_[episode])};
     if (elements.empty()) {
       elements.resize(values.size(1));
-      std::iota(elements.begin(), elements.end(), 0);
+      std::ranges::iota(elements, 0);
     }
     auto& figure = over_time(
         outputs_.size() > 1 ? fmt::format("{}, in {}", title, outputs_.describe(episode)) : title,

@@ -59,7 +59,7 @@ std::string script_layer(const Instruction& instruction) {
 std::string script_collect(const Graph& graph, const Instruction& collect,
                            std::vector<double>& constants) {
   const auto& runs = collect.array.runs;
-  const auto zeros = fmt::format("fixed.new_zeros([rows, {}])", collect.width);
+  auto zeros = fmt::format("fixed.new_zeros([rows, {}])", collect.width);
   if (runs.empty()) return zeros;
   if (runs.size() == 1 && runs[0] == Run{.from = runs[0].from, .length = collect.width}) {
     return fmt::format("v{}.expand([rows, -1]).narrow(1, {}, {})", collect.arguments[0],

@@ -114,15 +114,14 @@ void Consistency::solve_first_guess() const {
   track_.state.set(constraints_.with_part(*track_.state, solution(as_written, track_.moment({}))));
 }
 
-void Consistency::restore(const Tensor& modes) const {
-  const auto moment = track_.moment(modes);
+void Consistency::restore(const Moment& moment) const {
   const auto found = solution(track_.dynamics.equations(), moment);
   const auto kept = constraints_.part(*track_.state);
   const auto is_near = (found - kept).abs() < *slack_;
   track_.state.set(constraints_.with_part(*track_.state, at::where(is_near, kept, found)));
   const auto yes = track_.number(1);
   track_.keep_record(moment.point.time, moment.point.time,
-                     {.modes = modes, .is_caused = yes, .was_due = yes, .algebraic = found});
+                     {.modes = moment.modes, .is_caused = yes, .was_due = yes, .algebraic = found});
 }
 
 Consistency::StepEnd Consistency::end_step(const Moment& end, const Tensor& has_crossed) const {

@@ -12,8 +12,8 @@ class Consistency {
 
   /// With the equations as they are written, before the guards have modes.
   void solve_first_guess() const;
-  /// At the present time, with a record for the replay.
-  void restore(const Tensor& modes) const;
+  /// At the present time, or within rounding of it, with a record for the replay.
+  void restore(const Moment& moment) const;
 
   struct StepEnd {
     Tensor state;

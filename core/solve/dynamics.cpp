@@ -10,7 +10,6 @@
 #include "odeon/core/solve/graph_queries.h"
 #include "odeon/core/solve/signs.h"
 #include "odeon/core/solve/sliding.h"
-#include "odeon/core/solve/structure.h"
 #include "odeon/core/solve/thresholds.h"
 
 namespace odeon {
@@ -48,7 +47,7 @@ std::string describe_threshold(const Ode& ode, const compile::Graph& graph, Id g
 }  // namespace
 
 Dynamics::Dynamics(Ode ode, const SolverOptions& options, Differentiated differentiated)
-    : ode_(std::move(ode)), affordable_steps_(kAffordableSteps) {
+    : ode_(std::move(ode)) {
   lay_out(0);
   trace_functions();
   if (ode_.flow.advance) return;

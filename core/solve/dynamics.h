@@ -11,6 +11,7 @@
 #include "odeon/core/solve/methods.h"
 #include "odeon/core/solve/moment.h"
 #include "odeon/core/solve/solver_options.h"
+#include "odeon/core/solve/structure.h"
 
 namespace odeon {
 
@@ -150,7 +151,7 @@ class Dynamics {
   bool is_traced_ = true;
   std::string obstacle_;
   Form form_ = Form::Scalars;
-  double affordable_steps_;
+  double affordable_steps_ = kAffordableSteps;
   bool rolls_up_ = false;  ///< Its many separate equations are to become arrays.
   mutable std::optional<Sparsity> sparsity_;
   std::optional<Constraints> constraints_;

@@ -9,11 +9,15 @@
 namespace odeon {
 namespace {
 
+/// Outputs up to this far ahead are at the present time.
+Tensor result_window(const Track& track) {
+  return track.dynamics.is_hybrid() ? track.coincidence() : kSameStop * (*track.time).abs();
+}
+
 /// Logs the results at the present time. Those at a trigger's time come before it acts.
 void write_present_results(const Track& track) {
-  const auto window =
-      track.dynamics.is_hybrid() ? track.coincidence() : kSameStop * (*track.time).abs();
-  track.write_results(*track.time + window, [&](const Tensor&) { return *track.state; });
+  track.write_results(*track.time + result_window(track),
+                      [&](const Tensor&) { return *track.state; });
   track.end_if(track.has_all_results(), Outcome::Finished);
 }
 
@@ -47,17 +51,29 @@ class Marcher {
   Tensor modes() const { return guards_ ? guards_->modes() : track_.arguments.narrow(1, 0, 0); }
 
   void restore_consistency() const {
-    if (consistency_) consistency_->restore(modes());
+    if (consistency_) consistency_->restore(track_.moment(modes()));
+  }
+
+  /// Like any output, algebraic variables read an input that jumps at this very time, and a
+  /// comparison of time as it is written. The steps that follow need the side after both.
+  void write_consistent_results(const Consistency& consistency, const Tensor& restarts) const {
+    const auto time = track_.next_output();
+    const auto is_due = time <= *track_.time + result_window(track_);
+    control_.when(restarts & is_due & track_.is_running(), [&] {
+      consistency.restore(track_.span(time, time, modes()).at(0.0, *track_.state));
+    });
+    write_present_results(track_);
+    control_.when(restarts & track_.is_running(), [&] { restore_consistency(); });
   }
 
   /// Does all that is due at the present time, and tells whether there is further to go.
   Tensor arrive() {
     auto restarts = track_.pass_stops() | restarts_.is_set();
-    // Like any output, algebraic variables follow an input that jumps at this very time.
-    if (consistency_)
-      control_.when((restarts | (*track_.time >= track_.end())) & track_.is_running(),
-                    [&] { restore_consistency(); });
-    write_present_results(track_);
+    if (consistency_) {
+      write_consistent_results(*consistency_, restarts | (*track_.time >= track_.end()));
+    } else {
+      write_present_results(track_);
+    }
     const auto is_spent = *attempts_ >= track_.ports.most_attempts(track_.arguments);
     if (transitions_)
       track_.end_if(is_spent & (transitions_->actions() > 0.1 * *attempts_),

@@ -45,6 +45,7 @@ class Track {
   /// Logs `state_at(time)` for the outputs up to `until`.
   void write_results(const Tensor& until,
                      const std::function<Tensor(const Tensor&)>& state_at) const;
+  Tensor next_output() const { return *output_time_; }
   Tensor has_all_results() const { return *output_time_ == INFINITY; }
 
   StepSpan span(const Tensor& from, const Tensor& to, const Tensor& modes,

@@ -23,10 +23,10 @@ physics:
   states: {y: 4, z: 0}
   parameters: {k: {fit: 2}}
 time: {end: 1, output: 1})yaml");
-  const double root = 2 - std::sqrt(2) / 2;
-  EXPECT_THAT(tank.solve(),
-              Pointwise(DoubleNear(1e-8), {4.0, std::sqrt(8), root * root, std::sqrt(2) * root}));
-  EXPECT_NEAR(tank.gradient()[0], -root / (2 * std::sqrt(2)), 1e-7);
+  const double root = 2 - std::numbers::sqrt2 / 2;
+  EXPECT_THAT(tank.solve(), Pointwise(DoubleNear(1e-8), {4.0, std::sqrt(8), root * root,
+                                                         std::numbers::sqrt2 * root}));
+  EXPECT_NEAR(tank.gradient()[0], -root / (2 * std::numbers::sqrt2), 1e-7);
 }
 
 TEST_P(Algebraic, IsSolvedAgainAfterAnEventThatItSetsOff) {
@@ -67,6 +67,17 @@ physics:
 time: {end: 1, output: [1]})yaml");
   EXPECT_THAT(switched.solve(), Pointwise(DoubleNear(1e-9), {1.4, 2.4}));
   EXPECT_NEAR(switched.gradient()[0], 3, 1e-8);
+}
+
+TEST_P(Algebraic, ReadsAComparisonOfTimeAsWrittenOnItsEdge) {
+  const auto switched = study(R"yaml(
+physics:
+  equations: {y: late + early}
+  algebraic: {late: late - (t > 0.5), early: early - (t >= 0.5) - (t > 0)}
+  states: {y: 0}
+time: {end: 1, output: 0.5})yaml");
+  EXPECT_THAT(switched.solve(),
+              Pointwise(DoubleNear(1e-12), {0.0, 0.0, 0.0, 0.5, 0.0, 2.0, 2.0, 1.0, 2.0}));
 }
 
 TEST_P(Algebraic, FollowsAnInputThatJumpsAtTheEnd) {

@@ -115,7 +115,8 @@ TEST(VectorFormulas, BrusselatorMatchesALoopOverItsCells) {
 
 TEST(VectorFormulas, ABranchKeepsTheGradientOfElementsThatItMoves) {
   const auto x = to_tensor(Numbers{1, -1, 2}, {1, 3}).requires_grad_();
-  const auto value = Formula("where(x > 0, roll(x, 1), 0)")([&](const std::string&) { return x; });
+  const auto value =
+      Formula("where(x > 0, roll(x, 1), 0)")([&](const std::string&) { return x.alias(); });
   EXPECT_THAT(to_vector(torch::autograd::grad({value.sum()}, {x})[0]), ElementsAre(0, 1, 1));
 }
 
