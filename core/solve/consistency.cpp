@@ -1,5 +1,6 @@
 #include "odeon/core/solve/consistency.h"
 
+#include "odeon/core/solve/branch.h"
 #include "odeon/core/solve/step_control.h"
 
 namespace odeon {
@@ -17,36 +18,24 @@ constexpr double kSharedNoise = 1e-14;
 constexpr double kMostNoiseGain = 1e5;
 constexpr double kRoundsOfDoubt = 60;
 
-Tensor largest_of(const Tensor& values) { return values.abs().amax(1, true); }
+/// A part of a jump that takes more Newton rounds than this is too long.
+constexpr double kRoundsOfAPart = 80;
+/// This share of a jump is taken whatever its slopes do, since it holds a kink.
+constexpr double kShortestShare = 1e-10;
+constexpr double kMostParts = 2000;
 
-/// Whether the equations are infinite where the variables that change their sign are zero.
-Tensor passes_a_pole(const Constraints& constraints, const MomentFunction& equations,
-                     const Tensor& before, const Moment& after) {
-  const auto z = constraints.part(after.point.state);
-  const auto between = constraints.with_part(after.point.state, at::where(before * z < 0, 0, z));
-  return any_column(constraints.part(equations(after.with_state(between))).abs() == INFINITY);
-}
+Tensor largest_of(const Tensor& values) { return values.abs().amax(1, true); }
 
 }  // namespace
 
 Tensor leaves_its_branch(const Track& track, const Moment& begin, const Moment& end) {
   const auto& constraints = *track.dynamics.constraints();
   const auto equations = track.dynamics.equations();
-  const auto before = constraints.part(begin.point.state);
-  const auto after = constraints.part(end.point.state);
-  const auto changes_sign = before * after < 0;
+  const auto changes_sign = constraints.part(begin.point.state * end.point.state) < 0;
   const auto has_left = track.control.cell(track.number(0));
   track.control.when(any_column(changes_sign), [&] {
-    // On one branch, the slopes at both ends of a short step are alike, and `echo` is the move.
-    const auto move = after - before;
-    const auto push = rate_of_change(
-        equations, end, constraints.with_part(at::zeros_like(end.point.state), move), 0);
-    const auto echo =
-        constraints.linearise(equations, begin, false).slopes.solve(constraints.part(push));
-    const auto is_rounding =
-        move.abs() <= kMostNoiseGain * kSharedNoise * largest_of(end.point.state);
-    has_left.set(any_column(changes_sign & ~is_rounding & (echo * move < 0)) |
-                 passes_a_pole(constraints, equations, before, end));
+    has_left.set(
+        BranchTest(constraints, {equations, begin}, {equations, end}).changes_over_at_zero());
   });
   return has_left.is_set();
 }
@@ -54,9 +43,15 @@ Tensor leaves_its_branch(const Track& track, const Moment& begin, const Moment& 
 Consistency::Consistency(const Track& track)
     : track_(track),
       constraints_(*track.dynamics.constraints()),
-      slack_(track.control.cell(at::zeros_like(constraints_.part(*track.state)))) {}
+      slack_(track.control.cell(at::zeros_like(constraints_.part(*track.state)))),
+      last_time_(track.control.cell(track.number(NAN))),
+      last_state_(track.control.cell(*track.state)),
+      last_inputs_(track.control.cell(track.number(0).expand({-1, track.dynamics.ode().inputs()}))),
+      last_modes_(track.control.cell(
+          track.number(0).expand({-1, track.dynamics.triggers().mode_columns()}))) {}
 
-Tensor Consistency::solution(const MomentFunction& equations, const Moment& at) const {
+Consistency::Found Consistency::newton(const MomentFunction& equations, const Moment& at,
+                                       const Tensor& most_rounds) const {
   auto& control = track_.control;
   const auto z = control.cell(constraints_.part(at.point.state));
   const auto rounds = control.cell(track_.number(0));
@@ -85,7 +80,7 @@ Tensor Consistency::solution(const MomentFunction& equations, const Moment& at) 
                      const auto trial = with(start - *damping * correction);
                      const auto next = linear.slopes.solve(constraints_.part(equations(trial)));
                      const auto gains = (~is_large | (largest_of(next) < largest_of(correction))) &
-                                        ~passes_a_pole(constraints_, equations, start, trial);
+                                        ~passes_a_pole(constraints_, start, {equations, trial});
                      is_doubtful.set(~gains & (*damping > kLeastDamping));
                      damping.set(at::where(gains, *damping, 0.5 * *damping));
                    });
@@ -100,9 +95,68 @@ Tensor Consistency::solution(const MomentFunction& equations, const Moment& at) 
     last_size.set(size);
     rounds.increment();
   };
-  control.repeat([&] { return ~is_solved.is_set() & (*rounds < kMostNewtonRounds); }, newton_round);
-  track_.end_if(~is_solved.is_set(), Outcome::Inconsistent);
-  return at::where(is_solved.is_set(), *z, NAN);
+  control.repeat([&] { return ~is_solved.is_set() & (*rounds < most_rounds); }, newton_round);
+  return {*z, is_solved.is_set()};
+}
+
+Consistency::Found Consistency::across_jump(const Moment& after) const {
+  auto& control = track_.control;
+  const auto equations = track_.dynamics.equations();
+  auto before = after;
+  before.point.time = *last_time_;
+  before.point.inputs = *last_inputs_;
+  before.modes = *last_modes_;
+  const auto blend = [&](const Tensor& share) -> MomentFunction {
+    return [&, share](const Moment& at) {
+      const auto z = constraints_.part(at.point.state);
+      const auto old = equations(before.with_state(constraints_.with_part(*last_state_, z)));
+      return at::where(share < 1, (1 - share) * old + share * equations(at), equations(at));
+    };
+  };
+  const auto z = control.cell(constraints_.part(after.point.state));
+  const auto with = [&](const Tensor& values) {
+    return after.with_state(constraints_.with_part(after.point.state, values));
+  };
+  const auto done = control.cell(track_.number(0));
+  const auto length = control.cell(track_.number(1));
+  const auto parts = control.cell(track_.number(0));
+  const auto is_solved = control.cell(track_.number(0));
+  // At the start, and where a branch ends, any solution will do.
+  const auto leaps = control.cell(*last_time_ != *last_time_);
+  const auto take_part = [&] {
+    const auto share = at::where(leaps.is_set(), 1, (*done + *length).clamp_max(1));
+    const auto most_rounds =
+        at::where(leaps.is_set(), kMostNewtonRounds, track_.number(kRoundsOfAPart));
+    const auto found = newton(blend(share), with(*z), most_rounds);
+    const BranchTest test(constraints_, {blend(*done), with(*z)}, {blend(share), with(found.z)});
+    const auto is_shortest = *length <= kShortestShare;
+    const auto stays = ~(test.changes_over_at_zero() | test.bends_much());
+    const auto is_taken = leaps.is_set() | (found.is_solved & (stays | is_shortest));
+    z.set(at::where(is_taken, found.z, *z));
+    is_solved.set(found.is_solved);
+    length.set(at::where(is_taken, 2.0, track_.number(0.5)) * (share - *done));
+    done.set(at::where(is_taken, share, *done));
+    parts.increment();
+    leaps.set((is_shortest & ~is_taken) | (*parts > kMostParts));
+  };
+  control.repeat([&] { return *done < 1; }, take_part);
+  return {*z, is_solved.is_set()};
+}
+
+Tensor Consistency::required(const Found& found) const {
+  track_.end_if(~found.is_solved, Outcome::Inconsistent);
+  return at::where(found.is_solved, found.z, NAN);
+}
+
+Tensor Consistency::solution(const MomentFunction& equations, const Moment& at) const {
+  return required(newton(equations, at, track_.number(kMostNewtonRounds)));
+}
+
+void Consistency::remember(const Moment& moment) const {
+  last_time_.set(moment.point.time);
+  last_state_.set(moment.point.state);
+  last_inputs_.set(moment.point.inputs);
+  last_modes_.set(moment.modes);
 }
 
 Tensor Consistency::solved(const Moment& at) const {
@@ -115,7 +169,8 @@ void Consistency::solve_first_guess() const {
 }
 
 void Consistency::restore(const Moment& moment) const {
-  const auto found = solution(track_.dynamics.equations(), moment);
+  const auto found = required(across_jump(moment));
+  remember(moment);
   const auto kept = constraints_.part(*track_.state);
   const auto is_near = (found - kept).abs() < *slack_;
   track_.state.set(constraints_.with_part(*track_.state, at::where(is_near, kept, found)));
@@ -126,6 +181,7 @@ void Consistency::restore(const Moment& moment) const {
 
 Consistency::StepEnd Consistency::end_step(const Moment& end, const Tensor& has_crossed) const {
   const auto found = solution(track_.dynamics.equations(), end);
+  remember(end);
   const auto interpolated = constraints_.part(end.point.state);
   slack_.set(at::where(has_crossed, 2 * (found - interpolated).abs() + kSolved * found.abs(), 0));
   return {constraints_.with_part(end.point.state, at::where(has_crossed, interpolated, found)),

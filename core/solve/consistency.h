@@ -25,17 +25,26 @@ class Consistency {
   Tensor solved(const Moment& at) const;
 
  private:
-  /// Ends the trajectory, and gives NaN, if it finds none.
+  struct Found {
+    Tensor z;
+    Tensor is_solved;
+  };
+  Found newton(const MomentFunction& equations, const Moment& at, const Tensor& most_rounds) const;
+  /// Continuation from the last solution: the equations before a jump are blended into those after.
+  Found across_jump(const Moment& after) const;
+  /// Ends the trajectory, and gives NaN, if none was found.
+  Tensor required(const Found& found) const;
   Tensor solution(const MomentFunction& equations, const Moment& at) const;
+  void remember(const Moment& moment) const;
 
   const Track& track_;
   const Constraints& constraints_;
   Cell slack_;  ///< How far each variable was left from its solution, at a guard.
+  /// Where the equations were last solved. The time is NaN until then.
+  Cell last_time_, last_state_, last_inputs_, last_modes_;
 };
 
-/// Whether a step has gone over to another solution of the algebraic equations. Where the true one
-/// turns sharply at zero, as a concentration does in a titration, the other may go straight on, so
-/// the step's error does not show it.
+/// Whether a step has gone over to another solution of the algebraic equations.
 Tensor leaves_its_branch(const Track& track, const Moment& begin, const Moment& end);
 
 }  // namespace odeon

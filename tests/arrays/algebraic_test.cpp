@@ -136,6 +136,28 @@ time: {end: 1})yaml");
   EXPECT_THAT(run_with("cells"), HasSubstr("cells"));
 }
 
+TEST(AlgebraicSystem, StaysOnItsRootAcrossJumps) {
+  const auto after_jump = [](const std::string& equations, const std::string& guesses, double from,
+                             double to) {
+    return Study(fmt::format(
+                     "physics: {{equations: {{y: 0}}, algebraic: {{{}}}, states: {{y: 0, {}}}, "
+                     "parameters: {{p: {{steps: [[0, {}], [1, {}]]}}}}}}\ntime: {{end: 2, output: "
+                     "[2]}}",
+                     equations, guesses, from, to))
+        .solve()[1];
+  };
+  for (const auto& [from, to] : {std::pair(0.9, -0.5), {0.8, -0.8}, {0.99, 0}, {-0.999, 0.999}})
+    EXPECT_NEAR(after_jump("angle: sin(angle) - p", "angle: 0", from, to), std::asin(to), 1e-12);
+  // No more can be bound than there is of either partner.
+  EXPECT_NEAR(after_jump("c: (1 - c) * (p - c) - 0.01 * c", "c: 0", 1, 0.1),
+              (1.11 - std::sqrt(1.11 * 1.11 - 0.4)) / 2, 1e-12);
+  EXPECT_NEAR(after_jump("h: h + p - 0.1 - oh, oh: h * oh - 1e-14", "h: 0.1, oh: 0", 0.09, 0.11),
+              1e-12, 1e-18);
+  EXPECT_NEAR(after_jump("h: h^2 + (p - 0.1) * h - 1e-14", "h: 0.1", 0.2, 0), 0.1, 1e-12);
+  // This branch ends on the way, and the variable falls onto the only one that is left.
+  EXPECT_NEAR(after_jump("z: z^3 - 3 * z - p", "z: -2", -2, 18), 3, 1e-12);
+}
+
 TEST(AlgebraicSystem, NeedsNoEntryOnItsDiagonal) {
   const Study crossed(R"yaml(
 physics:
