@@ -26,6 +26,10 @@ constexpr double kMostParts = 2000;
 
 Tensor largest_of(const Tensor& values) { return values.abs().amax(1, true); }
 
+Moment with_variables(const Constraints& constraints, const Moment& at, const Tensor& z) {
+  return at.with_state(constraints.with_part(at.point.state, z));
+}
+
 }  // namespace
 
 Tensor leaves_its_branch(const Track& track, const Moment& begin, const Moment& end) {
@@ -57,9 +61,7 @@ Consistency::Found Consistency::newton(const MomentFunction& equations, const Mo
   const auto rounds = control.cell(track_.number(0));
   const auto is_solved = control.cell(track_.number(0));
   const auto last_size = control.cell(track_.number(INFINITY));
-  const auto with = [&](const Tensor& values) {
-    return at.with_state(constraints_.with_part(at.point.state, values));
-  };
+  const auto with = [&](const Tensor& values) { return with_variables(constraints_, at, values); };
   const auto newton_round = [&] {
     const auto start = *z;
     const auto linear = constraints_.linearise(equations, with(start), false);
@@ -102,20 +104,21 @@ Consistency::Found Consistency::newton(const MomentFunction& equations, const Mo
 Consistency::Found Consistency::across_jump(const Moment& after) const {
   auto& control = track_.control;
   const auto equations = track_.dynamics.equations();
-  auto before = after;
+  auto before = after.with_state(*last_state_);
   before.point.time = *last_time_;
   before.point.inputs = *last_inputs_;
   before.modes = *last_modes_;
   const auto blend = [&](const Tensor& share) -> MomentFunction {
     return [&, share](const Moment& at) {
-      const auto z = constraints_.part(at.point.state);
-      const auto old = equations(before.with_state(constraints_.with_part(*last_state_, z)));
-      return at::where(share < 1, (1 - share) * old + share * equations(at), equations(at));
+      const auto old =
+          equations(with_variables(constraints_, before, constraints_.part(at.point.state)));
+      const auto present = equations(at);
+      return at::where(share < 1, (1 - share) * old + share * present, present);
     };
   };
   const auto z = control.cell(constraints_.part(after.point.state));
   const auto with = [&](const Tensor& values) {
-    return after.with_state(constraints_.with_part(after.point.state, values));
+    return with_variables(constraints_, after, values);
   };
   const auto done = control.cell(track_.number(0));
   const auto length = control.cell(track_.number(1));

@@ -72,12 +72,12 @@ std::vector<Junction> find_junctions(const compile::Graph& graph, const Switched
   std::set<Members> sets;
   if (plain.empty() || all.size() > kMostReordered) {
     sets.insert(plain.begin(), plain.end());
-    readers.clear();
-  }
-  for (const auto& [term, first] : readers) {
-    auto order = first;
-    std::ranges::set_difference(all, first, std::back_inserter(order));
-    std::ranges::move(dependent_sets(forms, order), std::inserter(sets, sets.end()));
+  } else {
+    for (const auto& [term, first] : readers) {
+      auto order = first;
+      std::ranges::set_difference(all, first, std::back_inserter(order));
+      std::ranges::move(dependent_sets(forms, order), std::inserter(sets, sets.end()));
+    }
   }
   std::vector<Junction> junctions;
   for (const auto& members : sets) {

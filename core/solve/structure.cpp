@@ -98,9 +98,8 @@ Sparsity find_sparsity(const Ode& ode, const Step* equations) {
     return with_diagonal(ode, std::move(entries));
   }
   ode.place.fail(
-      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; if "
-      "every "
-      "equation reads a sum over all states, make that sum an algebraic variable",
+      "a stiff or algebraic solve needs the Jacobian, and this one has more than {} entries; "
+      "if every equation reads a sum over all states, make that sum an algebraic variable",
       compile::kMostJacobianEntries);
 }
 
@@ -109,7 +108,7 @@ double affordable_steps(const Ode& ode, const Step& equations) {
   constexpr int64_t kEntriesOfASparseRow = 100;
   const auto size = static_cast<double>(ode.size());
   auto traced = compile::trace_one_row(equations, Form::Arrays);
-  // In processor cycles, as measured on grids of one and two dimensions.
+  // Rough counts of processor cycles, fitted to reaction and diffusion along a line.
   const double explicit_step =
       2 * static_cast<double>(count_operations(traced).unrolled) + 25 * size;
   double entries = size * size;
