@@ -70,7 +70,8 @@ void ProgressBar::end_line() {
 
 std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& run) {
   std::vector<std::pair<std::string, std::string>> rows;
-  for (const auto& [training, estimates] : run.trainings) {
+  for (const auto& trained : run.trainings) {
+    const auto& training = trained.training;
     rows.emplace_back("training",
                       fmt::format("{} iterations in {:.3g} s, stopped by {}", training.iterations,
                                   training.seconds, training.stop_reason));

@@ -83,7 +83,8 @@ std::string events_table(const Problem& problem, const Assessment& assessment) {
 
 std::string history_table(const std::vector<Trained>& trainings) {
   std::string text = "iteration,loss,validation_loss,seconds,stage,member\n";
-  for (int member = 0; const auto& [training, estimates] : trainings) {
+  for (int member = 0; const auto& trained : trainings) {
+    const auto& training = trained.training;
     for (const auto& row : training.history) {
       text += std::to_string(row.iteration);
       for (const double value : {row.loss, row.validation_loss, row.seconds})
@@ -100,10 +101,10 @@ void add_estimates(const std::vector<Estimate>& estimates, Json& metrics) {
   auto values = nlohmann::json::object();
   auto errors = nlohmann::json::object();
   metrics["unidentifiable"] = Json::array();
-  for (const auto& [name, owner, value, error] : estimates) {
+  for (const auto& [name, owner, value, error, unidentifiable] : estimates) {
     (owner.empty() ? values[name] : values[name][owner]) = value;
     (owner.empty() ? errors[name] : errors[name][owner]) = error;
-    if (std::isinf(error))
+    if (unidentifiable)
       metrics["unidentifiable"].push_back(owner.empty() ? name
                                                         : fmt::format("{} of {}", name, owner));
   }
@@ -122,9 +123,9 @@ Json metrics_of(const RunSummary& run) {
   const auto& assessment = run.assessment;
   int64_t iterations = 0;
   double seconds = 0;
-  for (const auto& [training, estimates] : run.trainings) {
-    iterations += training.iterations;
-    seconds += training.seconds;
+  for (const auto& trained : run.trainings) {
+    iterations += trained.training.iterations;
+    seconds += trained.training.seconds;
   }
   Json metrics{{"backend", run.execution.backend_name()},
                {"device", run.execution.record->main_device()},

@@ -240,7 +240,7 @@ void simulate_measurements(const SimulatedData& data, const Execution& execution
   const Solver solver(problem.true_system, {}, options, execution.in(Precision::Float64),
                       problem.outputs);
   const auto solve = [](const Integrator& on_times) {
-    const auto solution = on_times.trial(on_times.episode_inputs().fitted_starts(), {});
+    const auto solution = on_times.trial(on_times.episode_inputs().fitted_starts(), {}, {});
     require_success(on_times.episode_inputs().timeline(), solution.failures);
     return solution.states;
   };

@@ -147,6 +147,36 @@ int64_t Model::term_weights() const {
   return count;
 }
 
+void Model::keep_fitted_starts(const Timeline& timeline, const Tensor& starts) {
+  fitted_starts_ = {};
+  if (!starts.defined()) return;
+  const auto observed = at::full(starts.sizes(), NAN, at::kDouble);
+  for (int64_t n = 0; n < timeline.size(); ++n) {
+    fitted_starts_.texts["keys"].push_back(timeline.key(n));
+    std::ranges::copy(timeline.episodes[n].observed_state, observed[n].data_ptr<double>());
+  }
+  fitted_starts_.tensors = {{"observed", observed}, {"fitted", starts.detach().cpu().clone()}};
+}
+
+std::shared_ptr<const Timeline> Model::with_fitted_starts(
+    const std::shared_ptr<const Timeline>& timeline) const {
+  if (fitted_starts_.tensors.empty()) return timeline;
+  std::map<std::string, int64_t> rows;
+  for (int64_t row = 0; const auto& key : fitted_starts_.texts.at("keys")) rows[key] = row++;
+  const auto started = std::make_shared<Timeline>(*timeline);
+  for (int64_t n = 0; n < started->size(); ++n) {
+    const auto row = rows.find(started->key(n));
+    if (row == rows.end()) continue;
+    const auto observed = to_vector(fitted_starts_.at("observed")[row->second]);
+    const auto fitted = to_vector(fitted_starts_.at("fitted")[row->second]);
+    auto& state = started->episodes[n].observed_state;
+    for (size_t i = 0; i < state.size() && state.size() == fitted.size(); ++i) {
+      if (state[i] == observed[i] && !std::isnan(fitted[i])) state[i] = fitted[i];
+    }
+  }
+  return started;
+}
+
 void Model::freeze(const std::string& name) {
   std::vector<std::string> choices{"networks", "parameters"};
   const auto consider = [&](const Module& part, const std::string& own_name,
@@ -173,12 +203,14 @@ Archive Model::to_archive() const {
   }
   for (const auto& fit : fits_)
     archive.texts[child_name("fit", fit->definition().name)] = fit->row_names();
+  archive.insert("starts", fitted_starts_);
   return archive;
 }
 
 void Model::restore(const Archive& archive, bool whole) {
   const at::NoGradGuard no_gradients;
   const ModelVisit on_cpu(*this, at::kCPU);
+  fitted_starts_ = whole ? archive.part("starts") : Archive{};
   for (const auto& child : named_children()) {
     const auto* fit = child.value()->as<FittedValue>();
     for (const auto& tensors :

@@ -68,6 +68,13 @@ class Model : public torch::nn::Module {
   /// How many elements at the start of `trainable` are weights of learned terms.
   int64_t term_weights() const;
 
+  /// Remembers the initial states that training found for episodes that start at a noisy
+  /// observation. `starts` is `[episodes, states]`, and NaN for a state that stays as it is bound.
+  void keep_fitted_starts(const Timeline& timeline, const Tensor& starts);
+  /// The timeline with those episodes starting there. Others, such as those of new data, stay.
+  std::shared_ptr<const Timeline> with_fitted_starts(
+      const std::shared_ptr<const Timeline>& timeline) const;
+
   /// Keeps training away from all `networks`, all `parameters`, or one of either, by its name.
   void freeze(const std::string& name);
 
@@ -80,6 +87,7 @@ class Model : public torch::nn::Module {
   std::shared_ptr<const System> system_;
   std::map<std::string, std::shared_ptr<Mlp>> terms_;
   std::vector<std::shared_ptr<FittedValue>> fits_;
+  Archive fitted_starts_;  ///< The episodes' `keys`, and their `observed` and `fitted` states.
 };
 
 /// Moves a model's tensors to a device, and back when it ends. They keep their identity, so solvers

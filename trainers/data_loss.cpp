@@ -32,7 +32,7 @@ Tensor DataLoss::value() {
   // Other processes may have all of a batch.
   if (rows.no_columns.size(0) == 0) return (predictions_ = misfit.targets).sum();
   const auto fitted = setup_.model->fitted(rows);
-  auto solution = solver->trial(fitted, squares);
+  auto solution = solver->trial(fitted, squares, {});
   failures_ = std::move(solution.failures);
   if (!failures_.empty()) return at::scalar_tensor(NAN, fitted.options());
   const auto predictions = readout(solution.states, fitted);
@@ -55,7 +55,7 @@ void DataLoss::linearise(NormalEquations& equations) {
   const auto links = setup_.model->fitted_links(own.rows);
   const auto owners =
       to_indices(own.solver->episode_inputs().timeline().episode_of_samples()).to(fitted.device());
-  own.solver->sensitivities(fitted, [&](const Sensitivities& states) {
+  own.solver->sensitivities(fitted, {}, [&](const Sensitivities& states) {
     const auto episodes = owners.index_select(0, states.results);
     own.misfit.add(own.readout(states, fitted),
                    {links.index.index_select(0, episodes), links.slope.index_select(0, episodes)},

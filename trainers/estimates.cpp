@@ -29,6 +29,7 @@ std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Los
       if (fit->raw.requires_grad() && !raw_errors.empty()) {
         estimate.standard_error =
             std::isinf(*raw_error) ? INFINITY : std::abs(slopes[i]) * *raw_error;
+        estimate.unidentifiable = std::isinf(*raw_error);
         ++raw_error;
       }
       if (definition.role != System::Role::Embedding) estimates.push_back(std::move(estimate));

@@ -16,6 +16,18 @@ struct Estimate {
   double value;
   /// NaN if it was not computed, and infinite if the data cannot tell the value.
   double standard_error = NAN;
+  /// The fit is good, and yet others can stand in for this value, or its error dwarfs it.
+  bool unidentifiable = false;
+};
+
+/// Where the nodes' values of one element of a `pooled` fit come from.
+struct Population {
+  std::string name;
+  double centre;
+  double standard_error;  ///< Of the centre.
+  /// The standard deviation between nodes. With one bound, that of the logarithm of the distance
+  /// from it; with two, that of the logit.
+  double spread;
 };
 
 /// The fitted values of a model, apart from embeddings. With `loss`, which must be a sum of

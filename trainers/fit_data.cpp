@@ -112,7 +112,7 @@ class DataFit {
  private:
   Solution solve() const {
     const at::NoGradGuard no_gradients;
-    return setup_.solver->trial(model_.fitted(*training_.share.timeline), {});
+    return setup_.solver->trial(model_.fitted(*training_.share.timeline), {}, {});
   }
 
   std::vector<std::shared_ptr<const Optimizer>> optimizers_for(const TrainingData& data,

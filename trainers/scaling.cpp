@@ -134,7 +134,7 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
   if (const auto unobserved = point.state.isnan().all(0); unobserved.any().item<bool>()) {
     const Solver solver(problem.system, {}, problem.solver, execution.in(Precision::Float64),
                         sample.timeline);
-    const auto solved = solver.trial(episode_inputs.fitted_starts(), {}).states;
+    const auto solved = solver.trial(episode_inputs.fitted_starts(), {}, {}).states;
     point.state = at::where(unobserved & solved.isfinite(), solved, point.state);
   }
   centre = point.state.nanmean(0).nan_to_num();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "odeon/models/pinn.h"
@@ -10,12 +11,15 @@
 #include "odeon/trainers/estimates.h"
 #include "odeon/trainers/train_options.h"
 #include "odeon/trainers/training_loop.h"
+#include "odeon/trainers/verdict.h"
 
 namespace odeon {
 
 struct Trained {
   TrainingResult training;
   std::vector<Estimate> estimates;
+  std::vector<Population> populations;
+  std::optional<Verdict> verdict;  ///< Of a fit to data that was not interrupted.
 };
 
 /// Throws InputError if `train` would have nothing to move or nothing to fit.

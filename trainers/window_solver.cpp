@@ -267,7 +267,8 @@ void WindowSolver::march(const Tensor& fitted, bool with_jacobian,
   }
 }
 
-Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss) const {
+Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss,
+                             const TrialOptions& /*options*/) const {
   const auto& parameters = shared_->networks.weights;
   const bool with_gradient =
       at::GradMode::is_enabled() && (fitted.requires_grad() || !parameters.empty());
@@ -292,13 +293,15 @@ Solution WindowSolver::trial(const Tensor& fitted, const SquaredLoss& loss) cons
   return solution;
 }
 
-void WindowSolver::sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const {
+int64_t WindowSolver::sensitivities(const Tensor& fitted, const Tensor& /*starts*/,
+                                    const SensitivityConsumer& consumer) const {
   const auto& timeline = episode_inputs_->timeline();
   march(fitted, true, [&](int64_t n, Marched& marched) {
     if (marched.failure) require_success(timeline, {*marched.failure});
     consumer({at::arange(timeline.first_sample[n], timeline.first_sample[n + 1]),
               marched.windows.states(shared_->features, timeline.times_of(n)), marched.jacobian});
   });
+  return 0;
 }
 
 }  // namespace odeon

@@ -23,8 +23,10 @@ class WindowSolver final : public Integrator {
 
   std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
   const EpisodeInputs& episode_inputs() const override { return *episode_inputs_; }
-  Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
-  void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
+  Solution trial(const Tensor& fitted, const SquaredLoss& loss,
+                 const TrialOptions& options) const override;
+  int64_t sensitivities(const Tensor& fitted, const Tensor& starts,
+                        const SensitivityConsumer& consumer) const override;
 
   struct Marched {
     Windows windows;

@@ -69,7 +69,7 @@ Tensor Screening::trajectories(const Definition& axis, const Numbers& values,
   const auto timeline =
       std::make_shared<Timeline>(Timeline::uniform(std::ssize(values), times[0], times));
   const Solver solver(system, networks(), solver_, execution_, timeline, flow_map(system));
-  return solver.trial(solver.episode_inputs().fitted_starts(), {})
+  return solver.trial(solver.episode_inputs().fitted_starts(), {}, {})
       .states.view({std::ssize(values), std::ssize(times), -1});
 }
 

@@ -40,6 +40,8 @@ Observed read_observed_column(const std::string& name, const Setting& setting) {
   setting["scale"].read(observed.scale);
   setting["sigma"].read(observed.sigma);
   setting["transform"].read(observed.transform, {"none", "log"});
+  if (setting["noise"].given())
+    setting["noise"].read(observed.noise, {"auto", "constant", "proportional"});
   return observed;
 }
 
@@ -201,6 +203,9 @@ void validate(const TimeOptions& time, const DataOptions& data) {
   for (const auto& observed : data.observe) {
     observed.place.require(observed.sigma.value_or(1) > 0 && observed.scale != 0,
                            "sigma must be positive, and scale cannot be 0");
+    observed.place.require(
+        observed.noise != Noise::Proportional || observed.transform == Transform::None,
+        "'transform: log' already makes errors proportional; remove it or 'noise'");
   }
   if (!data.simulate) return;
   place.require(data.simulate->noise >= 0, "data.simulate.noise cannot be negative");

@@ -34,6 +34,13 @@ struct TimeOptions {
 
 enum class Transform : uint8_t { None, Log };
 
+/// How the size of a measurement's error depends on the value.
+enum class Noise : uint8_t {
+  Auto,  ///< Constant, unless the residuals clearly grow with the signal.
+  Constant,
+  Proportional,
+};
+
 /// A state or an output that was measured.
 struct Observed {
   std::string name;
@@ -44,6 +51,7 @@ struct Observed {
   Transform transform = Transform::None;
   Place place;
   bool pooled = false;  ///< One of a whole vector's elements, which share their default sigma.
+  Noise noise = Noise::Auto;
 };
 
 /// Makes observations by solving the physics, with some bindings replaced.

@@ -83,6 +83,7 @@ Readout::Readout(const std::shared_ptr<const System>& system, const EpisodeInput
     return system->values(selection.names, point, networks).index_select(1, selection.positions);
   };
   auto step = system->step(networks, system->states(), signals_.size(1), function_);
+  unknowns_ = weight_count(step.weights) + step.columns.fitted;
   is_on_cpu_ = device.is_cpu() && step.is_on_cpu();
   scan_.emplace(std::move(step), execution);
 }
@@ -110,12 +111,22 @@ Sensitivities Readout::operator()(const Sensitivities& states, const Tensor& fit
   const auto direct = states.jacobian.size(2);
   Sensitivities columns{states.results, states.values.new_empty({count, positions_.size(0)}),
                         states.values.new_empty({count, positions_.size(0), direct})};
-  scan_->sensitivities_from(states.values, states.jacobian, fitted.index_select(0, rows(episodes_)),
-                            single_steps(rows(fixed_), rows(signals_)),
-                            [&](const Sensitivities& own) {
-                              columns.values.index_copy_(0, own.results, own.values);
-                              columns.jacobian.index_copy_(0, own.results, own.jacobian);
-                            });
+  const auto own_fitted = fitted.index_select(0, rows(episodes_));
+  const auto schedule = single_steps(rows(fixed_), rows(signals_));
+  const auto keep = [&](const Sensitivities& own) {
+    columns.values.index_copy_(0, own.results, own.values);
+    columns.jacobian.index_copy_(0, own.results, own.jacobian);
+  };
+  if (direct == unknowns_) {
+    scan_->sensitivities_from(states.values, states.jacobian, own_fitted, schedule, keep);
+    return columns;
+  }
+  scan_->sensitivities(states.values, own_fitted, schedule, [&](const Sensitivities& own) {
+    const auto chained =
+        at::bmm(own.jacobian.slice(2, unknowns_), states.jacobian.index_select(0, own.results));
+    chained.narrow(2, 0, unknowns_) += own.jacobian.narrow(2, 0, unknowns_);
+    keep({own.results, own.values, chained});
+  });
   return columns;
 }
 

@@ -34,12 +34,13 @@ class Readout {
   /// From `[times, states]` and `[episodes, fitted columns]` to `[times, columns]`.
   Tensor operator()(const Tensor& states, const Tensor& fitted) const;
 
-  /// From a block of states, with derivatives along weights and fitted columns, to the same for
-  /// the columns.
+  /// From a block of states, with derivatives along weights, fitted columns and perhaps initial
+  /// states, to the same for the columns.
   Sensitivities operator()(const Sensitivities& states, const Tensor& fitted) const;
 
  private:
-  Tensor positions_;  ///< Of the columns: among the states, or among the values of `function_`.
+  Tensor positions_;      ///< Of the columns: among the states, or among the values of `function_`.
+  int64_t unknowns_ = 0;  ///< Weights and fitted columns.
   bool repeats_ = false;
   bool is_every_state_ = false;
   bool is_on_cpu_ = true;                              ///< The weights too.

@@ -107,26 +107,30 @@ std::vector<Failure> OdeSolver::find_failures(const Trajectories& trajectories,
   return failures;
 }
 
-std::vector<Failure> OdeSolver::sensitivities(Task& task, const Tensor& initial,
-                                              const Tensor& of_initial, const Tensor& fitted,
-                                              const SensitivityConsumer& consumer) {
+Solution OdeSolver::sensitivities(Task& task, const Tensor& initial, const Tensor& of_initial,
+                                  const Tensor& fitted, const SensitivityConsumer& consumer) {
   const auto plan = planner_.plan(task, initial, fitted, true);
-  if (!plan->solution.failures.empty()) return plan->solution.failures;
+  if (!plan->solution.failures.empty()) return plan->solution;
   const auto count = dynamics().ode().size();
   for (const auto& leg : plan->legs) {
     const auto positions = leg.results.defined() ? leg.results.to(initial.device()) : Tensor();
     const auto carry = initial_carry(leg, initial);
-    const auto of_carry =
-        at::constant_pad_nd(leg.own_rows(of_initial), {0, 0, 0, carry.size(1) - count});
-    scan(leg.is_stiff)
-        .sensitivities_from(
-            carry, of_carry, leg.own_rows(fitted), leg.schedule, [&](const Sensitivities& block) {
-              consumer(
-                  {positions.defined() ? positions.index_select(0, block.results) : block.results,
-                   block.values.narrow(1, 0, count), block.jacobian.narrow(1, 0, count)});
-            });
+    const auto beyond_states = carry.size(1) - count;
+    const auto pass_on = [&](const Sensitivities& block) {
+      const auto columns = block.jacobian.size(2) - (of_initial.defined() ? 0 : beyond_states);
+      consumer({positions.defined() ? positions.index_select(0, block.results) : block.results,
+                block.values.narrow(1, 0, count),
+                block.jacobian.narrow(1, 0, count).narrow(2, 0, columns)});
+    };
+    if (of_initial.defined()) {
+      const auto of_carry = at::constant_pad_nd(leg.own_rows(of_initial), {0, 0, 0, beyond_states});
+      scan(leg.is_stiff)
+          .sensitivities_from(carry, of_carry, leg.own_rows(fitted), leg.schedule, pass_on);
+    } else {
+      scan(leg.is_stiff).sensitivities(carry, leg.own_rows(fitted), leg.schedule, pass_on);
+    }
   }
-  return {};
+  return plan->solution;
 }
 
 }  // namespace odeon

@@ -31,10 +31,10 @@ class OdeSolver {
   /// The same, and if the step is fixed and no gradient is taken, it is checked by `check_step`.
   Solution solve_and_check(Task& task, const Tensor& initial, const Tensor& fitted);
 
-  /// The states in blocks, with their Jacobians as for Scan::sensitivities_from. If trajectories
-  /// fail, it gives those instead.
-  std::vector<Failure> sensitivities(Task& task, const Tensor& initial, const Tensor& of_initial,
-                                     const Tensor& fitted, const SensitivityConsumer& consumer);
+  /// The states in blocks, with their Jacobians as for Scan::sensitivities_from or, without
+  /// `of_initial`, as for Scan::sensitivities. Gives the steps; if trajectories fail, only those.
+  Solution sensitivities(Task& task, const Tensor& initial, const Tensor& of_initial,
+                         const Tensor& fitted, const SensitivityConsumer& consumer);
 
   /// The replay's carry for one leg, after each step that its schedule asks for.
   Tensor replay(const Leg& leg, const Tensor& initial, const Tensor& fitted);

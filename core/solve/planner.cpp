@@ -166,8 +166,12 @@ ProgramInputs Planner::march_inputs(Task& task, const Tensor& initial, const Ten
     const auto fixed = at::cat({task.trajectories.fixed, arguments(task, all)}, 1);
     kept = ProgramInputs{fixed.narrow(1, 0, 0), fixed, tables_of(task)}.to(initial.device());
   }
-  return {fitted.detach().to(initial.device()).contiguous(),
-          at::cat({kept->fixed, initial.detach()}, 1), kept->tables};
+  const auto fixed = at::cat({kept->fixed, initial.detach()}, 1);
+  if (task.most_steps && scheme(false).is_adaptive()) {
+    const MarchArguments ports(initial.size(1));
+    ports.most_attempts(fixed.slice(1, -ports.columns())).clamp_max_(*task.most_steps);
+  }
+  return {fitted.detach().to(initial.device()).contiguous(), fixed, kept->tables};
 }
 
 Plan Planner::plan_by_marching(Task& task, const Tensor& initial, const Tensor& fitted,

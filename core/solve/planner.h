@@ -15,7 +15,8 @@ struct Task {
   /// If these trajectories are one piece of longer ones: how long those take.
   std::optional<double> whole_span;
 
-  bool lists_firings = true;  ///< Training has no use for them.
+  bool lists_firings = true;          ///< Training has no use for them.
+  std::optional<int64_t> most_steps;  ///< A limit on adaptive steps below the solver's own.
 
   Breaks breaks;                     ///< Empty until the first solve.
   std::shared_ptr<const Plan> plan;  ///< If its steps are known in advance.

@@ -20,8 +20,11 @@ class Solver final : public Integrator {
 
   std::shared_ptr<const Integrator> on(std::shared_ptr<const Timeline> timeline) const override;
   const EpisodeInputs& episode_inputs() const override { return *episode_inputs_; }
-  Solution trial(const Tensor& fitted, const SquaredLoss& loss) const override;
-  void sensitivities(const Tensor& fitted, const SensitivityConsumer& consumer) const override;
+  Solution trial(const Tensor& fitted, const SquaredLoss& loss,
+                 const TrialOptions& options) const override;
+  int64_t sensitivities(const Tensor& fitted, const Tensor& starts,
+                        const SensitivityConsumer& consumer) const override;
+  bool suits_search() const override { return true; }
 
   /// `fitted` is `[episodes, fitted columns]`. If given, `initial`, `[episodes, states]`, replaces
   /// the bound initial states. Autograd reaches both, and the networks' weights. If it has
@@ -33,7 +36,7 @@ class Solver final : public Integrator {
  private:
   /// Checks both, and makes `fitted` float64 on the device of the result.
   Tensor initial_for(Tensor& fitted, const Tensor& initial) const;
-  Task& task(bool lists_firings) const;
+  Task& task(bool lists_firings, std::optional<int64_t> most_steps = {}) const;
 
   std::shared_ptr<const System> system_;
   std::shared_ptr<const EpisodeInputs> episode_inputs_;

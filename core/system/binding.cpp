@@ -16,6 +16,9 @@ Binding::Source read_fit(const Setting& setting) {
   setting["max"].read(fit.max);
   setting["per_node"].read(fit.per_node);
   setting["per_episode"].read(fit.per_episode);
+  if (const auto prior = setting["prior"]; prior.given())
+    fit.prior = {prior["mean"].as<double>(), prior["sd"].as<double>()};
+  if (setting["pooled"].given()) setting["pooled"].get(fit.pooled);
   return fit;
 }
 
@@ -179,6 +182,10 @@ void validate(const Binding& binding) {
       place.require(start > fit->min.value_or(-INFINITY) && start < fit->max.value_or(INFINITY),
                     "the start of a fit must lie strictly between its min and max, got {}", start);
     }
+    place.require(!fit->prior || (std::isfinite(fit->prior->mean) && fit->prior->sd > 0),
+                  "a prior needs a finite mean and a positive sd");
+    place.require(!fit->pooled || fit->per_node || fit->per_episode,
+                  "'pooled' needs 'per_node: true' or 'per_episode: true', whose values it pools");
   }
   if (const auto* steps = binding.as<Steps>()) {
     require_equal_sizes(steps->values, place);

@@ -23,12 +23,22 @@ struct PerNode {
   std::vector<Numbers> values;
 };
 
+/// What is known of a value before the data: a normal distribution.
+struct Prior {
+  double mean;
+  double sd;
+};
+
 struct Fit {
   Numbers start;
   std::optional<double> min;  ///< Bounds are approached, never reached.
   std::optional<double> max;
   bool per_node = false;
   bool per_episode = false;
+  std::optional<Prior> prior;  ///< Of each element; with `pooled`, of the population's centre.
+  /// The values of the nodes or episodes come from one population, whose centre and spread are
+  /// estimated with them.
+  bool pooled = false;
 };
 
 /// `values[i]` holds from `times[i]` on.
@@ -84,6 +94,8 @@ struct Network {
   std::optional<double> scale;   ///< Chosen so that the term can rival the rest of the physics.
   /// One network with one output, applied to each element of its vector inputs in turn.
   bool each = false;
+  std::optional<double> min;  ///< Bounds on the term, which it approaches and never reaches.
+  std::optional<double> max;
 };
 
 /// An axis of a sweep, or an input of a surrogate. Anywhere else it stands at `value`.

@@ -132,7 +132,7 @@ TEST(Agreement, LossThatIsAskedForOutrightHasTheGradientOfAutograd) {
   const auto gradient = [&](const Tensor& value) {
     return torch::autograd::grad({value.sqrt()}, {fitted})[0];
   };
-  EXPECT_LT(difference(gradient(solver->trial(fitted, loss).loss),
+  EXPECT_LT(difference(gradient(solver->trial(fitted, loss, {}).loss),
                        gradient(loss(solver->solve(fitted).states))),
             1e-13);
 }

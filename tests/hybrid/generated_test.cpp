@@ -103,7 +103,7 @@ class GeneratedHybrid : public testing::TestWithParam<int> {
       if (!with_jacobians) continue;
       auto jacobian = at::zeros({std::ssize(timeline->times), system_.states(), gradients_.size(1)},
                                 at::kDouble);
-      solver->sensitivities(parameters(), [&](const Sensitivities& block) {
+      solver->sensitivities(parameters(), {}, [&](const Sensitivities& block) {
         jacobian.index_copy_(0, block.results, block.jacobian);
       });
       expect_exact("Jacobians", at::matmul(weights_, jacobian.view({kDraws, weights_.numel(), -1})),
