@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "odeon/core/data/column_groups.h"
+#include "odeon/trainers/fit/learned_terms.h"
 
 namespace odeon {
 namespace {
@@ -44,24 +45,6 @@ std::vector<double> persistence_of(const Problem& problem, const Tensor& column,
     }
   }
   return guesses;
-}
-
-std::shared_ptr<const System> without_networks(const System& system) {
-  auto options = system.options();
-  for (auto* bindings : {&options.parameters, &options.residual}) {
-    for (auto& [name, binding] : *bindings) {
-      if (binding.as<Network>() == nullptr) continue;
-      const auto& term = system.definitions()[bindings == &options.residual
-                                                  ? with_role(System::Role::AddedRate, name)
-                                                  : name];
-      binding = Constant{Numbers(term.size, term.binding.as<Network>()->offset.value_or(0))};
-    }
-  }
-  // What only the networks read is no longer needed.
-  options.implied.insert(options.implied.begin(), options.parameters.begin(),
-                         options.parameters.end());
-  options.parameters.clear();
-  return std::make_shared<const System>(options);
 }
 
 Tensor physics_only_misses(Problem problem, const TrainOptions& options,

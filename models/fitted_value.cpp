@@ -40,10 +40,10 @@ Tensor FittedValue::transform(const Tensor& free) const {
 
 Tensor FittedValue::value() const { return transform(raw); }
 
-Tensor FittedValue::slope() const {
+Tensor FittedValue::slope_at(const Tensor& free) const {
   const at::AutoGradMode recording(true);
-  const auto free = raw.detach().requires_grad_();
-  return torch::autograd::grad({transform(free).sum()}, {free})[0];
+  const auto variable = free.detach().requires_grad_();
+  return torch::autograd::grad({transform(variable).sum()}, {variable})[0];
 }
 
 Tensor FittedValue::rows_of(const Timeline& timeline) const {

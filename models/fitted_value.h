@@ -19,8 +19,11 @@ class FittedValue : public torch::nn::Module {
 
   /// `[rows, size]`
   Tensor value() const;
+  /// What it would be with `free` in place of `raw`, which may have any number of rows.
+  Tensor value_at(const Tensor& free) const { return transform(free); }
   /// The derivative of each element of the value along its element of `raw`.
-  Tensor slope() const;
+  Tensor slope() const { return slope_at(raw); }
+  Tensor slope_at(const Tensor& free) const;
   /// For each episode, its row.
   Tensor rows_of(const Timeline& timeline) const;
 

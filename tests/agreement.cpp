@@ -42,7 +42,7 @@ void expect_agreement(const std::string& yaml, bool with_jacobian, const std::op
   EXPECT_LT(difference(2 * equations.gradient, expected.gradient), 1e-10);
   // Eager Jacobians take a backward pass for each node and state.
   if (study.problem.nodes() <= 4 && study.problem.system->states() <= 10) {
-    EXPECT_LT(difference(equations.matrix, eager.linearise(point).matrix), 1e-10);
+    EXPECT_LT(difference(equations.matrix.shared, eager.linearise(point).matrix.shared), 1e-10);
   }
 }
 

@@ -4,6 +4,13 @@
 
 namespace odeon {
 
+std::vector<Tensor> DataLoss::Setup::variables() const {
+  auto all = model->trainable();
+  if (priors) all.push_back(priors->centres);
+  if (starts) all.push_back(starts->raw);
+  return all;
+}
+
 DataLoss::DataLoss(Setup setup, DataShare share)
     : setup_(std::move(setup)), own_(std::move(share)) {}
 
@@ -26,18 +33,33 @@ const DataLoss::Part& DataLoss::part() {
   return *part_;
 }
 
+Tensor DataLoss::own_episodes(const Tensor& all) const { return own_.team.own_rows(all); }
+
+Tensor DataLoss::starts() const {
+  return setup_.starts ? own_episodes(setup_.starts->value()) : Tensor();
+}
+
 Tensor DataLoss::value() {
   failures_.clear();
   const auto& [solver, readout, misfit, squares, rows] = part();
+  const auto with_priors = [&](const Tensor& loss) {
+    return has_priors() ? loss + setup_.priors->residuals().square().sum() : loss;
+  };
   // Other processes may have all of a batch.
-  if (rows.no_columns.size(0) == 0) return (predictions_ = misfit.targets).sum();
+  if (rows.no_columns.size(0) == 0) return with_priors((predictions_ = misfit.targets).sum());
   const auto fitted = setup_.model->fitted(rows);
-  auto solution = solver->trial(fitted, squares, {});
+  auto solution = solver->trial(fitted, squares, {starts(), most_steps_});
   failures_ = std::move(solution.failures);
   if (!failures_.empty()) return at::scalar_tensor(NAN, fitted.options());
   const auto predictions = readout(solution.states, fitted);
+  states_ = solution.states.detach();
   predictions_ = predictions.detach();
-  return squares.empty() ? misfit.value(predictions) : solution.loss;
+  return with_priors(squares.empty() ? misfit.value(predictions) : solution.loss);
+}
+
+Tensor DataLoss::residuals() const {
+  const auto of_data = part_->misfit.residuals(predictions_);
+  return has_priors() ? at::cat({of_data, setup_.priors->residuals().detach()}) : of_data;
 }
 
 std::string DataLoss::failure() const {
@@ -51,16 +73,25 @@ std::string DataLoss::failure() const {
 void DataLoss::linearise(NormalEquations& equations) {
   const auto& own = part();
   const auto fitted = setup_.model->fitted(own.rows);
-  equations.unevenness = own_.unevenness;
-  const auto links = setup_.model->fitted_links(own.rows);
+  auto links = setup_.model->fitted_links(own.rows);
+  if (setup_.starts) {
+    const auto of_starts = setup_.starts->links(equations.gradient.numel());
+    links = {at::cat({links.index, own_episodes(of_starts.index)}, 1),
+             at::cat({links.slope, own_episodes(of_starts.slope)}, 1)};
+  }
   const auto owners =
       to_indices(own.solver->episode_inputs().timeline().episode_of_samples()).to(fitted.device());
-  own.solver->sensitivities(fitted, {}, [&](const Sensitivities& states) {
+  const auto steps = own.solver->sensitivities(fitted, starts(), [&](const Sensitivities& states) {
     const auto episodes = owners.index_select(0, states.results);
     own.misfit.add(own.readout(states, fitted),
                    {links.index.index_select(0, episodes), links.slope.index_select(0, episodes)},
                    equations);
   });
+  if (has_priors()) setup_.priors->add(own.misfit.weights.numel(), equations);
+  // A step from here that makes the solver crawl is too long, whatever its loss would be.
+  constexpr int64_t kAlwaysAffordable = 5000;
+  constexpr int64_t kMostGrowth = 20;
+  most_steps_ = kAlwaysAffordable + kMostGrowth * steps;
 }
 
 void DataLoss::draw_batch(int64_t size, int64_t round) {

@@ -4,6 +4,8 @@
 
 #include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/data_share.h"
+#include "odeon/trainers/free_starts.h"
+#include "odeon/trainers/priors.h"
 
 namespace odeon {
 
@@ -18,6 +20,12 @@ class DataLoss final : public Loss {
     int64_t seed = 0;  ///< Of the batches.
     /// Draws the batches once, so that they can stay on a GPU. That suits only large ones.
     bool repeats_batches = false;
+    /// Each may be null. Their variables follow the model's, in this order.
+    std::shared_ptr<const Priors> priors;
+    std::shared_ptr<const FreeStarts> starts;
+    std::shared_ptr<const BlockLayout> layout;
+
+    std::vector<Tensor> variables() const;
   };
 
   DataLoss(Setup setup, DataShare share);
@@ -26,9 +34,19 @@ class DataLoss final : public Loss {
   std::string failure() const override;
   double rmse() const override { return part_->misfit.rmse(predictions_, own_.team); }
   Team team() const override { return own_.team; }
-  Tensor residuals() const override { return part_->misfit.residuals(predictions_); }
+  Tensor residuals() const override;
+  std::shared_ptr<const BlockLayout> layout() const override { return setup_.layout; }
   void linearise(NormalEquations& equations) override;
   void draw_batch(int64_t size, int64_t round) override;
+
+  /// Forgets any batch, and any limit on steps, so that it is as if new.
+  void reset() {
+    draw_batch(own_.all_episodes, 0);
+    most_steps_.reset();
+  }
+  /// Of this process's samples, behind the last `value`, if that was finite.
+  const Tensor& predictions() const { return predictions_; }
+  const Tensor& states() const { return states_; }
 
  private:
   /// Some episodes, ready to be solved.
@@ -44,12 +62,18 @@ class DataLoss final : public Loss {
   /// The present batch, or without one all own episodes.
   const Part& part();
   bool is_worth_keeping() const;
+  /// Only one process adds them.
+  bool has_priors() const { return setup_.priors && own_.team.leads(); }
+  Tensor own_episodes(const Tensor& all) const;
+  Tensor starts() const;
 
   Setup setup_;
   DataShare own_;
   std::shared_ptr<const Part> part_;
   bool is_batch_ = false;
   std::vector<std::shared_ptr<const Part>> kept_batches_;
+  std::optional<int64_t> most_steps_;
+  Tensor states_;
   Tensor predictions_;
   std::vector<Failure> failures_;
 };

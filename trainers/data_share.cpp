@@ -17,7 +17,8 @@ Tensor bootstrap_weights(const Timeline& timeline, int64_t seed) {
   return (weights / weights.mean()).sqrt();
 }
 
-/// With measurements for only those nodes that have an episode in it.
+}  // namespace
+
 std::shared_ptr<const Timeline> without_other_nodes(Timeline timeline) {
   std::vector<bool> is_own(timeline.nodes->size());
   for (const auto& episode : timeline.episodes) is_own[episode.node] = true;
@@ -31,12 +32,12 @@ std::shared_ptr<const Timeline> without_other_nodes(Timeline timeline) {
   return std::make_shared<const Timeline>(std::move(timeline));
 }
 
-}  // namespace
-
 DataShare::DataShare(const Observations& observations, const Weighting& weighting,
                      const Team& whole_team)
-    : names(observations.names()),
+    : variables(observations.variables),
+      names(observations.names()),
       all_episodes(observations.timeline->size()),
+      all_values((~observations.values.isnan()).sum().item<int64_t>()),
       team(whole_team.for_items(all_episodes)),
       timeline(observations.timeline),
       misfit(Misfit::of(observations, weighting.sigmas)) {
@@ -46,9 +47,9 @@ DataShare::DataShare(const Observations& observations, const Weighting& weightin
     const auto times = to_tensor(timeline->times, {-1, 1});
     const auto recency = ((times - times.max()) / *weighting.half_life).exp2();
     misfit.weights *= (recency / recency.mean()).sqrt();
-    unevenness = (recency / recency.mean()).square().mean().item<double>();
   }
   if (team.size == 1) return;
+  first_sample_ = timeline->first_sample[team.share(all_episodes).first];
   keep(team.own_rows(at::arange(all_episodes)));
   // The first process reports on all nodes, so there a copy would only add to them.
   if (!team.leads()) timeline = without_other_nodes(*timeline);
@@ -74,6 +75,31 @@ DataShare DataShare::batch(const Tensor& numbers) const {
   part.misfit.weights *=
       std::sqrt(static_cast<double>(all_episodes) / static_cast<double>(numbers.numel()));
   return part;
+}
+
+Tensor DataShare::own_samples(const Tensor& all) const {
+  return all.narrow(0, first_sample_, misfit.targets.size(0));
+}
+
+DataShare DataShare::reweighted(const Tensor& factors) const {
+  auto share = *this;
+  if (factors.defined()) share.misfit.weights = misfit.weights * own_samples(factors);
+  return share;
+}
+
+Comparison DataShare::compare(const Tensor& predictions) const {
+  std::vector<double> episodes;
+  std::vector<double> nodes;
+  const auto first = team.share(all_episodes).first;
+  for (const auto n : timeline->episode_of_samples()) {
+    episodes.push_back(static_cast<double>(first + n));
+    nodes.push_back(static_cast<double>(timeline->episodes[n].node));
+  }
+  return {.observed = team.join(at::where(misfit.weights != 0, misfit.targets, NAN)),
+          .predicted = team.join(misfit.transformed(predictions.cpu())),
+          .times = team.join(to_tensor(timeline->times)),
+          .episodes = team.join(to_tensor(episodes)).to(at::kLong),
+          .nodes = team.join(to_tensor(nodes)).to(at::kLong)};
 }
 
 DataShare DataShare::alone() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "odeon/trainers/misfit.h"
+#include "odeon/trainers/noise.h"
 
 namespace odeon {
 
@@ -28,16 +29,29 @@ struct DataShare {
   /// The same data, as if there were no other processes.
   DataShare alone() const;
 
-  std::vector<std::string> names;  ///< Of the observed columns.
+  /// With its weights times its own rows of `factors`, `[all samples, variables]`, if defined.
+  DataShare reweighted(const Tensor& factors) const;
+  /// From `[all samples, any]`.
+  Tensor own_samples(const Tensor& all) const;
+  /// Joins its predictions, `[samples, variables]`, with those of the other processes.
+  Comparison compare(const Tensor& predictions) const;
+
+  std::vector<Observed> variables;
+  std::vector<std::string> names;  ///< Of those.
   int64_t all_episodes;
+  int64_t all_values;
   Team team;
   std::shared_ptr<const Timeline> timeline;
   Misfit misfit;
-  double unevenness = 1;  ///< The mean square of the weights for age, whose mean is 1.
 
  private:
   /// `numbers` count among its own episodes.
   void keep(const Tensor& numbers);
+
+  int64_t first_sample_ = 0;  ///< Among those of all processes.
 };
+
+/// With measurements for only those nodes that have an episode in it.
+std::shared_ptr<const Timeline> without_other_nodes(Timeline timeline);
 
 }  // namespace odeon

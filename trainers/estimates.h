@@ -30,8 +30,12 @@ struct Population {
   double spread;
 };
 
-/// The fitted values of a model, apart from embeddings. With `loss`, which must be a sum of
-/// squares at its minimum, they get standard errors.
-std::vector<Estimate> estimates_of(const Model& model, const std::shared_ptr<Loss>& loss = nullptr);
+/// What the elements of a fit are called in results.
+std::vector<std::string> estimate_names(const FittedValue& fit);
+
+/// The fitted values of a model, apart from embeddings. With the `variances` of its variables, they
+/// get standard errors.
+std::vector<Estimate> estimates_of(const Model& model, const Tensor& variances = {},
+                                   bool is_good_fit = true);
 
 }  // namespace odeon

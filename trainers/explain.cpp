@@ -7,6 +7,7 @@
 #include "odeon/core/formula/functions.h"
 #include "odeon/models/ude.h"
 #include "odeon/trainers/data_loss.h"
+#include "odeon/trainers/fit/reweighting.h"
 #include "odeon/trainers/scaling.h"
 #include "odeon/trainers/sparse_regression.h"
 #include "odeon/trainers/training_loop.h"
@@ -92,6 +93,8 @@ class Explainer {
   }
 
   Explanation run() {
+    training_.timeline = model_.with_fitted_starts(training_.timeline);
+    factors_ = factors_by_noise(noise_left_by(model_), training_.variables);
     const auto solution = model_.predict(training_.timeline, execution_);
     require_success(*training_.timeline, solution.failures);
     states_ = solution.states;
@@ -214,8 +217,17 @@ class Explainer {
   std::shared_ptr<DataLoss> loss_of(const Model& model) const {
     const auto solver = std::make_shared<Solver>(model.system(), model.networks(), problem_.solver,
                                                  execution_, training_.timeline);
-    return std::make_shared<DataLoss>(DataLoss::Setup{&model, solver, execution_},
-                                      DataShare(training_, {observation_sigmas(training_)}));
+    return std::make_shared<DataLoss>(DataLoss::Setup{&model, solver, execution_}, share());
+  }
+
+  DataShare share() const {
+    return DataShare(training_, {observation_sigmas(training_)}).reweighted(factors_);
+  }
+
+  NoiseModel noise_left_by(const Model& model) const {
+    const auto loss = loss_of(model);
+    if (!std::isfinite(loss->value().item<double>())) throw NumericalError(loss->failure());
+    return {share().compare(loss->predictions()), training_.variables};
   }
 
   double rmse_of(const Model& model) const {
@@ -246,7 +258,9 @@ class Explainer {
     run_training({.variables = model->trainable(),
                   .stages = {{[&] { return loss; }, make_levenberg_marquardt()}}});
     Objective objective(loss, model->trainable());
-    const auto raw_errors = standard_errors(objective.linearise(objective.point()), 0);
+    const auto raw_errors = to_vector(
+        uncertainty_of(objective.linearise(objective.point()), share(), noise_left_by(*model))
+            .variances.sqrt());
     const auto values = to_vector(joined(*model, &FittedValue::value));
     const auto slopes = to_vector(joined(*model, &FittedValue::slope));
     Refit result{rmse_of(*model), std::vector<double>(candidates_.size())};
@@ -273,11 +287,11 @@ class Explainer {
     // In units where a coefficient's zero is the origin; the other fits may move freely.
     const auto here =
         at::where(to_indices(owners) >= 0, joined(*model, &FittedValue::value) / slopes, 0);
-    const auto target = at::mv(equations.matrix, here) - equations.gradient;
+    const auto target = at::mv(equations.matrix.shared, here) - equations.gradient;
     std::vector<double> costs;
     for (const auto owner : owners) costs.push_back(owner < 0 ? 0 : candidates_[owner].cost);
     const auto found =
-        fit_sparsely({equations.matrix, target,
+        fit_sparsely({equations.matrix.shared, target,
                       equations.loss + here.dot(target - equations.gradient).item<double>(),
                       equations.residuals},
                      costs, 1e-10);
@@ -302,6 +316,7 @@ class Explainer {
   Archive others_;  ///< The model's own fitted values, which are refitted along with the formulas.
   SparseFit fit_;
   Tensor states_;
+  Tensor factors_;  ///< On the weights of the data, as training chose them.
 };
 
 }  // namespace

@@ -21,29 +21,22 @@ Tensor join(const std::vector<Tensor>& parts, at::Device device) {
 
 }  // namespace
 
-void NormalEquations::add(const Tensor& positions, const Tensor& jacobian, const Tensor& values) {
-  constexpr int64_t kPanel = 96;
-  // The matrix is symmetric, so only panels from the diagonal down are multiplied.
-  for (int64_t first = 0; first < jacobian.size(1); first += kPanel) {
-    const auto panel = jacobian.slice(1, first).t().mm(jacobian.slice(1, first, first + kPanel));
-    matrix.slice(0, first).slice(1, first, first + kPanel) += panel;
-    matrix.slice(0, first, first + kPanel).slice(1, first + kPanel) += panel.slice(0, kPanel).t();
-  }
-  gradient.addmv_(jacobian.t(), values);
-  terms.view(-1).index_copy_(0, positions, values);
+void NormalEquations::add(const Rows& rows, const Tensor& values) {
+  matrix.add(rows);
+  gradient += matrix.layout->transposed_product(rows, values);
   rows_ += values.numel();
-  kept_rows_.emplace_back(positions, jacobian);
+  kept_rows_.push_back(rows);
   drop_rows_if_large();
 }
 
 void NormalEquations::drop_rows_if_large() {
   constexpr int64_t kMostKept = 16 << 20;
-  if (rows_ * gradient.numel() > kMostKept) kept_rows_.clear();
+  if (rows_ * matrix.layout->width() > kMostKept) kept_rows_.clear();
 }
 
 void NormalEquations::finish(const Team& team) {
   team_ = team;
-  matrix = team.sum(matrix);
+  matrix.sum_over(team);
   gradient = team.sum(gradient);
   terms = team.join(terms);
   loss = terms.square().sum().item<double>();
@@ -55,8 +48,9 @@ void NormalEquations::finish(const Team& team) {
 Tensor NormalEquations::project(const Tensor& other_residuals) const {
   if (kept_rows_.empty()) return {};
   auto product = other_residuals.new_zeros(gradient.sizes());
-  for (const auto& [positions, rows] : kept_rows_)
-    product.addmv_(rows.t(), other_residuals.index_select(0, positions));
+  for (const auto& rows : kept_rows_)
+    product +=
+        matrix.layout->transposed_product(rows, other_residuals.index_select(0, rows.positions));
   return team_.sum(product);
 }
 
@@ -116,7 +110,8 @@ Evaluation Objective::evaluate(const Tensor& point, bool with_gradient, double d
 NormalEquations Objective::linearise(const Tensor& point) {
   move_to(point);
   const at::NoGradGuard no_gradients;
-  NormalEquations equations(point);
+  const auto layout = loss_->layout();
+  NormalEquations equations(layout ? layout : std::make_shared<BlockLayout>(point.numel()), point);
   loss_->linearise(equations);
   equations.finish(loss_->team());
   return equations;

@@ -6,35 +6,41 @@
 #include <vector>
 
 #include "odeon/core/error.h"
-#include "odeon/core/team.h"
+#include "odeon/trainers/block_matrix.h"
 
 namespace odeon {
 
-/// For a loss r.r with Jacobian J, summed block by block so that memory stays bounded.
+/// For a loss r.r with Jacobian J, summed in parts so that memory stays bounded.
 struct NormalEquations {
   /// On the device of `point`.
-  explicit NormalEquations(const Tensor& point)
-      : matrix(point.new_zeros({point.numel(), point.numel()})), gradient(at::zeros_like(point)) {}
+  NormalEquations(std::shared_ptr<const BlockLayout> layout, const Tensor& point)
+      : matrix(std::move(layout), point), gradient(at::zeros_like(point)) {}
 
-  Tensor matrix;    ///< J'J
-  Tensor gradient;  ///< J'r, half the gradient of the loss.
-  Tensor terms;     ///< r as `[times, variables]`, with zeros for missing values.
-  double loss = 0;
+  /// Some rows of J, and where they lie in `Loss::residuals`.
+  struct Rows : BlockRows {
+    Tensor positions;
+  };
+
+  BlockMatrix matrix;  ///< J'J
+  Tensor gradient;     ///< J'r, half the gradient of the loss.
+  /// The data's part of r as `[times, variables]`, with zeros for missing values. That of priors
+  /// follows it in `Loss::residuals`.
+  Tensor terms;
+  double loss = 0;  ///< Of those terms.
   int64_t residuals = 0;
-  double unevenness =
-      1;  ///< How many times fewer the residuals effectively are, for unequal weights.
 
   /// Adds up the sums of all processes. Call it after the last `add`.
   void finish(const Team& team);
-  /// Adds rows of J and r. `positions` says where they lie in `Loss::residuals`.
-  void add(const Tensor& positions, const Tensor& jacobian, const Tensor& values);
+  void add(const Rows& rows, const Tensor& values);
   /// J' times other residuals. Undefined if J was too large to keep.
   Tensor project(const Tensor& other_residuals) const;
+  /// This process's rows of J, or none if it was too large to keep.
+  const std::vector<Rows>& kept_rows() const { return kept_rows_; }
 
  private:
   void drop_rows_if_large();
 
-  std::vector<std::pair<Tensor, Tensor>> kept_rows_;
+  std::vector<Rows> kept_rows_;
   int64_t rows_ = 0;
   Team team_;
 };
@@ -58,6 +64,8 @@ class Loss {
 
   /// For a sum of squares: the terms behind the last `value`, before squaring.
   virtual Tensor residuals() const { return {}; }
+  /// For a sum of squares: which variables act on which of them, or null if all act on all.
+  virtual std::shared_ptr<const BlockLayout> layout() const { return nullptr; }
   /// For a sum of squares, along the optimiser's variables.
   virtual void linearise(NormalEquations& /*equations*/) {
     throw InputError("this loss is no sum of squares");

@@ -15,10 +15,6 @@ Tensor logged_columns(const Observations& observations) {
   return std::ranges::contains(flags, 1) ? to_indices(flags) == 1 : Tensor();
 }
 
-Tensor transformed(const Tensor& values, const Tensor& logged) {
-  return logged.defined() ? at::where(logged, at::where(logged, values, 1).log(), values) : values;
-}
-
 /// Otherwise an element that hardly moves, such as one at a boundary, would outweigh the rest.
 void pool_spreads(const Observations& observations, const Tensor& values,
                   std::vector<double>& spreads) {
@@ -44,7 +40,8 @@ Tensor column_spreads(const Tensor& values) {
 }
 
 Tensor observation_sigmas(const Observations& observations) {
-  const auto values = transformed(observations.values, logged_columns(observations));
+  const auto values =
+      Misfit{.logged = logged_columns(observations)}.transformed(observations.values);
   auto sigmas = to_vector(column_spreads(values));
   pool_spreads(observations, values, sigmas);
   for (int64_t k = 0; const auto& variable : observations.variables) {
@@ -59,10 +56,14 @@ Tensor observation_sigmas(const Observations& observations) {
   return to_tensor(sigmas);
 }
 
+Tensor Misfit::transformed(const Tensor& values) const {
+  return logged.defined() ? at::where(logged, at::where(logged, values, 1).log(), values) : values;
+}
+
 Misfit Misfit::of(const Observations& observations, const Tensor& sigmas) {
   const auto logged = logged_columns(observations);
   const auto present = ~observations.values.isnan();
-  return {at::where(present, transformed(observations.values, logged), 0),
+  return {at::where(present, Misfit{.logged = logged}.transformed(observations.values), 0),
           present / (sigmas * present.sum().to(at::kDouble).clamp_min(1).sqrt()), logged};
 }
 
@@ -84,7 +85,7 @@ Scored Misfit::score(const Scan& scan, const Tensor& carry, const Tensor& fitted
 
 Tensor Misfit::residuals(const Tensor& predictions) const {
   const auto compared =
-      logged.defined() ? transformed(at::where(weights == 0, 1, predictions), logged) : predictions;
+      logged.defined() ? transformed(at::where(weights == 0, 1, predictions)) : predictions;
   return ((compared - targets) * weights).view(-1);
 }
 
@@ -95,8 +96,7 @@ Tensor Misfit::value(const Tensor& predictions) const {
 
 double Misfit::rmse(const Tensor& predictions, const Team& team) const {
   const auto counted = weights != 0;
-  const auto squares =
-      at::where(counted, transformed(predictions, logged) - targets, 0).square().sum();
+  const auto squares = at::where(counted, transformed(predictions) - targets, 0).square().sum();
   return std::sqrt(team.sum(squares.item<double>()) / team.sum(counted.sum().item<double>()));
 }
 
@@ -105,8 +105,7 @@ Misfit Misfit::with(const std::function<Tensor(const Tensor&)>& change) const {
   return {changed, change(weights), logged.defined() ? logged.to(changed.device()) : logged};
 }
 
-void Misfit::add(const Sensitivities& block, const FittedLinks& links,
-                 NormalEquations& equations) const {
+Misfit::Linearised Misfit::linearise(const Sensitivities& block) const {
   const auto own_weights = weights.index_select(0, block.results);
   const auto counts = (own_weights != 0).view({-1, 1});
   // The CPU leaves out rows without a target. A GPU would wait to count them, and zeroes them.
@@ -115,26 +114,31 @@ void Misfit::add(const Sensitivities& block, const FittedLinks& links,
   const auto keep = [&](const Tensor& rows) {
     return counts.is_cpu() ? rows.index_select(0, kept) : at::where(counts, rows, 0);
   };
-  const auto misses = transformed(block.values, logged) - targets.index_select(0, block.results);
+  const auto misses = transformed(block.values) - targets.index_select(0, block.results);
   const auto slopes =
       logged.defined() ? at::where(logged, own_weights / block.values, own_weights) : own_weights;
-  auto jacobian = keep(block.jacobian.flatten(0, 1)).mul_(keep(slopes.view({-1, 1})));
-  if (const auto fitted = links.index.size(1); fitted > 0) {
-    const auto shared = jacobian.size(1) - fitted;
-    const auto rows = kept.floor_divide(weights.size(1));
-    const auto local = jacobian.slice(1, shared) * links.slope.index_select(0, rows);
-    jacobian =
-        at::constant_pad_nd(jacobian.slice(1, 0, shared), {0, equations.gradient.numel() - shared})
-            .scatter_add_(1, links.index.index_select(0, rows), local);
-  }
   const auto positions = block.results.unsqueeze(1) * weights.size(1) +
                          at::arange(weights.size(1), block.results.options());
+  return {.rows = kept.floor_divide(weights.size(1)),
+          .positions = positions.view(-1).index_select(0, kept),
+          .residuals = keep((misses * own_weights).reshape({-1, 1})).view(-1),
+          .jacobian = keep(block.jacobian.flatten(0, 1)).mul_(keep(slopes.view({-1, 1})))};
+}
+
+void Misfit::add(const Sensitivities& block, const FittedLinks& links,
+                 NormalEquations& equations) const {
+  const auto [rows, positions, residuals, jacobian] = linearise(block);
+  const auto leading = jacobian.size(1) - links.index.size(1);
   if (!equations.terms.defined()) {
     equations.terms = at::zeros_like(weights, at::MemoryFormat::Contiguous);
     equations.residuals = weights.count_nonzero().item<int64_t>();
   }
-  equations.add(positions.view(-1).index_select(0, kept), jacobian,
-                keep((misses * own_weights).reshape({-1, 1})).view(-1));
+  equations.terms.view(-1).index_copy_(0, positions, residuals);
+  const auto slopes = jacobian.slice(1, leading) * links.slope.index_select(0, rows);
+  equations.add({equations.matrix.layout->rows(jacobian.slice(1, 0, leading),
+                                               links.index.index_select(0, rows), slopes),
+                 positions},
+                residuals);
 }
 
 }  // namespace odeon

@@ -25,10 +25,21 @@ struct Misfit {
   /// The results of single steps, whose outputs are its columns, with their loss.
   Scored score(const Scan& scan, const Tensor& carry, const Tensor& fitted,
                const std::shared_ptr<const Schedule>& schedule) const;
+  /// With logarithms in the columns that are compared so.
+  Tensor transformed(const Tensor& values) const;
   Tensor residuals(const Tensor& predictions) const;
   Tensor value(const Tensor& predictions) const;
   /// The root mean square difference, after the transform and without the weights.
   double rmse(const Tensor& predictions, const Team& team = {}) const;
+
+  /// The weighted differences of a block of predictions, one for each target.
+  struct Linearised {
+    Tensor rows;       ///< In the block.
+    Tensor positions;  ///< Among all `residuals`.
+    Tensor residuals;
+    Tensor jacobian;
+  };
+  Linearised linearise(const Sensitivities& block) const;
   /// Adds a block of predictions, with derivatives along weights and then fitted columns.
   /// `links` has a row for each row of the block.
   void add(const Sensitivities& block, const FittedLinks& links, NormalEquations& equations) const;

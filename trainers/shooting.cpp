@@ -37,6 +37,35 @@ Tensor complete_samples(const Tensor& states, const System& system) {
 
 }  // namespace
 
+RecordShape shape_of(const Observations& observations, const System& system) {
+  const auto episodes = std::views::iota(int64_t{0}, observations.timeline->size());
+  const auto size_of = [&](int64_t n) { return std::ssize(observations.timeline->times_of(n)); };
+  const auto longest = std::ranges::max(episodes, {}, size_of);
+  const auto swings = count_swings(observations, longest);
+  const auto complete = complete_samples(observed_states(observations, system), system);
+  return {.samples = size_of(longest),
+          .swings = swings,
+          // One state cannot oscillate by itself, only follow its inputs.
+          .oscillates = system.states() - std::ssize(system.algebraic()) > 1 && swings >= 2,
+          .is_fully_observed = complete.sum().item<int64_t>() * 2 > observations.values.size(0)};
+}
+
+Observations cut_evenly(const Observations& observations, int64_t length) {
+  std::vector<Observations::Piece> pieces;
+  for (int64_t n = 0; n < observations.timeline->size(); ++n) {
+    auto [episode, samples] = observations.piece(n);
+    const auto size = std::ssize(samples);
+    const auto count = std::max<int64_t>(size / length, 1);
+    for (int64_t k = 0; k < count; ++k) {
+      pieces.push_back(
+          {episode,
+           {samples.begin() + k * size / count, samples.begin() + (k + 1) * size / count}});
+      episode.start = observations.timeline->times[pieces.back().samples.back()];
+    }
+  }
+  return observations.gather(pieces);
+}
+
 Observations cut_into_segments(const Observations& observations, const System& system,
                                int64_t length) {
   const auto states = observed_states(observations, system);
@@ -67,17 +96,8 @@ Observations first_observations(const Observations& observations, int64_t length
 
 std::vector<WarmUp> plan_warm_ups(const Observations& observations, const System& system,
                                   std::optional<int64_t> first_length, bool needed) {
-  const auto episodes = std::views::iota(int64_t{0}, observations.timeline->size());
-  const auto size_of = [&](int64_t n) { return std::ssize(observations.timeline->times_of(n)); };
-  const auto longest = std::ranges::max(episodes, {}, size_of);
-  const auto samples = size_of(longest);
-  const bool shoots =
-      complete_samples(observed_states(observations, system), system).sum().item<int64_t>() * 2 >
-      observations.values.size(0);
+  const auto [samples, swings, oscillates, shoots] = shape_of(observations, system);
   if (!first_length) {
-    const auto swings = count_swings(observations, longest);
-    // One state cannot oscillate by itself, only follow its inputs.
-    const bool oscillates = system.states() - std::ssize(system.algebraic()) > 1 && swings >= 2;
     if (!needed && !oscillates && samples <= kLongRecord) return {};
     first_length = std::max<int64_t>(
         shoots ? 2 : 8, samples / std::max<int64_t>(shoots ? 4 * swings : swings, shoots ? 16 : 4));

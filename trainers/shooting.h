@@ -8,6 +8,19 @@
 
 namespace odeon {
 
+/// What the way to a fit depends on.
+struct RecordShape {
+  int64_t samples;  ///< Of the longest episode.
+  int64_t swings;   ///< Of its busiest variable, two for each period.
+  bool oscillates;
+  bool is_fully_observed;  ///< Most samples have all states but the algebraic ones.
+};
+RecordShape shape_of(const Observations& observations, const System& system);
+
+/// Cuts each episode into segments of `length` observations or somewhat more. Each starts at the
+/// time of the last observation before it, from a state that the caller must give.
+Observations cut_evenly(const Observations& observations, int64_t length);
+
 /// Cuts each episode into segments of `length` observations, the last perhaps shorter. Each starts
 /// from the states observed at the end of the one before, so a cut waits for a time at which all
 /// states were observed. No observation is dropped.

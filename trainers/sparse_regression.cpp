@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "odeon/trainers/uncertainty.h"
+#include "odeon/trainers/block_matrix.h"
 
 namespace odeon {
 namespace {

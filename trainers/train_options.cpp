@@ -63,6 +63,7 @@ void read_options(const Setting& block, TrainOptions& options) {
     block["patience"].read(options.patience);
     block["segment"].read(options.segment);
     block["half_life"].read(options.half_life);
+    if (block["starts"].given()) block["starts"].get(options.starts);
   }
 }
 
@@ -74,6 +75,7 @@ void validate(const TrainOptions& options) {
                 "train.validation must be from 0 to 0.5");
   place.require(options.patience >= 1 && options.segment.value_or(0) >= 0,
                 "train.patience must be positive, and train.segment not negative");
+  place.require(options.starts >= 1, "train.starts must be positive, got {}", options.starts);
   place.require(options.ensemble >= 1 && options.ensemble <= 1000,
                 "train.ensemble must be from 1 to 1000, got {}", options.ensemble);
   const auto& [kind, tolerance, units, network, surrogate, points, resample, weights] =

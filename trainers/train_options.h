@@ -56,6 +56,8 @@ struct TrainOptions {
   int64_t ensemble = 1;  ///< Models trained from different starts on reweighted data.
   PinnOptions pinn;
   Place place;
+  /// The most starts to try if a fit leaves more than noise; 1 for no search.
+  int64_t starts = 500;
 
   /// The options for one member of the ensemble, which has a seed of its own.
   TrainOptions member(int64_t number) const {

@@ -18,7 +18,8 @@ class TrainingLoop {
         compiled_before_(record_.compile_seconds),
         validation_(plan.validation, plan.variables) {
     current_.point = validation_.point();
-    first_weights_ = current_.point.narrow(0, 0, plan.decayed);
+    first_weights_ = plan.first_weights.defined() ? plan.first_weights
+                                                  : current_.point.narrow(0, 0, plan.decayed);
     if (hooks.resume) restore(*hooks.resume);
     for (const auto& stage : plan.stages) result_.stages.push_back(stage.label());
   }

@@ -17,9 +17,11 @@ struct Stage {
   std::shared_ptr<const Optimizer> optimizer;
   /// Describes a stage on an easier loss, which only prepares the way; empty for the real one.
   std::string warm_up;
+  std::string purpose;  ///< Of a stage on the real loss that is not the first of its kind.
 
   std::string label() const {
-    return optimizer->name() + (warm_up.empty() ? "" : " on " + warm_up);
+    return optimizer->name() + (warm_up.empty() ? "" : " on " + warm_up) +
+           (purpose.empty() ? "" : " " + purpose);
   }
 };
 
@@ -30,7 +32,8 @@ struct TrainingPlan {
   std::shared_ptr<Loss> validation;  ///< If set, the point with the lowest value of it is kept.
   int64_t patience = 20;             ///< Looks at it without a new best, before a stage ends.
   std::optional<double> target_rmse;
-  Archive device;  ///< How the device was chosen, to be saved with the loop's state.
+  Archive device;        ///< How the device was chosen, to be saved with the loop's state.
+  Tensor first_weights;  ///< The weights before any training, if they have moved since.
 };
 
 struct HistoryRow {

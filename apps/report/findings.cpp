@@ -38,7 +38,8 @@ std::vector<Table> finding_tables(const RunSummary& run) {
 
   Table fitted{"Fitted values", {{"name", "of", "value", "95 % interval"}}};
   const auto estimates = run.estimates();
-  for (const auto& [name, owner, value, error, unidentifiable] : estimates | std::views::take(kMostTableRows)) {
+  for (const auto& [name, owner, value, error, unidentifiable] :
+       estimates | std::views::take(kMostTableRows)) {
     const auto& definitions = run.problem.system->definitions();
     const auto plain = vector_name(name);
     const auto* fit = definitions[definitions[plain].home == System::Home::State

@@ -35,10 +35,12 @@ class LevenbergMarquardt final : public Optimizer {
   int64_t validation_interval() const override { return 1; }
 
   Evaluation begin(Objective& objective, const Tensor& point) const override {
+    const auto layout = objective.loss().layout();
+    const auto width = layout ? layout->width() : point.numel();
     options_.place.require(
-        point.numel() <= kMostDenseVariables,
+        width <= kMostDenseVariables,
         "Levenberg-Marquardt takes at most {} variables, and there are {}; use adam or lbfgs",
-        kMostDenseVariables, point.numel());
+        kMostDenseVariables, width);
     return objective.evaluate(point, false);
   }
 
@@ -57,8 +59,8 @@ class LevenbergMarquardt final : public Optimizer {
     // Decay towards zero would flatten the hidden layers before the data have given them a use.
     const auto penalty = options_.weight_decay
                              ? Penalty{*options_.weight_decay, at::zeros_like(start)}
-                             : Penalty{noise_decay(equations), start};
-    equations.matrix.diagonal().narrow(0, 0, start.numel()) += penalty.strength;
+                             : Penalty{std::max(noise_decay(equations), options_.hold), start};
+    equations.matrix.shared.diagonal().narrow(0, 0, start.numel()) += penalty.strength;
     const auto gradient = penalty.with_slope(equations.gradient, current.point);
     const double before = penalty.total(current);
     double damping = memory.number("damping");

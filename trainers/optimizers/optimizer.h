@@ -63,6 +63,7 @@ struct LevenbergMarquardtOptions {
   /// 1e-8 where there are no weights.
   std::optional<double> tolerance;
   Place place;
+  double hold = 0;  ///< Weights are held near their start at least this firmly.
 };
 
 /// Kingma and Ba (2015). A step into NaN is taken back, and the rate halved.

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "odeon/trainers/fit/data_fit.h"
+
+namespace odeon {
+
+/// The whole records behind a fit's target, which searches and segments are cut from.
+struct WholeRecords {
+  /// In a team, only some episodes of many.
+  Observations observations;
+  bool is_complete = true;
+  Weighting weighting;
+  std::shared_ptr<const FreeStarts> observed_starts;
+};
+
+/// The first minimisation. Warm-ups can lead astray, so if that ends worse than it began, it goes
+/// again without them. Tells whether it found a finite loss.
+bool minimise_first(DataFit& fit);
+
+/// Settles the noise and, while the residuals leave doubt, looks for a better minimum: from other
+/// starts, and on segments. `start` is where the fit began. Gives how many starts it tried.
+int64_t find_best_minimum(DataFit& fit, const WholeRecords& records,
+                          const DataFit::Snapshot& start);
+
+}  // namespace odeon

@@ -1,0 +1,170 @@
+#include "odeon/trainers/fit/judgement.h"
+
+#include <algorithm>
+
+namespace odeon {
+namespace {
+
+/// A fit that explains less is as good as a constant.
+constexpr double kLeastExplained = 0.02;
+constexpr double kHalfExplained = 0.5;
+constexpr double kMostlyExplained = 0.9;
+
+/// What the derivatives at the end of a fit allow.
+enum class Slope : uint8_t { Usable, Zero, NotFinite };
+
+std::vector<Outlier> list_outliers(const Comparison& comparison, const NoiseModel& noise,
+                                   const DataShare& data) {
+  std::vector<Outlier> outliers;
+  const auto positions = noise.outliers.nonzero();
+  const auto position = positions.accessor<int64_t, 2>();
+  for (int64_t i = 0; i < position.size(0); ++i) {
+    const auto sample = position[i][0];
+    const auto& variable = data.variables[position[i][1]];
+    const auto value_in = [&](const Tensor& all) {
+      const double value = all.accessor<double, 2>()[sample][position[i][1]];
+      return variable.transform == Transform::Log ? std::exp(value) : value;
+    };
+    outliers.push_back(
+        {variable.name,
+         data.timeline->nodes->at(comparison.nodes.accessor<int64_t, 1>()[sample]).name,
+         comparison.times.accessor<double, 1>()[sample], value_in(comparison.observed),
+         value_in(comparison.predicted)});
+  }
+  return outliers;
+}
+
+const VariableNoise& worst_of(const NoiseModel& noise) {
+  return *std::ranges::min_element(noise.variables, {}, [](const VariableNoise& own) {
+    return std::pair(!own.fit.has_structure && own.fit.explained > kHalfExplained,
+                     own.fit.explained);
+  });
+}
+
+std::string possible_causes(const Verdict& verdict) {
+  if (verdict.gain && verdict.gain->action != LearnedGain::Action::Kept) {
+    return "the learned terms were restrained, since they did not predict the data that were held "
+           "back; train.validation: 0 leaves them free";
+  }
+  if (verdict.starts == 1)
+    return "the model may lack something, the noise may be correlated, or this is a local minimum";
+  return fmt::format(
+      "none of {} starts did better, so the model may lack something, the noise may be correlated, "
+      "or the right values lie far from those given",
+      verdict.starts);
+}
+
+/// Empty if there is none.
+std::string cause_of_failure(const NoiseModel& noise, Slope slope, const TrainingResult& training,
+                             const Verdict& verdict) {
+  const bool is_poor = !(noise.explained() > kHalfExplained) || noise.has_structure();
+  if (slope == Slope::Zero && !noise.is_exact()) {
+    return "the fit could not move: no observed value changes with any unknown here; check that "
+           "they act on what is observed, and within the time of the data";
+  }
+  if (slope == Slope::NotFinite && is_poor)
+    return "the fit could not move on: the derivatives along its unknowns are not finite numbers";
+  const auto& worst = *std::ranges::min_element(
+      noise.variables, {}, [](const VariableNoise& own) { return own.fit.explained; });
+  const auto figures = fmt::format("'{}' misses by {:.3g}, and its data spread by {:.3g}",
+                                   worst.fit.name, worst.fit.residual, worst.spread);
+  if (training.stop_reason == "max_iterations" && training.iterations > 0 &&
+      !(noise.explained() > kHalfExplained)) {
+    return fmt::format("the fit did not converge in {} iterations, and has little to show: {}",
+                       training.iterations, figures);
+  }
+  if (noise.explained() > kLeastExplained || training.stop_reason == "max_iterations") return "";
+  const bool looks_random = !noise.has_structure() && noise.is_near_noise();
+  return fmt::format("the fit is no better than a constant: {}; {}", figures,
+                     looks_random ? "the data may hold nothing but noise, or change faster than "
+                                    "they were sampled"
+                                  : possible_causes(verdict));
+}
+
+void grade(const NoiseModel& noise, Verdict& verdict) {
+  const auto& worst = worst_of(noise);
+  const auto& fit = worst.fit;
+  const bool can_tell = !std::isnan(fit.noise);
+  verdict.grade = Verdict::Grade::Structure;
+  if (noise.has_structure() && fit.has_structure) {
+    verdict.summary = fit.explained > 0.9999 && verdict.starts == 1
+                          ? fmt::format(
+                                "the model follows the data closely, and the little that is left "
+                                "in '{}' is smooth",
+                                fit.name)
+                          : fmt::format("more than random noise is left in '{}': {}", fit.name,
+                                        possible_causes(verdict));
+  } else if (!(noise.explained() > (can_tell ? kHalfExplained : kMostlyExplained))) {
+    verdict.summary = fmt::format(
+        "the model explains only {:.0f} % of the variance; {}",
+        100 * std::max(noise.explained(), 0.0),
+        can_tell ? "the rest looks like noise, but so does a misfit that changes between samples"
+                 : "there are too few samples to tell noise from a misfit");
+  } else {
+    verdict.grade = Verdict::Grade::Good;
+    verdict.summary = can_tell
+                          ? "only noise is left"
+                          : "the model follows the data, which are too few to tell their noise";
+    if (noise.is_exact()) verdict.summary = "the model matches the data";
+  }
+  if (verdict.grade == Verdict::Grade::Structure && !(fit.explained > kMostlyExplained))
+    verdict.warnings.push_back(verdict.summary);
+}
+
+}  // namespace
+
+Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers) {
+  const auto comparison = fit.compare();
+  if (!comparison) throw NumericalError("the fit ended where the model cannot be solved");
+  const NoiseModel noise(*comparison, fit.data().variables);
+  Trained trained{fit.rounds.total(fit.course.training)};
+
+  auto slope = Slope::Usable;
+  Tensor variances;
+  const bool has_values =
+      weight_count(fit.model.trainable()) > weight_count(fit.model.networks().weights);
+  const bool is_doubtful = !(noise.explained() > kHalfExplained) && fit.affords_gauss_newton();
+  if ((has_values || is_doubtful) && fit.affords_errors()) {
+    const auto equations = fit.linearise();
+    const auto diagonal = equations.matrix.diagonal();
+    const bool is_switched_off =
+        verdict.gain && verdict.gain->action == LearnedGain::Action::SwitchedOff;
+    const auto of_model = diagonal.narrow(0, 0, weight_count(fit.model.trainable()));
+    if (!diagonal.isfinite().all().item<bool>()) {
+      slope = Slope::NotFinite;
+    } else if (of_model.max().item<double>() == 0 && !is_switched_off) {
+      slope = Slope::Zero;
+    } else if (has_values) {
+      variances = fit.uncertainty(equations, noise).variances;
+    }
+  }
+
+  for (const auto& variable : noise.variables) verdict.variables.push_back(variable.fit);
+  verdict.outliers = list_outliers(*comparison, noise, fit.data());
+  verdict.segments = fit.course.is_segmented ? std::ssize(fit.course.target->episodes) : 0;
+  verdict.summary = cause_of_failure(noise, slope, trained.training, verdict);
+  if (verdict.summary.empty()) {
+    grade(noise, verdict);
+  } else {
+    verdict.grade = Verdict::Grade::Failed;
+  }
+  if (!verdict.outliers.empty() && !has_dropped_outliers)
+    verdict.warnings.emplace_back(
+        "the outliers were not left out, since the fit stopped before it converged");
+  if (verdict.segments > 0) {
+    verdict.warnings.push_back(fmt::format(
+        "small errors grow so much over this record that it was fitted in {} segments, each from "
+        "its own start; a single run, as in prediction.csv, follows the data only at first",
+        verdict.segments));
+  }
+
+  const bool is_good =
+      verdict.grade == Verdict::Grade::Good ||
+      (verdict.grade == Verdict::Grade::Structure && noise.explained() > kMostlyExplained);
+  trained.estimates = estimates_of(fit.model, variances, is_good);
+  if (fit.priors) trained.populations = fit.priors->populations(variances);
+  trained.verdict = std::move(verdict);
+  return trained;
+}
+
+}  // namespace odeon

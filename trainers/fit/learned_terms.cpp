@@ -1,0 +1,144 @@
+#include "odeon/trainers/fit/learned_terms.h"
+
+#include "odeon/trainers/fit/reweighting.h"
+#include "odeon/trainers/train.h"
+
+namespace odeon {
+namespace {
+
+/// Compares models on data that were held back.
+class HeldBackTest {
+ public:
+  HeldBackTest(DataFit& fit, const DataShare& held_back) : fit_(fit), held_back_(held_back) {
+    if (const auto noise = noise_of(fit)) {
+      for (const auto& variable : noise->variables) spreads_[variable.fit.name] = variable.spread;
+    }
+  }
+
+  /// Of the present model, without outliers, relative to the spreads of the training data.
+  double error() const {
+    const auto comparison = fit_.compare_with(held_back_);
+    if (!comparison) return INFINITY;
+    double squares = 0;
+    const NoiseModel noise(*comparison, held_back_.variables);
+    for (const auto& variable : noise.variables) {
+      const auto known = spreads_.find(variable.fit.name);
+      const double spread = known == spreads_.end() ? variable.spread : known->second;
+      squares += std::pow(variable.fit.residual / spread, 2);
+    }
+    return std::sqrt(squares / static_cast<double>(noise.variables.size()));
+  }
+
+ private:
+  DataFit& fit_;
+  const DataShare& held_back_;
+  std::map<std::string, double> spreads_;
+};
+
+void silence_terms(const Model& model) {
+  const at::NoGradGuard no_gradients;
+  for (const auto& [name, term] : model.terms()) {
+    if (std::ranges::any_of(term->parameters(), &Tensor::requires_grad)) term->silence();
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const System> without_networks(const System& system) {
+  auto options = system.options();
+  for (auto* bindings : {&options.parameters, &options.residual}) {
+    for (auto& [name, binding] : *bindings) {
+      if (binding.as<Network>() == nullptr) continue;
+      const auto& term = system.definitions()[bindings == &options.residual
+                                                  ? with_role(System::Role::AddedRate, name)
+                                                  : name];
+      binding = Constant{Numbers(term.size, term.binding.as<Network>()->offset.value_or(0))};
+    }
+  }
+  // What only the networks read is no longer needed.
+  options.implied.insert(options.implied.begin(), options.parameters.begin(),
+                         options.parameters.end());
+  options.parameters.clear();
+  return std::make_shared<const System>(options);
+}
+
+FittedPhysics fit_physics(const Model& model, Problem problem, const TrainOptions& options,
+                          const Execution& execution, const TrainingHooks& hooks) {
+  problem.system = without_networks(*problem.system);
+  Ude physics(problem);
+  physics.restore(model.to_archive(), false);
+  for (const auto& fit : model.fits()) {
+    for (const auto& own : physics.fits()) {
+      if (own->definition().name == fit->definition().name)
+        own->raw.requires_grad_(fit->raw.requires_grad());
+    }
+  }
+  if (physics.trainable().empty()) return {};
+  // Physics that lacks a term leaves more than noise anywhere, so a long search would be in vain.
+  constexpr int64_t kStarts = 33;
+  problem.observations = problem.observations.with(Role::Train);
+  try {
+    const at::AutoGradMode recording(true);
+    const auto trained = train(physics, problem,
+                               {.seed = options.seed,
+                                .segment = options.segment,
+                                .half_life = options.half_life,
+                                .starts = std::min(options.starts, kStarts)},
+                               execution, {.interrupted = hooks.interrupted});
+    return {physics.to_archive(), trained.training.seconds};
+  } catch (const NumericalError&) {
+    return {};  // Physics that needs its learned terms has no fit of its own.
+  }
+}
+
+std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics& physics,
+                                              const DataShare& held_back,
+                                              const DataFit::Snapshot& start) {
+  constexpr double kClearGain = 0.5;
+  constexpr double kLeastGain = 0.99;
+  const HeldBackTest test(fit, held_back);
+  auto best = fit.snapshot();
+  const auto with_terms = fit.model.to_archive();
+  LearnedGain gain{.model_error = test.error()};
+
+  const auto go_to_physics = [&] {
+    fit.model.restore(with_terms, true);
+    fit.go_back({best.course, start.point});
+    fit.model.restore(physics.values, false);
+  };
+  go_to_physics();
+  silence_terms(fit.model);
+  gain.physics_error = test.error();
+  const double physics_loss = fit.loss();
+
+  // Physics that is no better than a constant is nothing to fall back on.
+  const bool is_rival = gain.physics_error < 1 && std::isfinite(physics_loss);
+  if (is_rival && !(gain.model_error < kClearGain * gain.physics_error)) {
+    go_to_physics();
+    const auto holds =
+        fit.affords_gauss_newton() ? std::vector{30.0, 3.0, 0.3, 0.03} : std::vector<double>{};
+    double last_error = INFINITY;
+    for (const double hold : holds) {
+      fit.course.hold = hold * physics_loss;
+      if (!fit.minimise("with the networks held back")) break;
+      const double error = test.error();
+      if (error < gain.model_error) {
+        best = fit.snapshot();
+        gain.model_error = error;
+        gain.action = LearnedGain::Action::Shrunk;
+      }
+      if (error > std::exchange(last_error, error) && error > gain.physics_error) break;
+    }
+    if (!(gain.model_error < kLeastGain * gain.physics_error)) {
+      go_to_physics();
+      silence_terms(fit.model);
+      return LearnedGain{gain.physics_error, gain.physics_error, LearnedGain::Action::SwitchedOff};
+    }
+  }
+  fit.model.restore(with_terms, true);
+  fit.go_back(best);
+  if (std::isinf(gain.model_error) && std::isinf(gain.physics_error)) return std::nullopt;
+  return gain;
+}
+
+}  // namespace odeon

@@ -1,0 +1,155 @@
+#include "odeon/trainers/fit/multiple_shooting.h"
+
+#include <algorithm>
+
+#include "odeon/core/episodes/plausibility.h"
+#include "odeon/trainers/fit/reweighting.h"
+#include "odeon/trainers/shooting.h"
+
+namespace odeon {
+namespace {
+
+/// The derivatives along a start take as long as those along that many parameters.
+constexpr int64_t kMostFreeStates = 64;
+
+/// `[states]`. Algebraic variables follow from the others, so a start is only a guess for them.
+Tensor start_scales(const Tensor& states, const System& system) {
+  return column_spreads(states).index_fill_(0, to_indices(system.algebraic()), 0);
+}
+
+/// `[segments, states]`: what `states`, one row for each sample, have at the end of the segment
+/// before. NaN for the first segment of an episode.
+Tensor ends_before(const Timeline& segments, const Tensor& states) {
+  std::vector<int64_t> rows;
+  for (int64_t n = 0; n < segments.size(); ++n) {
+    const bool follows = n > 0 && segments.episodes[n].id == segments.episodes[n - 1].id;
+    rows.push_back(follows ? segments.first_sample[n] - 1 : states.size(0));
+  }
+  return at::constant_pad_nd(states, {0, 0, 0, 1}, NAN).index_select(0, to_indices(rows));
+}
+
+Tensor solve_from(DataFit& fit, const Integrator& solver, const Tensor& starts) {
+  const at::NoGradGuard no_gradients;
+  const auto fitted = fit.model.fitted(solver.episode_inputs().timeline());
+  return solver.trial(fitted, {}, {starts.to(fitted.device())}).states.cpu();
+}
+
+/// A guess of all states at every sample. Short segments restart from the observed states, and hand
+/// the others on, again and again, until those fall into step with the data (Pecora and Carroll
+/// 1990).
+Tensor synchronised_states(DataFit& fit, const Observations& observations, int64_t length) {
+  constexpr int kSweeps = 60;
+  auto observed = observed_states(observations, *fit.model.system());
+  if (!observed.isnan().any().item<bool>()) return observed;
+  const auto segments = cut_evenly(observations, length).timeline;
+  const auto solver = fit.solver().on(segments);
+  auto states = observed;
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    const auto solved = solve_from(fit, *solver, ends_before(*segments, states));
+    states = at::where(observed.isnan(), solved, observed);
+  }
+  return states;
+}
+
+/// How many times a small change of the initial states grows in one shot, in units of `scales`.
+double growth_of(DataFit& fit, const Observations& observations, const Tensor& scales) {
+  constexpr double kNudge = 1e-6;
+  const auto solver = fit.solver().on(observations.timeline);
+  const auto& inputs = solver->episode_inputs();
+  const auto initial = inputs.initial_states(fit.model.fitted(inputs.timeline()).detach()).cpu();
+  const auto apart =
+      solve_from(fit, *solver, initial + kNudge * scales) - solve_from(fit, *solver, initial);
+  return (apart / scales).abs().nan_to_num(0, 0).max().item<double>() / kNudge;
+}
+
+bool is_only_noise(const std::optional<NoiseModel>& noise) {
+  constexpr double kMostOfIt = 0.8;
+  // A network, or exact data, leave a misfit that is smooth but tiny.
+  constexpr double kNearlyAll = 0.999;
+  return noise && noise->explained() > (noise->is_near_noise() ? kMostOfIt : kNearlyAll);
+}
+
+}  // namespace
+
+std::shared_ptr<const FreeStarts> observed_starts(const Observations& observations,
+                                                  const System& system, at::Device device) {
+  const auto bindings = system.bound<FirstObserved>();
+  if (bindings.empty() || system.states() > kMostFreeStates) return nullptr;
+  const auto& timeline = *observations.timeline;
+  const auto guesses = at::full({timeline.size(), system.states()}, NAN, at::kDouble);
+  auto guess = guesses.accessor<double, 2>();
+  for (const auto* binding : bindings) {
+    const auto& state = system.definitions()[binding->subject];
+    for (int64_t n = 0; n < timeline.size(); ++n) {
+      for (auto i = state.offset; i < state.offset + state.size; ++i)
+        guess[n][i] = timeline.episodes[n].observed_state[i];
+    }
+  }
+  return std::make_shared<const FreeStarts>(
+      guesses, start_scales(observed_states(observations, system), system), device);
+}
+
+void free_first_samples(DataFit& fit, const std::shared_ptr<const FreeStarts>& starts) {
+  const auto before = noise_of(fit);
+  if (!starts || fit.course.starts || !before || before->is_exact()) return;
+  const auto pinned = fit.snapshot();
+  fit.course.starts = starts;
+  starts->raw.detach().zero_();
+  if (fit.affords_gauss_newton() && fit.minimise("with fitted starts")) {
+    // With too few samples to tell the noise, there is no sign of a misfit either.
+    const auto after = noise_of(fit);
+    const auto is_misfit = [](const VariableNoise& own) {
+      return !std::isnan(own.fit.noise) && !own.is_near_noise();
+    };
+    if (after && std::ranges::none_of(after->variables, is_misfit)) return;
+  }
+  fit.go_back(pinned);
+}
+
+bool shoot_segments(DataFit& fit, const Observations& observations, const Weighting& weighting,
+                    const DataFit::Snapshot& one_shot) {
+  constexpr int64_t kShortest = 8;
+  constexpr int kLengths = 4;
+  constexpr double kLeastGrowth = 100;
+  const auto& system = *fit.model.system();
+  const auto shape = shape_of(observations, system);
+  const auto first_length = std::max(shape.samples / std::max<int64_t>(shape.swings, 1), kShortest);
+  std::optional<DataFit::Snapshot> best;
+  Tensor scales;
+  if (system.states() <= kMostFreeStates && shape.oscillates && shape.samples >= 4 * first_length) {
+    auto states = synchronised_states(fit, observations, std::max<int64_t>(first_length / 6, 1));
+    scales = start_scales(states, system);
+    // Each fit gives the starts for segments twice as long, which tell the values better.
+    for (int doublings = 0; doublings < kLengths && states.defined(); ++doublings) {
+      const auto length = first_length << doublings;
+      if (shape.samples < 2 * length) break;
+      const auto segments = cut_evenly(observations, length);
+      const auto& timeline = *segments.timeline;
+      auto guesses = ends_before(timeline, states);
+      if (const auto first = observed_starts(segments, system, at::kCPU))
+        guesses = at::where(guesses.isnan(), first->value().detach(), guesses);
+      fit.course.target = std::make_shared<const Target>(segments, weighting, fit.execution().team);
+      fit.course.starts = std::make_shared<const FreeStarts>(guesses, scales, fit.model.device());
+      fit.course.is_segmented = true;
+      if (!fit.affords_gauss_newton() ||
+          !fit.minimise(fmt::format("on segments of {} with fitted starts", length)))
+        break;
+      const bool follows = is_only_noise(reweight(fit));
+      // Segments shorter than a period could make up for a wrong model, so they only lead on.
+      if (doublings > 0 && !follows) break;
+      if (doublings > 0) best = fit.snapshot();
+      states = fit.states();
+    }
+  }
+  if (best) {
+    fit.go_back(*best);
+    fit.course.factors = one_shot.course.factors;
+    const bool gains = fit.loss() < 0.5 * one_shot.loss;
+    fit.go_back(*best);
+    if (gains && growth_of(fit, observations, scales) > kLeastGrowth) return true;
+  }
+  fit.go_back(one_shot);
+  return false;
+}
+
+}  // namespace odeon

@@ -1,0 +1,109 @@
+#include "odeon/trainers/fit/reweighting.h"
+
+#include <algorithm>
+
+namespace odeon {
+namespace {
+
+bool is_weighted_by_spread(const Observed& observed) {
+  return !observed.sigma && observed.transform == Transform::None;
+}
+
+bool follows_signal(const VariableNoise& variable, const Observed& observed, bool is_near_noise) {
+  const bool is_open = observed.noise == Noise::Auto && !observed.sigma;
+  return variable.fit.noise_is_proportional &&
+         (observed.noise == Noise::Proportional || (is_open && is_near_noise));
+}
+
+/// For each variable, a factor that makes its weighted residuals as large as those of the others.
+/// All are 1 unless they differ clearly, or if the user has stated any variable's sigma.
+std::vector<double> balancing_factors(const NoiseModel& noise,
+                                      const std::vector<Observed>& observed) {
+  constexpr double kClearRatio = 1.5;
+  constexpr double kMostRatio = 100;
+  constexpr int64_t kFewestToBalance = 15;
+  std::vector<double> sizes;
+  bool may_balance = noise.is_near_noise() && !noise.is_exact();
+  for (const auto& variable : noise.variables) {
+    const auto& own = observed[variable.columns[0]];
+    sizes.push_back(variable.fit.residual / (is_weighted_by_spread(own) ? variable.spread : 1));
+    may_balance = may_balance && !own.sigma && variable.count >= kFewestToBalance;
+  }
+  const auto [least, most] = std::ranges::minmax(sizes);
+  for (auto& size : sizes)
+    size = may_balance && most > kClearRatio * least ? most / std::max(size, most / kMostRatio) : 1;
+  return sizes;
+}
+
+/// Whether other observations count, or their weights differ by enough to move a fit.
+bool differ(const Tensor& first, const Tensor& second) {
+  constexpr double kNegligible = 0.05;
+  if (!first.defined() || !second.defined()) return first.defined() != second.defined();
+  if (!(first == 0).equal(second == 0)) return true;
+  const auto ratios = (first / second).log();
+  return (ratios - ratios.nanmean()).square().nanmean().sqrt().item<double>() > kNegligible;
+}
+
+/// Gives the largest relative change.
+double update_priors(DataFit& fit, const NoiseModel& noise) {
+  if (!fit.priors || !fit.affords_errors()) return 0;
+  const auto equations = fit.linearise();
+  if (!equations.matrix.diagonal().isfinite().all().item<bool>()) return 0;
+  const auto [variances, noise_variance] = fit.uncertainty(equations, noise);
+  return fit.priors->update(variances, noise_variance);
+}
+
+}  // namespace
+
+std::optional<NoiseModel> noise_of(DataFit& fit) {
+  const auto comparison = fit.compare();
+  if (!comparison) return std::nullopt;
+  return NoiseModel(*comparison, fit.data().variables);
+}
+
+Tensor factors_without_outliers(const NoiseModel& noise, const std::vector<Observed>& observed) {
+  if (!noise.outliers.any().item<bool>()) return {};
+  std::vector<double> ratios(observed.size(), 1);
+  for (const auto& variable : noise.variables) {
+    for (const auto k : variable.columns) {
+      if (is_weighted_by_spread(observed[k]))
+        ratios[k] = variable.spread_with_outliers / variable.spread;
+    }
+  }
+  return ~noise.outliers * to_tensor(ratios);
+}
+
+Tensor factors_by_noise(const NoiseModel& noise, const std::vector<Observed>& observed) {
+  auto factors = factors_without_outliers(noise, observed);
+  const auto balance = balancing_factors(noise, observed);
+  for (size_t i = 0; const auto& variable : noise.variables) {
+    const bool follows =
+        follows_signal(variable, observed[variable.columns[0]], noise.is_near_noise());
+    const double balancing = balance[i++];
+    if (!follows && balancing == 1) continue;
+    if (!factors.defined()) factors = at::ones_like(noise.sizes);
+    const auto columns = to_indices(variable.columns);
+    auto own = balancing * factors.index_select(1, columns);
+    if (const auto sizes = noise.sizes.index_select(1, columns); follows)
+      own *= at::where(sizes > 0, variable.fit.residual / sizes, 1);
+    factors.index_copy_(1, columns, own);
+  }
+  return factors;
+}
+
+std::optional<NoiseModel> reweight(DataFit& fit) {
+  constexpr double kSettled = 0.01;
+  const int most_rounds = fit.priors ? 40 : (fit.affords_gauss_newton() ? 5 : 1);
+  auto noise = noise_of(fit);
+  for (int round = 0; round < most_rounds && noise; ++round) {
+    const auto factors = factors_by_noise(*noise, fit.data().variables);
+    const bool is_reweighted = differ(factors, fit.course.factors);
+    if (is_reweighted) fit.course.factors = factors;
+    if (!(update_priors(fit, *noise) > kSettled) && !is_reweighted) break;
+    fit.minimise("with the noise estimated");
+    noise = noise_of(fit);
+  }
+  return noise;
+}
+
+}  // namespace odeon

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "odeon/trainers/fit/data_fit.h"
+
+namespace odeon {
+
+/// Empty where the model fails.
+std::optional<NoiseModel> noise_of(DataFit& fit);
+
+/// Factors on the weights of the data, `[samples, variables]`, that leave out the outliers, also
+/// from the spreads. Undefined if there are none.
+Tensor factors_without_outliers(const NoiseModel& noise, const std::vector<Observed>& observed);
+
+/// The same and, where only noise is left, one over its size. Undefined if all would be 1.
+Tensor factors_by_noise(const NoiseModel& noise, const std::vector<Observed>& observed);
+
+/// Fits again with those factors until they stay the same. The noise that priors are weighed
+/// against, and the spreads of populations, are settled too. Gives the last residuals.
+std::optional<NoiseModel> reweight(DataFit& fit);
+
+}  // namespace odeon
