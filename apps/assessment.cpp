@@ -1,7 +1,9 @@
 #include "odeon/apps/assessment.h"
 
 #include <algorithm>
+#include <set>
 
+#include "odeon/core/data/column_groups.h"
 #include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/misfit.h"
 #include "odeon/trainers/scaling.h"
@@ -16,6 +18,33 @@ double band_factor(int64_t members) {
   if (members <= 3) return members == 2 ? 12.706 : 4.303;
   const auto freedom = static_cast<double>(members - 1);
   return 1.96 + (2.3723 + (2.8225 + 2.5558 / freedom) / freedom) / freedom;
+}
+
+/// For each column, whether it is observed with `transform: log`, alone or in a whole vector.
+Tensor observed_in_logarithm(const std::vector<std::string>& columns,
+                             const std::vector<Observed>& observed) {
+  std::set<std::string> names;
+  for (const auto& variable : observed) {
+    if (variable.transform == Transform::Log) names.insert(variable.name);
+  }
+  std::vector<int64_t> flags;
+  for (const auto& column : columns)
+    flags.push_back(names.contains(column) || names.contains(vector_name(column)) ? 1 : 0);
+  return to_indices(flags) == 1;
+}
+
+/// The edges of a band from the spread of `members`, which are `[members, times, columns]`.
+std::pair<Tensor, Tensor> spread_band(const Tensor& members, const Tensor& logged) {
+  const double factor = band_factor(members.size(0));
+  const auto mean = members.mean(0);
+  const auto reach = factor * members.std(at::IntArrayRef{0});
+  if (!logged.any().item<bool>()) return {mean - reach, mean + reach};
+  const auto ratio = (factor * members.log().std(at::IntArrayRef{0})).exp();
+  // Where a member is not positive, as at an empty start, there is no ratio.
+  const auto has_ratio = logged & ratio.isfinite();
+  const auto low = at::where(has_ratio, mean / ratio, mean - reach);
+  const auto high = at::where(has_ratio, mean * ratio, mean + reach);
+  return {at::where(logged, low.clamp_min(0), low), at::where(logged, high.clamp_min(0), high)};
 }
 
 Errors errors_of(std::string against, std::vector<std::string> variables, const Tensor& misses) {
@@ -47,12 +76,13 @@ void judge(const Tensor& errors, double tolerance, Assessment& assessment) {
 
 void check_against_solver(const Model& model, const Problem& problem, const PinnOptions& options,
                           const Execution& execution, Assessment& assessment) {
-  const auto solution = Solver(model.system(), model.networks(), reference_options(problem),
-                               execution, problem.outputs)
-                            .solve(model.fitted(*problem.outputs));
+  const auto outputs = model.with_fitted_starts(problem.outputs);
+  const auto solution =
+      Solver(model.system(), model.networks(), reference_options(problem), execution, outputs)
+          .solve(model.fitted(*outputs));
   if (assessment.failures.empty())
     assessment.failures = describe(*problem.outputs, solution.failures);
-  const auto solved = evaluate_columns(model, problem.outputs, solution.states, assessment.columns);
+  const auto solved = evaluate_columns(model, outputs, solution.states, assessment.columns);
   assessment.errors.push_back(errors_of("solver", assessment.columns, assessment.values - solved));
   if (!assessment.reference.defined())
     std::tie(assessment.reference, assessment.reference_name) = std::pair(solved, "solver");
@@ -112,12 +142,16 @@ void Assessment::use_band(ErrorBand measured, const Model& model,
     }
     return all.index_select(1, to_indices(banded));
   };
-  const auto widths = band.half_widths(*outputs).index_select(1, to_indices(of_band));
-  const auto centres = values.index_select(1, to_indices(banded));
+  const auto centres =
+      at::full({values.size(0), std::ssize(band.variables)}, NAN, at::kDouble)
+          .index_copy_(1, to_indices(of_band), values.index_select(1, to_indices(banded)));
+  const auto [lower, upper] = band.edges(*outputs, centres);
   low.index_copy_(1, to_indices(banded),
-                  at::maximum(centres - widths, limits(System::Role::Min, -INFINITY)));
-  high.index_copy_(1, to_indices(banded),
-                   at::minimum(centres + widths, limits(System::Role::Max, INFINITY)));
+                  at::maximum(lower.index_select(1, to_indices(of_band)),
+                              limits(System::Role::Min, -INFINITY)));
+  high.index_copy_(
+      1, to_indices(banded),
+      at::minimum(upper.index_select(1, to_indices(of_band)), limits(System::Role::Max, INFINITY)));
 }
 
 std::vector<double> Assessment::stop_times(int64_t episodes) const {
@@ -130,7 +164,8 @@ std::vector<double> Assessment::stop_times(int64_t episodes) const {
 }
 
 Assessment::Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
-                       const Execution& execution, bool by_role)
+                       const Execution& execution, bool by_role,
+                       const std::vector<Observed>& configured)
     : columns(problem.system->result_columns()) {
   const at::NoGradGuard no_gradients;
   const auto& observations = problem.observations;
@@ -138,29 +173,30 @@ Assessment::Assessment(const Models& models, const Problem& problem, const PinnO
   std::vector<Tensor> at_observations;
   for (const auto& model : models) {
     const ModelVisit on_cpu(*model, at::kCPU);
-    const auto solution = model->predict(problem.outputs, execution);
-    members.push_back(evaluate_columns(*model, problem.outputs, solution.states, columns));
+    const auto outputs = model->with_fitted_starts(problem.outputs);
+    const auto solution = model->predict(outputs, execution);
+    members.push_back(evaluate_columns(*model, outputs, solution.states, columns));
+    needed_stiff = needed_stiff || (solution.method != nullptr && solution.method->is_stiff());
     if (failures.empty()) failures = describe(*problem.outputs, solution.failures);
     if (members.size() == 1) {
       method = solution.method == nullptr ? "" : solution.method->name;
       steps = solution.steps;
       step_error = solution.step_error;
       firings = solution.firings;
-      warnings = find_extrapolation(*model, problem.outputs, solution.states);
+      warnings = find_extrapolation(*model, outputs, solution.states);
     }
     if (observations.empty()) continue;
+    const auto sampled = model->with_fitted_starts(observations.timeline);
     const auto states = observations.timeline == problem.outputs
                             ? solution.states
-                            : model->predict(observations.timeline, execution).states;
-    at_observations.push_back(
-        evaluate_columns(*model, observations.timeline, states, observations.names()));
+                            : model->predict(sampled, execution).states;
+    at_observations.push_back(evaluate_columns(*model, sampled, states, observations.names()));
   }
   const auto all = at::stack(members);
   values = all.mean(0);
   if (models.size() > 1) {
-    const auto half_width = band_factor(std::ssize(models)) * all.std(at::IntArrayRef{0});
-    low = values - half_width;
-    high = values + half_width;
+    const auto& observed = configured.empty() ? observations.variables : configured;
+    std::tie(low, high) = spread_band(all, observed_in_logarithm(columns, observed));
   }
   if (!observations.empty())
     compare_with_observations(observations, at::stack(at_observations).mean(0), by_role, *this);

@@ -23,8 +23,10 @@ struct Errors {
 /// What the members of an ensemble, or one model, predict for a problem, and how well.
 struct Assessment {
   /// With `by_role`, errors are kept apart by what training did with the observations.
+  /// `configured` is `data.observe`, for a problem whose data may lack some of it.
   Assessment(const Models& models, const Problem& problem, const PinnOptions& pinn,
-             const Execution& execution, bool by_role);
+             const Execution& execution, bool by_role,
+             const std::vector<Observed>& configured = {});
 
   /// Draws `low` and `high` of the observed columns from measured errors, within the states'
   /// limits.
@@ -48,7 +50,8 @@ struct Assessment {
   /// For a PINN, each state's relative L2 error against the solver. For a surrogate, the worse of
   /// that and the error of one step from points it has not seen.
   std::vector<double> relative_errors;
-  std::string method;  ///< Of the solver, if one was used.
+  std::string method;         ///< Of the solver, if one was used.
+  bool needed_stiff = false;  ///< Any member was solved by a stiff method.
   int64_t steps = 0;
   std::optional<double>
       step_error;               ///< How far a fixed step's result moves when the step is halved.

@@ -6,25 +6,13 @@
 #include "odeon/apps/stability/output.h"
 #include "odeon/apps/start.h"
 #include "odeon/core/files.h"
+#include "odeon/core/warnings.h"
 #include "odeon/models/export/export.h"
 
 namespace odeon::command {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The folder that `--resume` goes on in. A run that was killed before it saved starts again.
-RunFolder resume_run(const Options& options, const Config& config) {
-  auto folder =
-      options.out.empty() ? RunFolder::latest(stem_of(options.input)) : RunFolder(options.out);
-  if (!fs::exists(folder.config()))
-    return start_run({.input = options.input, .out = folder.path()}, "", config.source);
-  Place{folder.config().string()}.require(
-      read_file(folder.config()) == config.source.yaml(),
-      "differs from the configuration given now, so the run cannot be resumed; --from starts a new "
-      "run from its model");
-  return folder;
-}
 
 void print_notes(const Problem& problem) {
   for (const auto& note : problem.notes) fmt::print("{}\n", note);
@@ -37,8 +25,8 @@ void finish_run(const RunFolder& folder, const Config& config, const RunSummary&
   auto rows = summary_rows(run);
   rows.emplace_back("report", folder.report().string());
   print_rows(rows);
-  for (const auto& warning : run.assessment.warnings) warn(warning);
-  if (!run.assessment.failures.empty()) throw NumericalError(run.assessment.failures);
+  for (const auto& warning : run.warnings()) warn(warning);
+  if (const auto failures = run.failures(); !failures.empty()) throw NumericalError(failures);
 }
 
 void start_from(const TrainingOptions& training, const Models& models) {
@@ -65,6 +53,7 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
   auto checkpoint = training.resume && fs::exists(folder.checkpoint())
                         ? Archive::read(folder.checkpoint())
                         : Archive{};
+  if (team.leads()) checkpoint.insert("origin", origin_of(folder, config, problem));
   std::vector<Trained> trainings;
   for (size_t member = 0; const auto& model : models) {
     ProgressBar bar;
@@ -113,13 +102,25 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
 }
 
 RunFolder folder_for_addition(const Options& options) {
-  if (!options.out.empty()) fs::create_directories(options.out);
-  return RunFolder(options.out.empty() ? options.input : options.out);
+  RunFolder folder(options.out.empty() ? options.input : options.out);
+  folder.claim();
+  return folder;
+}
+
+/// Adds to the checkpoint what is known only once the model has been assessed.
+void save_findings(const RunFolder& folder, const Assessment& assessment, const Verdict* verdict) {
+  auto checkpoint = Archive::read(folder.checkpoint());
+  checkpoint.insert("band", assessment.band.to_archive());
+  if (assessment.needed_stiff) checkpoint.texts["stiff"] = {};
+  if (verdict != nullptr && verdict->grade == Verdict::Grade::Failed)
+    checkpoint.texts["failure"] = {verdict->summary};
+  checkpoint.write(folder.checkpoint());
 }
 
 }  // namespace
 
 void simulate(const Options& options) {
+  const WarningLog log;
   const auto execution = set_up(options);
   const auto config = Config::load(options.input, options.assignments);
   const auto problem = config.make_problem(execution);
@@ -135,6 +136,7 @@ void simulate(const Options& options) {
 }
 
 void train(const Options& options, const TrainingOptions& training) {
+  const WarningLog log;
   const auto execution = set_up(options);
   const auto config = Config::load(options.input, options.assignments);
   auto problem = config.make_problem(execution);
@@ -151,12 +153,14 @@ void train(const Options& options, const TrainingOptions& training) {
   };
   require(leaders([&] { return config.source.yaml(); }) == config.source.yaml(),
           "the processes of one job train one model, but were given different configurations");
-  const RunFolder folder(leaders([&] {
-    return (training.resume ? resume_run(options, config)
-                            : start_run(options, stem_of(options.input), config.source))
-        .path()
-        .string();
-  }));
+  // The leader's claim on the folder serves the whole job.
+  RunFolder folder(options.out);
+  if (team.leads()) {
+    folder = training.resume ? resume_run(options, config, problem)
+                             : start_run(options, stem_of(options.input), config.source);
+  }
+  if (const auto path = leaders([&] { return folder.path().string(); }); !team.leads())
+    folder = RunFolder(path);
   auto together = execution;
   together.team = team;
   auto trainings = train_members(models, problem, config, together, folder, training);
@@ -167,28 +171,35 @@ void train(const Options& options, const TrainingOptions& training) {
     assessment.warnings.push_back(
         fmt::format("training stopped short of train.target_rmse = {}", *target));
   }
-  HeldOut held_out;
-  if (!config.problem.data.files.empty() && !problem.observations.empty() &&
-      assessment.failures.empty()) {
+  const auto* verdict = worst_verdict(trainings);
+  const bool has_files = !config.problem.data.files.empty();
+  const bool fit_failed = verdict != nullptr && verdict->grade == Verdict::Grade::Failed;
+  const bool follows_measurements =
+      has_files && !problem.observations.empty() && assessment.failures.empty() && !fit_failed;
+  // One shot through a chaotic record misses by the size of the attractor, however good the fit.
+  const bool is_chaotic = verdict != nullptr && verdict->segments > 0;
+  if (follows_measurements && !is_chaotic) {
     assessment.use_band(ErrorBand::calibrate(problem.observations, assessment.misses), *models[0],
                         problem.outputs);
-    auto checkpoint = Archive::read(folder.checkpoint());
-    checkpoint.insert("band", assessment.band.to_archive());
-    checkpoint.write(folder.checkpoint());
-    held_out = compare_held_out(problem, assessment, config.train, execution);
   }
+  if (has_files || fit_failed) save_findings(folder, assessment, verdict);
+  const auto held_out = follows_measurements
+                            ? compare_held_out(problem, assessment, config.train, execution)
+                            : HeldOut{};
   finish_run(folder, config,
              {"Training of " + stem_of(options.input), problem, models, assessment,
               std::move(trainings), execution, held_out});
 }
 
 void predict(const Options& options, const std::vector<fs::path>& data) {
+  const WarningLog log;
   const auto execution = set_up(options);
   const SavedRun run(options.input, options.assignments, execution, data);
   print_notes(run.problem);
   Assessment assessment(
       run.models, run.problem, run.config.train.pinn, execution,
-      run.problem.training_end.has_value() || run.config.problem.data.split.has_value());
+      run.problem.training_end.has_value() || run.config.problem.data.split.has_value(),
+      run.config.problem.data.observe);
   assessment.use_band(run.band, *run.models[0], run.problem.outputs);
   finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config.source),
              run.config,
@@ -201,19 +212,25 @@ void predict(const Options& options, const std::vector<fs::path>& data) {
 }
 
 void export_model(const Options& options) {
+  const WarningLog log;
   const auto execution = set_up(options);
-  const SavedRun run(options.input, options.assignments, execution);
-  const auto file = folder_for_addition(options).exported();
-  const double difference = export_torchscript(run.models, run.problem, file, execution);
+  const SavedRun run(options.input, options.assignments, execution, {}, DataUse::None);
+  const auto folder = folder_for_addition(options);
+  const auto file = folder.exported();
+  const bool is_outline = run.problem.observations.timeline == nullptr;
+  const double difference =
+      export_torchscript(run.models, run.problem, file, execution,
+                         is_outline && run.checkpoint.texts.contains("stiff"));
   print_rows({{"model", file.string()},
               {"checked", fmt::format("within {:.1g} of the library", difference)}});
 }
 
 void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms) {
+  const WarningLog log;
   const auto execution = set_up(options);
-  const SavedRun run(options.input, options.assignments, execution);
-  const auto explanation = odeon::explain(*run.models[0], run.problem, {degree, terms}, execution);
+  const SavedRun run(options.input, options.assignments, execution, {}, DataUse::Refit);
   const auto folder = folder_for_addition(options);
+  const auto explanation = odeon::explain(*run.models[0], run.problem, {degree, terms}, execution);
   folder.write_explanation(explanation);
   std::vector<std::pair<std::string, std::string>> rows;
   for (const auto& term : explanation.terms) {
@@ -227,12 +244,14 @@ void explain(const Options& options, int64_t degree, const std::vector<std::stri
 }
 
 void stability(const Options& options, const fs::path& surrogate) {
+  const WarningLog log;
   const auto execution = set_up(options);
   Place{options.input.string()}.require(
       !fs::is_directory(options.input),
       "is a folder; give a configuration, and a trained run with --surrogate");
   const auto config = Config::load(options.input, options.assignments);
-  const auto trained = surrogate.empty() ? nullptr : SavedRun(surrogate, {}, execution).models[0];
+  const auto trained =
+      surrogate.empty() ? nullptr : SavedRun(surrogate, {}, execution, {}, DataUse::None).models[0];
   Place{surrogate.string()}.require(
       !trained || trained->as<Surrogate>() != nullptr,
       "holds no surrogate; one is trained with 'range' bindings and train.horizon");

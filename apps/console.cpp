@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "odeon/apps/verdict_rows.h"
 #include "odeon/core/data/column_groups.h"
 
 namespace odeon {
@@ -24,16 +25,19 @@ std::string with_unit(const System& system, const std::string& column, double va
       unit == " rad" ? fmt::format(" ({:.3g} degrees)", value * 180 / std::numbers::pi) : "");
 }
 
+std::string with_error(double value, double error) {
+  return std::isfinite(error) ? fmt::format("{:.6g} +/- {:.2g}", value, error)
+                              : fmt::format("{:.6g}", value);
+}
+
 std::string estimate_text(const Estimate& estimate) {
-  if (std::isnan(estimate.standard_error)) return fmt::format("{:.6g}", estimate.value);
-  if (std::isinf(estimate.standard_error))
-    return fmt::format("{:.6g}, which the data cannot identify", estimate.value);
-  return fmt::format("{:.6g} +/- {:.2g}", estimate.value, estimate.standard_error);
+  return with_error(estimate.value, estimate.standard_error) +
+         (estimate.unidentifiable ? ", which the data cannot identify" : "");
 }
 
 std::string vector_text(std::span<const Estimate> elements) {
   const auto [low, high] = std::ranges::minmax_element(elements, {}, &Estimate::value);
-  const auto blind = std::ranges::count(elements, INFINITY, &Estimate::standard_error);
+  const auto blind = std::ranges::count(elements, true, &Estimate::unidentifiable);
   return fmt::format("{} values from {:.6g} to {:.6g}, in metrics.json{}", elements.size(),
                      low->value, high->value,
                      blind == 0 ? "" : fmt::format("; the data cannot identify {} of them", blind));
@@ -97,6 +101,13 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
   }
   if (fitted.size() > kListedValues)
     rows.emplace_back("", fmt::format("{} more in metrics.json", fitted.size() - kListedValues));
+  const auto populations = run.populations();
+  for (const auto& population : populations | std::views::take(kListedValues)) {
+    rows.emplace_back(
+        "population of " + population.name,
+        fmt::format("centre {}, spread {:.3g}",
+                    with_error(population.centre, population.standard_error), population.spread));
+  }
   for (const auto& errors : run.assessment.errors) {
     std::vector<std::string> parts;
     const auto groups = group_columns(errors.variables);
@@ -126,6 +137,7 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
     rows.emplace_back("relative error",
                       fmt::format("{:.2g} for the worst state", std::ranges::max(errors)));
   }
+  std::ranges::move(verdict_rows(run), std::back_inserter(rows));
   return rows;
 }
 

@@ -11,6 +11,8 @@ constexpr size_t kFewestEpisodes = 3;
 constexpr size_t kEnoughForValidation = 10;
 /// Errors within an episode go together, so a quantile needs about this many episodes' worth.
 constexpr double kEpisodesPerQuantile = 200;
+/// A prediction of zero or less has no logarithm. It counts as this share of the observation.
+constexpr double kSmallestRatio = 1e-12;
 
 /// `[times, 1]`
 Tensor lead_times(const Timeline& timeline) {
@@ -36,7 +38,13 @@ ErrorBand ErrorBand::calibrate(const Observations& observations, const Tensor& m
   }
   if (episodes.size() < kFewestEpisodes) return {};
   const auto leads = lead_times(*observations.timeline).index_select(0, to_indices(rows));
-  auto sizes = misses.index_select(0, to_indices(rows)).abs();
+  std::vector<int64_t> logged;
+  for (const auto& variable : observations.variables)
+    logged.push_back(variable.transform == Transform::Log ? 1 : 0);
+  ErrorBand band{.variables = observations.names(),
+                 .horizon = leads.max().item<double>(),
+                 .logged = to_indices(logged) == 1};
+  auto sizes = band.sizes_of(observations, misses).index_select(0, to_indices(rows));
   // A model fits its training data better than any others, so those errors are scaled up.
   if (const auto held = std::ranges::count(observations.roles, Role::Validation);
       held > 0 && held < sizes.size(0)) {
@@ -44,7 +52,6 @@ ErrorBand ErrorBand::calibrate(const Observations& observations, const Tensor& m
                        to_tensor(column_rms(sizes.slice(0, held)));
     sizes.slice(0, held) *= ratio.nan_to_num(1, 1).clamp_min(1);
   }
-  ErrorBand band{observations.names(), leads.max().item<double>()};
   if (!(band.horizon > 0)) return {};
   const double reach =
       band.horizon / kKnots *
@@ -62,14 +69,31 @@ ErrorBand ErrorBand::calibrate(const Observations& observations, const Tensor& m
 
 ErrorBand ErrorBand::from_archive(const Archive& archive) {
   if (archive.tensors.empty()) return {};
-  return {archive.texts.at("variables"), archive.number("horizon"), archive.at("widths")};
+  const auto& widths = archive.at("widths");
+  // Earlier versions measured every width in the variable's own units.
+  const auto logged =
+      archive.tensors.contains("logged") ? archive.at("logged") : at::zeros_like(widths[0]);
+  return {archive.texts.at("variables"), archive.number("horizon"), widths, logged == 1};
 }
 
 Archive ErrorBand::to_archive() const {
   if (empty()) return {};
-  Archive archive{{{"widths", widths}}, {{"variables", variables}}};
+  Archive archive{{{"widths", widths}, {"logged", logged.to(at::kDouble)}},
+                  {{"variables", variables}}};
   archive.set("horizon", horizon);
   return archive;
+}
+
+Tensor ErrorBand::sizes_of(const Observations& observations, const Tensor& misses) const {
+  const auto ratios = (1 + misses / observations.values).clamp_min(kSmallestRatio);
+  return at::where(logged, ratios.log(), misses).abs();
+}
+
+std::pair<Tensor, Tensor> ErrorBand::edges(const Timeline& timeline, const Tensor& centres) const {
+  const auto reach = half_widths(timeline);
+  const auto positive = centres.clamp_min(0);
+  return {at::where(logged, positive / reach.exp(), centres - reach),
+          at::where(logged, positive * reach.exp(), centres + reach)};
 }
 
 Tensor ErrorBand::half_widths(const Timeline& timeline) const {

@@ -79,8 +79,8 @@ Tensor physics_only_misses(Problem problem, const TrainOptions& options,
     return at::full_like(observations.values,
                          NAN);  // Physics that needs its learned terms has no fit of its own.
   }
-  return evaluate_columns(model, observations.timeline,
-                          model.predict(observations.timeline, execution).states,
+  const auto timeline = model.with_fitted_starts(observations.timeline);
+  return evaluate_columns(model, timeline, model.predict(timeline, execution).states,
                           observations.names()) -
          observations.values;
 }
@@ -105,15 +105,16 @@ HeldOut compare_held_out(const Problem& problem, const Assessment& assessment,
     groups.push_back(1 + timeline.episodes[episode].node);
   }
   const auto physics = physics_only_misses(problem, options, execution);
-  const auto widths =
-      assessment.band.empty() ? at::full_like(physics, NAN) : assessment.band.half_widths(timeline);
   std::vector<HeldOut::Row> of_nodes;
   std::vector<double> guesses;
   for (const auto& observed : observations.values.unbind(1))
     std::ranges::copy(persistence_of(problem, observed, result.role), std::back_inserter(guesses));
   const auto persisted =
       to_tensor(guesses, {observations.values.size(1), -1}).t() - observations.values;
-  const auto room = widths - assessment.misses.abs();
+  const auto& band = assessment.band;
+  const auto room =
+      band.empty() ? at::full_like(physics, NAN)
+                   : band.half_widths(timeline) - band.sizes_of(observations, assessment.misses);
   const auto inside = at::where(room.isnan(), room, (room >= 0).to(at::kDouble));
   const auto all_terms =
       at::stack({assessment.misses.square(), persisted.square(), physics.square(), inside}, 2)

@@ -1,31 +1,15 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "odeon/apps/held_out.h"
+#include "odeon/apps/folder_lock.h"
+#include "odeon/apps/run_summary.h"
 #include "odeon/trainers/explain.h"
 
 namespace odeon {
-
-/// What a command did, as its files and its summary tell it.
-struct RunSummary {
-  std::string title;
-  const Problem& problem;
-  const Models& models;
-  const Assessment& assessment;
-  std::vector<Trained> trainings;  ///< One for each model, or none.
-  Execution execution;
-  HeldOut held_out;
-
-  /// For an ensemble, the mean and the spread of its members' values.
-  std::vector<Estimate> estimates() const;
-};
-
-/// The estimates by name and owner: one alone, or all the elements of a long vector.
-std::vector<std::span<const Estimate>> group_estimates(const std::vector<Estimate>& estimates);
 
 /// A folder of results. Every file in it is replaced in one step.
 class RunFolder {
@@ -44,6 +28,10 @@ class RunFolder {
   std::filesystem::path exported() const { return path_ / "model.pt"; }
   std::filesystem::path explanation() const { return path_ / "explain.json"; }
 
+  /// Makes the folder, and keeps other writers out while this object or a copy of it exists.
+  /// Throws InputError if another is writing there.
+  void claim();
+
   /// The files of a run that are in the folder now.
   std::vector<std::filesystem::path> run_files() const;
 
@@ -53,6 +41,7 @@ class RunFolder {
 
  private:
   std::filesystem::path path_;
+  std::shared_ptr<const FolderLock> lock_;
 };
 
 }  // namespace odeon

@@ -1,6 +1,11 @@
 #include "odeon/apps/saved_run.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "odeon/apps/data_fingerprint.h"
+#include "odeon/apps/problem_outline.h"
+#include "odeon/apps/saved_config.h"
 
 namespace odeon {
 namespace {
@@ -13,29 +18,117 @@ RunFolder trained_folder(const std::filesystem::path& path) {
   return folder;
 }
 
-/// Leaves out all that belongs to the old data's times.
-Config for_new_data(const RunFolder& folder, const std::vector<std::string>& assignments,
-                    const std::vector<std::filesystem::path>& files) {
-  const auto setting = Setting::load(folder.config());
-  for (const auto* key : {"time.start", "time.end", "time.forecast", "data.split", "data.simulate",
-                          "data.episodes.length", "data.episodes.offset", "data.episodes.at"})
-    setting.assign(fmt::format("{}=", key));
-  if (setting["time"]["output"].is_list()) setting.assign("time.output=");
-  std::vector<std::string> paths;
-  for (const auto& file : files) paths.push_back(file.string());
-  setting.assign("data.file=" + nlohmann::json(paths).dump());
-  for (const auto& assignment : assignments) setting.assign(assignment);
-  Config config(setting);
-  config.problem.data.may_lack_observations = true;
-  return config;
-}
-
 /// What a trained network's output means is settled, so there is nothing to ask about it.
 Config as_trained(Config config) {
   config.problem.physics.may_spread_networks = true;
   if (auto& simulate = config.problem.data.simulate) simulate->physics.may_spread_networks = true;
   return config;
 }
+
+bool names_data_files(const std::string& assignment) {
+  const auto key = assignment.substr(0, assignment.find('='));
+  return key == "data" || key == "data.file" || key.starts_with("data.file.");
+}
+
+/// Reads a run's configuration and data, and holds the data against those it was trained on.
+class RunReader {
+ public:
+  RunReader(const RunFolder& folder, const Archive& checkpoint,
+            const std::vector<std::string>& assignments, const Execution& execution)
+      : folder_(folder),
+        origin_(checkpoint.part("origin")),
+        assignments_(assignments),
+        execution_(execution) {}
+
+  /// Gives the configuration, and fills in `problem`.
+  Config read(const std::vector<std::filesystem::path>& data, DataUse use, Problem& problem) const {
+    const auto trained_on = DataFingerprint::from_archive(origin_.part("data"));
+    const bool is_named = !data.empty() || std::ranges::any_of(assignments_, names_data_files);
+    if (trained_on && !is_named && use == DataUse::None)
+      return read_or_outline(*trained_on, problem);
+    auto config = data.empty() ? config_with(assignments_) : for_new_data(data);
+    problem = config.make_problem(execution_);
+    if (!trained_on || (is_named && use == DataUse::Forecast)) return config;
+    if (!is_named) {
+      accept(change_in(*trained_on, problem), use, config.problem.data);
+    } else if (trained_on->compare(problem) != DataChange::None) {
+      warn(fmt::format("{}: these are not the data that the run was trained on",
+                       config.problem.data.source().text));
+    }
+    return config;
+  }
+
+  Config config_with(const std::vector<std::string>& assignments) const {
+    const auto setting = load_saved_config(folder_, origin_);
+    for (const auto& assignment : assignments) setting.assign(assignment);
+    return as_trained(Config(setting));
+  }
+
+ private:
+  /// Leaves out all that belongs to the old data's times.
+  Config for_new_data(const std::vector<std::filesystem::path>& files) const {
+    std::vector<std::string> all;
+    for (const auto* key :
+         {"time.start", "time.end", "time.forecast", "data.split", "data.simulate",
+          "data.episodes.length", "data.episodes.offset", "data.episodes.at"})
+      all.push_back(fmt::format("{}=", key));
+    if (Setting::load(folder_.config())["time"]["output"].is_list())
+      all.emplace_back("time.output=");
+    std::vector<std::string> paths;
+    for (const auto& file : files) paths.push_back(file.string());
+    all.push_back("data.file=" + nlohmann::json(paths).dump());
+    all.insert(all.end(), assignments_.begin(), assignments_.end());
+    auto config = config_with(all);
+    config.problem.data.may_lack_observations = true;
+    return config;
+  }
+
+  DataChange change_in(const DataFingerprint& trained_on, const Problem& problem) const {
+    const auto change = trained_on.compare(problem);
+    if (change == DataChange::None || assignments_.empty()) return change;
+    // The assignments may be the cause, as a new horizon is.
+    return trained_on.compare(config_with({}).make_problem(execution_));
+  }
+
+  void accept(DataChange change, DataUse use, const DataOptions& data) const {
+    if (change == DataChange::None) return;
+    const auto what = describe_change(change, data);
+    require(change == DataChange::Grown && use == DataUse::Forecast,
+            "{}. Put the old data back, or name the file with {}`--set data.file=FILE` to use it "
+            "as it is now, or train on it with `odeon train --from {}`",
+            what, use == DataUse::Forecast ? "`--data FILE` or " : "", folder_.path().string());
+    warn(what + ", and the prediction covers the new rows too");
+  }
+
+  Config read_or_outline(const DataFingerprint& trained_on, Problem& problem) const {
+    std::string obstacle;
+    try {
+      auto config = config_with(assignments_);
+      problem = config.make_problem(execution_);
+      const auto change = change_in(trained_on, problem);
+      if (change == DataChange::None) return config;
+      obstacle = describe_change(change, config.problem.data);
+    } catch (const InputError& error) {
+      // The outline would hide that these cannot be applied.
+      if (std::ranges::any_of(assignments_, [](const std::string& assignment) {
+            return assignment.starts_with("data") || assignment.starts_with("time");
+          }))
+        throw;
+      obstacle = error.what();
+    }
+    auto all = assignments_;
+    all.emplace_back("data.file=");
+    auto config = config_with(all);
+    problem = problem_from_outline(origin_.part("outline"), config.problem);
+    warn(obstacle + "; the model is taken as it was trained, without the data");
+    return config;
+  }
+
+  const RunFolder& folder_;
+  Archive origin_;
+  const std::vector<std::string>& assignments_;
+  const Execution& execution_;
+};
 
 }  // namespace
 
@@ -64,19 +157,31 @@ std::string member_name(size_t member, std::string_view part) {
   return fmt::format("{}/{}", member, part);
 }
 
+Archive origin_of(const RunFolder& folder, const Config& config, const Problem& problem) {
+  Archive origin;
+  record_location(folder, origin);
+  if (config.problem.data.files.empty()) return origin;
+  origin.insert("data", DataFingerprint(problem).to_archive());
+  origin.insert("outline", outline_of(problem));
+  return origin;
+}
+
 SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::string>& assignments,
-                   const Execution& execution, const std::vector<std::filesystem::path>& data)
+                   const Execution& execution, const std::vector<std::filesystem::path>& data,
+                   DataUse use)
     : folder(trained_folder(path)),
-      config(as_trained(data.empty() ? Config::load(folder.config(), assignments)
-                                     : for_new_data(folder, assignments, data))),
-      problem(config.make_problem(execution)),
-      models(make_models(
-          problem, config.train,
-          config.train.pinn.kind != PinnKind::Surrogate
-              ? nullptr
-              : std::make_shared<const System>(Config::load(folder.config()).problem.physics))) {
-  const auto checkpoint = Archive::read(folder.checkpoint());
-  band = ErrorBand::from_archive(checkpoint.part("band"));
+      checkpoint(Archive::read(folder.checkpoint())),
+      config(RunReader(folder, checkpoint, assignments, execution).read(data, use, problem)),
+      band(ErrorBand::from_archive(checkpoint.part("band"))) {
+  std::shared_ptr<const System> domain;
+  if (config.train.pinn.kind == PinnKind::Surrogate) {
+    const auto trained =
+        RunReader(folder, checkpoint, assignments, execution).config_with({"data.file="});
+    domain = std::make_shared<const System>(trained.problem.physics);
+  }
+  models = make_models(problem, config.train, domain);
+  if (checkpoint.texts.contains("failure"))
+    warn("this run's fit failed: " + checkpoint.texts.at("failure").at(0));
   if (!checkpoint.texts.contains("finished"))
     warn("this run's training has not finished; `odeon train --resume` goes on with it");
   for (size_t member = 0; member < models.size(); ++member)

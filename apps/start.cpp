@@ -6,6 +6,8 @@
 #include <regex>
 
 #include "odeon/apps/cores.h"
+#include "odeon/apps/data_fingerprint.h"
+#include "odeon/apps/saved_config.h"
 #include "odeon/core/files.h"
 
 namespace odeon::command {
@@ -48,7 +50,8 @@ std::string stem_of(const fs::path& input) {
 }
 
 RunFolder start_run(const Options& options, const std::string& stem, const Setting& config) {
-  const auto folder = options.out.empty() ? RunFolder::numbered(stem) : RunFolder(options.out);
+  auto folder = options.out.empty() ? RunFolder::numbered(stem) : RunFolder(options.out);
+  folder.claim();
   const Place place{folder.path().string()};
   place.require(options.overwrite || folder.run_files().empty(),
                 "already holds a run; choose another --out, or add --overwrite or --resume");
@@ -57,11 +60,39 @@ RunFolder start_run(const Options& options, const std::string& stem, const Setti
         !fs::equivalent(file, options.input) && !fs::equivalent(folder.path(), options.input),
         "holds this command's own input; choose another --out");
   }
-  std::error_code error;
-  fs::create_directories(folder.path(), error);
-  place.require(!error, "cannot be made a folder: {}", error.message());
   for (const auto& file : folder.run_files()) fs::remove(file);
   write_file(folder.config(), config.yaml());
+  return folder;
+}
+
+RunFolder resume_run(const Options& options, const Config& config, const Problem& problem) {
+  auto folder =
+      options.out.empty() ? RunFolder::latest(stem_of(options.input)) : RunFolder(options.out);
+  folder.claim();
+  if (fs::exists(folder.config())) {
+    const bool has_saved = fs::exists(folder.checkpoint());
+    const auto origin = has_saved ? Archive::read(folder.checkpoint()).part("origin") : Archive{};
+    const auto trained_on = DataFingerprint::from_archive(origin.part("data"));
+    // Earlier versions kept no fingerprint, so their data are known only by their paths.
+    const auto difference = first_difference(load_saved_config(folder, origin), config.source,
+                                             has_saved && !trained_on);
+    Place{folder.config().string()}.require(
+        difference.empty(),
+        "differs in '{}' from the configuration given now, so the run cannot be resumed; --from "
+        "starts a new run from its model",
+        difference);
+    if (const auto change = trained_on ? trained_on->compare(problem) : DataChange::None;
+        change != DataChange::None) {
+      throw InputError(fmt::format(
+          "{}, so the run cannot be resumed. Put the old data back, or train on the new with "
+          "`--from {}` in place of --resume, and another --out",
+          describe_change(change, config.problem.data), folder.path().string()));
+    }
+  } else {
+    Place{folder.path().string()}.require(folder.run_files().empty(),
+                                          "has lost its config.yaml, so the run cannot be resumed");
+  }
+  write_file(folder.config(), config.source.yaml());
   return folder;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "odeon/apps/commands.h"
+#include "odeon/apps/config.h"
 #include "odeon/apps/run_folder.h"
 
 /// What every command does first.
@@ -12,7 +13,11 @@ Execution set_up(const Options& options);
 /// What a run of this file or folder is named after.
 std::string stem_of(const std::filesystem::path& input);
 
-/// Makes the folder for a new run, and writes its configuration.
+/// Makes and claims the folder for a new run, and writes its configuration.
 RunFolder start_run(const Options& options, const std::string& stem, const Setting& config);
+
+/// Claims the folder that `--resume` goes on in. A run that was killed before it saved starts
+/// again. Throws InputError if the configuration or the data are not those that it began with.
+RunFolder resume_run(const Options& options, const Config& config, const Problem& problem);
 
 }  // namespace odeon::command

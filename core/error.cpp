@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
+#include <mutex>
 #include <span>
+
+#include "odeon/core/warnings.h"
 
 namespace odeon {
 namespace {
@@ -34,9 +37,48 @@ size_t edit_distance(std::string_view first, std::string_view second) {
   return cost.back().back();
 }
 
+struct SaidWarnings {
+  std::mutex mutex;
+  int open_logs = 0;
+  std::vector<std::string> messages;
+};
+
+SaidWarnings& said_warnings() {
+  static SaidWarnings said;
+  return said;
+}
+
 }  // namespace
 
-void warn(std::string_view message) { fmt::print(stderr, "warning: {}\n", message); }
+WarningLog::WarningLog() {
+  auto& said = said_warnings();
+  const std::scoped_lock lock(said.mutex);
+  ++said.open_logs;
+}
+
+WarningLog::~WarningLog() {
+  auto& said = said_warnings();
+  const std::scoped_lock lock(said.mutex);
+  if (--said.open_logs == 0) said.messages.clear();
+}
+
+std::vector<std::string> logged_warnings(const std::vector<std::string>& further) {
+  auto& said = said_warnings();
+  const std::scoped_lock lock(said.mutex);
+  auto messages = said.messages;
+  for (const auto& message : further) {
+    if (!std::ranges::contains(messages, message)) messages.push_back(message);
+  }
+  return messages;
+}
+
+void warn(std::string_view message) {
+  auto& said = said_warnings();
+  const std::scoped_lock lock(said.mutex);
+  if (std::ranges::contains(said.messages, message)) return;
+  if (said.open_logs > 0) said.messages.emplace_back(message);
+  fmt::print(stderr, "warning: {}\n", message);
+}
 
 bool resembles(std::string_view name, std::string_view intended) {
   return edit_distance(name, intended) <= (std::min(name.size(), intended.size()) + 1) / 3;

@@ -22,6 +22,8 @@ struct ProblemOptions {
 
 /// A system with its data read, cut into episodes and checked.
 struct Problem {
+  /// Empty, for a caller that fills in the parts that it needs.
+  Problem() = default;
   /// `execution` serves `data.simulate`.
   explicit Problem(ProblemOptions options, const Execution& execution = {});
 

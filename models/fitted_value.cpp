@@ -7,6 +7,32 @@
 #include <utility>
 
 namespace odeon {
+namespace {
+
+/// At a bound itself a value could never move again.
+constexpr double kStepInsideBound = 0.1;
+
+Tensor unit_of_free_value(const Tensor& start) { return at::where(start == 0, 1, start.abs()); }
+
+Tensor bounded_value(const Tensor& free, const Tensor& start, double low, double high) {
+  if (std::isfinite(low) && std::isfinite(high))
+    return low + (high - low) * (free + ((start - low) / (high - start)).log()).sigmoid();
+  if (std::isfinite(low)) return low + (start - low) * free.exp();
+  if (std::isfinite(high)) return high - (high - start) * (-free).exp();
+  return start + unit_of_free_value(start) * free;
+}
+
+/// The inverse of `bounded_value`.
+Tensor free_value(const Tensor& value, const Tensor& start, double low, double high) {
+  if (!std::isfinite(low) && !std::isfinite(high))
+    return (value - start) / unit_of_free_value(start);
+  auto free = at::zeros_like(value);
+  if (std::isfinite(low)) free += ((value - low) / (start - low)).log();
+  if (std::isfinite(high)) free -= ((high - value) / (high - start)).log();
+  return free;
+}
+
+}  // namespace
 
 FittedValue::FittedValue(const Definition& definition, const Timeline& all)
     : definition_(definition) {
@@ -29,13 +55,24 @@ Tensor FittedValue::transform(const Tensor& free) const {
   // Reading them at every call would wait for a GPU.
   if (std::exchange(read_version_, bounds_._version()) != bounds_._version())
     read_bounds_ = to_vector(bounds_);
-  const double low = read_bounds_[0];
-  const double high = read_bounds_[1];
-  if (std::isfinite(low) && std::isfinite(high))
-    return low + (high - low) * (free + ((start_ - low) / (high - start_)).log()).sigmoid();
-  if (std::isfinite(low)) return low + (start_ - low) * free.exp();
-  if (std::isfinite(high)) return high - (high - start_) * (-free).exp();
-  return start_ + at::where(start_ == 0, 1, start_.abs()) * free;
+  return bounded_value(free, start_, read_bounds_[0], read_bounds_[1]);
+}
+
+Tensor FittedValue::raw_from(const Tensor& other_raw, const Tensor& other_start,
+                             const Tensor& other_bounds) const {
+  if (other_start.equal(start_) && other_bounds.equal(bounds_)) return other_raw;
+  const auto other = to_vector(other_bounds);
+  const auto values = bounded_value(other_raw, other_start, other[0], other[1]);
+  const auto own = to_vector(bounds_);
+  const double low = own[0];
+  const double high = own[1];
+  auto inside = at::where(values <= low, low + kStepInsideBound * (start_ - low), values);
+  inside = at::where(values >= high, high - kStepInsideBound * (high - start_), inside);
+  if (!inside.equal(values)) {
+    warn(fmt::format("the trained value of '{}' is not within its bounds, so it starts inside them",
+                     definition_.subject));
+  }
+  return free_value(inside, start_, low, high);
 }
 
 Tensor FittedValue::value() const { return transform(raw); }

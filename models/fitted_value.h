@@ -21,6 +21,11 @@ class FittedValue : public torch::nn::Module {
   Tensor value() const;
   /// The derivative of each element of the value along its element of `raw`.
   Tensor slope() const;
+  /// The `raw` that gives the values which `other_raw` stands for in a fit with another start and
+  /// other bounds. A value outside this fit's bounds moves a tenth of the way from the bound to the
+  /// start, with a warning.
+  Tensor raw_from(const Tensor& other_raw, const Tensor& other_start,
+                  const Tensor& other_bounds) const;
   /// For each episode, its row.
   Tensor rows_of(const Timeline& timeline) const;
 

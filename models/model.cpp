@@ -16,24 +16,30 @@ std::string child_name(std::string_view kind, std::string_view name) {
   return fmt::format("{}:{}", kind, name);
 }
 
-/// Copies the stored rows of a value per node or episode to the rows of the same names.
-void restore_rows(const FittedValue& fit, const Tensor& stored,
-                  const std::vector<std::string>& stored_names, bool whole, const Place& place) {
+/// Copies the stored rows of a value per node or episode to the rows of the same names. Unless
+/// `whole`, the fit keeps its own start and bounds, and takes only the values.
+void restore_rows(const FittedValue& fit, const Archive& archive, const std::string& key,
+                  bool whole) {
+  const auto& place = archive.place;
+  const auto& stored_names = archive.texts.at(key);
   std::map<std::string_view, int64_t> stored_rows;
   for (int64_t row = 0; const auto& name : stored_names) stored_rows[name] = row++;
+  const bool was_shared = !whole && stored_rows.contains("");
   std::vector<int64_t> from;
   std::vector<int64_t> to;
   for (int64_t row = 0; const auto& name : fit.row_names()) {
     place.require(!whole || stored_rows.contains(name),
                   "'{}' was not fitted for node {}; fit it with `odeon train --from`",
                   fit.definition().name, name);
-    if (stored_rows.contains(name)) {
-      from.push_back(stored_rows.at(name));
+    if (was_shared || stored_rows.contains(name)) {
+      from.push_back(was_shared ? 0 : stored_rows.at(name));
       to.push_back(row);
     }
     ++row;
   }
-  fit.raw.index_copy_(0, to_indices(to), stored.index_select(0, to_indices(from)));
+  auto rows = archive.at(key + ".raw").index_select(0, to_indices(from));
+  if (!whole) rows = fit.raw_from(rows, archive.at(key + ".start"), archive.at(key + ".bounds"));
+  fit.raw.index_copy_(0, to_indices(to), rows);
 }
 
 }  // namespace
@@ -220,11 +226,12 @@ void Model::restore(const Archive& archive, bool whole) {
         if (!whole && !archive.tensors.contains(name)) continue;
         const auto& stored = archive.at(name);
         const bool by_rows = fit != nullptr && entry.value().is_same(fit->raw);
+        if (fit != nullptr && !by_rows && !whole) continue;
         archive.place.require(
             stored.sizes().slice(by_rows ? 1 : 0) == entry.value().sizes().slice(by_rows ? 1 : 0),
             "'{}' has another size than the configuration gives it", name);
         if (by_rows) {
-          restore_rows(*fit, stored, archive.texts.at(child.key()), whole, archive.place);
+          restore_rows(*fit, archive, child.key(), whole);
         } else {
           entry.value().copy_(stored);
         }

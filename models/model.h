@@ -80,7 +80,8 @@ class Model : public torch::nn::Module {
 
   virtual Archive to_archive() const;
   /// With `whole`, everything must be there. Otherwise, what is not keeps its start, so that a
-  /// trained model can be carried to new nodes. Values per node or episode are matched by name.
+  /// trained model can be carried to new nodes, and fits keep their own bounds. Values per node or
+  /// episode are matched by name.
   virtual void restore(const Archive& archive, bool whole);
 
  private:

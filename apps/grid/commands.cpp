@@ -4,6 +4,7 @@
 #include "odeon/apps/grid/fault_list.h"
 #include "odeon/apps/grid/output.h"
 #include "odeon/apps/start.h"
+#include "odeon/core/warnings.h"
 
 namespace odeon::command {
 namespace {
@@ -39,6 +40,7 @@ void print_page(const Page& page, const RunFolder& folder) {
 }  // namespace
 
 void powerflow(const Options& options) {
+  const WarningLog log;
   set_up(options);
   const auto settings = settings_of(options);
   grid::PowerFlowOptions flow_options;
@@ -54,6 +56,7 @@ void powerflow(const Options& options) {
 
 void screen(const Options& options, const std::filesystem::path& machines,
             const std::filesystem::path& faults) {
+  const WarningLog log;
   const auto execution = set_up(options);
   const auto settings = settings_of(options);
   grid::ModelOptions model_options;

@@ -11,6 +11,7 @@
 
 #include "odeon/core/data/csv.h"
 #include "odeon/core/files.h"
+#include "odeon/core/warnings.h"
 
 namespace odeon::grid {
 namespace {
@@ -30,7 +31,8 @@ Page page_for(const std::string& study, const Case& grid) {
           grid.notes};
 }
 
-void write_summary(const Page& page, nlohmann::ordered_json metrics, const RunFolder& folder) {
+void write_summary(Page page, nlohmann::ordered_json metrics, const RunFolder& folder) {
+  page.warnings = logged_warnings(page.warnings);
   metrics["warnings"] = page.warnings;
   write_file(folder.path() / "metrics.json",
              metrics.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");

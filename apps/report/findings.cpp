@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "odeon/apps/verdict_rows.h"
 #include "odeon/core/data/column_groups.h"
 
 namespace odeon {
@@ -21,6 +22,15 @@ void keep_table(Table table, size_t rows, std::vector<Table>& tables) {
   if (rows > 0) tables.push_back(std::move(table));
 }
 
+Table outlier_table(const Verdict& verdict, const Problem& problem) {
+  Table table{"Outliers", {{"variable", "node", "time", "observed", "model"}}};
+  for (const auto& outlier : verdict.outliers | std::views::take(kMostTableRows)) {
+    table.rows.push_back({outlier.variable, outlier.node, time_text(problem, outlier.time),
+                          cell_of(outlier.observed, 5), cell_of(outlier.predicted, 5)});
+  }
+  return table;
+}
+
 }  // namespace
 
 std::vector<Table> finding_tables(const RunSummary& run) {
@@ -38,7 +48,8 @@ std::vector<Table> finding_tables(const RunSummary& run) {
 
   Table fitted{"Fitted values", {{"name", "of", "value", "95 % interval"}}};
   const auto estimates = run.estimates();
-  for (const auto& [name, owner, value, error, unidentifiable] : estimates | std::views::take(kMostTableRows)) {
+  for (const auto& [name, owner, value, error, unidentifiable] :
+       estimates | std::views::take(kMostTableRows)) {
     const auto& definitions = run.problem.system->definitions();
     const auto plain = vector_name(name);
     const auto* fit = definitions[definitions[plain].home == System::Home::State
@@ -49,13 +60,15 @@ std::vector<Table> finding_tables(const RunSummary& run) {
         std::max(value - 1.96 * error, fit == nullptr ? -INFINITY : fit->min.value_or(-INFINITY));
     const double high =
         std::min(value + 1.96 * error, fit == nullptr ? INFINITY : fit->max.value_or(INFINITY));
-    fitted.rows.push_back(
-        {name, owner, cell_of(value, 5),
-         std::isinf(error)
-             ? "the data cannot identify it"
-             : (std::isnan(error) ? "" : fmt::format("{:.5g} to {:.5g}", low, high))});
+    auto interval = std::isfinite(error) ? fmt::format("{:.5g} to {:.5g}", low, high) : "";
+    if (unidentifiable)
+      interval +=
+          interval.empty() ? "the data cannot identify it" : "; the data cannot identify it";
+    fitted.rows.push_back({name, owner, cell_of(value, 5), interval});
   }
   keep_table(fitted, estimates.size(), tables);
+  if (const auto* verdict = run.verdict())
+    keep_table(outlier_table(*verdict, run.problem), verdict->outliers.size(), tables);
   return tables;
 }
 

@@ -5,7 +5,7 @@
 
 namespace odeon {
 
-/// Held-out errors by node, and fitted values with their intervals. Long tables are cut.
+/// Held-out errors by node, fitted values with their intervals, and outliers. Long tables are cut.
 std::vector<Table> finding_tables(const RunSummary& run);
 
 /// Each long fitted vector against its elements, with its 95 % interval.

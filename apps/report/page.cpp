@@ -33,7 +33,7 @@ std::vector<size_t> thinned(const std::vector<double>& y) {
 }
 
 nlohmann::json curve_json(const Curve& curve) {
-  constexpr std::array kStyles{"line", "reference", "points", "band"};
+  constexpr std::array kStyles{"line", "reference", "points", "band", "crosses"};
   std::vector<double> x;
   std::vector<double> y;
   for (const auto i : thinned(curve.y)) {

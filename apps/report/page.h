@@ -7,7 +7,7 @@
 namespace odeon {
 
 struct Curve {
-  enum class Style : uint8_t { Line, Reference, Points, Band };
+  enum class Style : uint8_t { Line, Reference, Points, Band, Crosses };
 
   std::string name;
   Style style = Style::Line;

@@ -56,7 +56,7 @@ class Reporter {
         observed_groups_(group_columns(problem_.observations.names())),
         shown_(choose_episodes(problem_)),
         stop_times_(assessment_.stop_times(outputs_.size())),
-        page_{run.title, summary_rows(run), assessment_.warnings} {}
+        page_{run.title, summary_rows(run)} {}
 
   std::string html() {
     const at::NoGradGuard no_gradients;
@@ -71,6 +71,9 @@ class Reporter {
     std::ranges::move(fitted_vectors(run_), std::back_inserter(page_.figures));
     draw_spread();
     page_.tables = finding_tables(run_);
+    page_.warnings = run_.warnings();
+    if (const auto failures = run_.failures(); !failures.empty())
+      page_.warnings.push_back(failures);
     return page_.html();
   }
 
@@ -91,7 +94,6 @@ class Reporter {
           fmt::format("{} of {} episodes and {} of {} columns; prediction.csv has them all",
                       episodes, outputs_.size(), columns, assessment_.columns.size()));
     }
-    if (!assessment_.failures.empty()) page_.warnings.push_back(assessment_.failures);
   }
 
   std::string label_of(const std::string& column) const {
@@ -148,6 +150,27 @@ class Reporter {
 
   Span training_span() const { return {-INFINITY, problem_.training_end.value_or(INFINITY)}; }
 
+  bool is_drawn(const Outlier& outlier) const {
+    const auto holds_it = [&](int64_t n) {
+      const auto& episode = outputs_.episodes[n];
+      return outputs_.nodes->at(episode.node).name == outlier.node &&
+             outlier.time >= episode.start && outlier.time <= std::min(episode.end, span_.second);
+    };
+    return std::ranges::any_of(shown_ | std::views::values | std::views::join, holds_it);
+  }
+
+  void mark_outliers(const std::string& column) {
+    const auto* verdict = run_.verdict();
+    if (verdict == nullptr) return;
+    Curve crosses{"outliers", Style::Crosses};
+    for (const auto& outlier : verdict->outliers) {
+      if (outlier.variable != column || !is_drawn(outlier)) continue;
+      crosses.x.push_back(outlier.time);
+      crosses.y.push_back(outlier.observed);
+    }
+    if (!crosses.x.empty()) page_.figures.back().curves.push_back(std::move(crosses));
+  }
+
   void draw_column(int64_t i) {
     const auto& column = assessment_.columns[i];
     const auto& observations = problem_.observations;
@@ -166,6 +189,7 @@ class Reporter {
       const auto values = observations.values.select(1, observed);
       if (!problem_.true_system || !values.equal(assessment_.reference.select(1, i)))
         add_curves("observed", Style::Points, *observations.timeline, values);
+      mark_outliers(column);
     };
     if (problem_.true_system && problem_.nodes() > 1) {
       over_time("True " + column, column, training_span());

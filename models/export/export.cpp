@@ -66,13 +66,14 @@ void add_windows(ScriptBuilder& script, const WindowedPinn& model, const Timelin
   script.source(&odeon_script_pinn[0]);
 }
 
-torch::jit::Module script_of(const Model& model, const Problem& problem,
-                             const Execution& execution) {
+torch::jit::Module script_of(const Model& model, const Problem& problem, const Execution& execution,
+                             bool needs_stiff) {
   ScriptBuilder script(model, problem);
   const auto& system = model.system();
   if (const auto* ude = model.as<Ude>()) {
     const auto& options = ude->solver_options();
-    const bool may_be_stiff = options.step || system->states() <= kStatesAlwaysStiff ||
+    const bool may_be_stiff = needs_stiff || options.step ||
+                              system->states() <= kStatesAlwaysStiff ||
                               ude->predict(problem.outputs, execution).method->is_stiff();
     add_solver(script, ode_of(system, script.networks()), options, may_be_stiff);
   }
@@ -135,7 +136,8 @@ std::vector<c10::IValue> arguments_for(const Model& model,
 }  // namespace
 
 double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
-                          const std::filesystem::path& file, const Execution& execution) {
+                          const std::filesystem::path& file, const Execution& execution,
+                          bool needs_stiff) {
   const at::NoGradGuard no_gradients;
   std::list<ModelVisit> on_cpu;
   for (const auto& model : models) on_cpu.emplace_back(*model, at::kCPU);
@@ -146,7 +148,8 @@ double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, con
   checked->add(problem.outputs->episodes[0], times);
 
   std::vector<torch::jit::Module> members;
-  for (const auto& model : models) members.push_back(script_of(*model, problem, execution));
+  for (const auto& model : models)
+    members.push_back(script_of(*model, problem, execution, needs_stiff));
   std::stringstream bytes;
   mean_of(members).save(bytes);
   const auto loaded = torch::jit::load(bytes);

@@ -12,7 +12,9 @@ namespace odeon {
 /// Several models are averaged. The file is read back and compared with the library on the
 /// problem's first episode before it is put in place; the largest difference is returned, relative
 /// to the size of each column. Throws InputError if the physics cannot be traced.
+/// `needs_stiff` says that episodes which the problem no longer holds needed a stiff method.
 double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
-                          const std::filesystem::path& file, const Execution& execution = {});
+                          const std::filesystem::path& file, const Execution& execution = {},
+                          bool needs_stiff = false);
 
 }  // namespace odeon
