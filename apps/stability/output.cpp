@@ -7,6 +7,7 @@
 
 #include "odeon/apps/report/page.h"
 #include "odeon/core/files.h"
+#include "odeon/core/warnings.h"
 
 namespace odeon {
 namespace {
@@ -157,8 +158,10 @@ Rows write_stability(const StabilityStudy& study, const std::string& title, cons
                                  {"compile_seconds", execution.record->compile_seconds}};
   auto rows = summarise(study, metrics);
   rows.emplace_back("backend", execution.describe());
-  write_file(folder.path() / "metrics.json", metrics.dump(2) + "\n");
-  write_file(folder.report(), Page{title, rows, {}, draw_study(study)}.html());
+  metrics["warnings"] = logged_warnings();
+  write_file(folder.path() / "metrics.json",
+             metrics.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  write_file(folder.report(), Page{title, rows, logged_warnings(), draw_study(study)}.html());
   return rows;
 }
 
