@@ -121,6 +121,13 @@ class SparseSweep {
     return source;
   }
 
+  /// The Jacobian of `value`, with zeros in the rows in which that is infinite.
+  SparseJacobian without_poles(SparseJacobian source, Id value) {
+    if (graph_[value].width > 1) value = gather(graph_, value, rows_of(source));
+    source.values = zero_where_infinite({&graph_, value}, {&graph_, source.values}).id;
+    return source;
+  }
+
   SparseJacobian of_elementwise(Id id) {
     const auto& [op, width, arguments] =
         std::tie(graph_[id].op, graph_[id].width, graph_[id].arguments);
@@ -131,10 +138,11 @@ class SparseSweep {
       const Id slope = chain(graph_, id, i, graph_.constant(1));
       if (graph_.constant_value(slope) == 0.0) continue;
       const bool is_broadcast = graph_[arguments[i]].width < width;
-      parts.push_back(scaled_rows(is_broadcast
-                                      ? moved(inner->second, 1, {.length = width, .from_stride = 0})
-                                      : inner->second,
-                                  slope, op == Op::Select || op == Op::Min || op == Op::Max));
+      const auto rows =
+          flattens_pole(graph_, id, i) ? without_poles(inner->second, arguments[i]) : inner->second;
+      parts.push_back(
+          scaled_rows(is_broadcast ? moved(rows, 1, {.length = width, .from_stride = 0}) : rows,
+                      slope, op == Op::Select || op == Op::Min || op == Op::Max));
     }
     if (parts.size() == 1) return parts[0];
     if (parts.size() == 2 && parts[0].places == parts[1].places)
