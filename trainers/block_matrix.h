@@ -83,7 +83,7 @@ class DampedSystem {
 
  private:
   std::shared_ptr<const BlockLayout> layout_;
-  Tensor own_factors_;  ///< Undefined without blocks.
+  Tensor own_factors_;       ///< Undefined without blocks.
   Tensor reduced_coupling_;  ///< The coupling, solved with those factors.
   Tensor shared_factor_;
 };

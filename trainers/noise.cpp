@@ -299,6 +299,17 @@ bool NoiseModel::is_exact() const {
   return std::ranges::all_of(variables, &VariableNoise::is_exact);
 }
 
+bool NoiseModel::is_likelier_than(const NoiseModel& other) const {
+  // An outlier is as unlikely as a residual of 4.5 standard deviations.
+  constexpr double kCostOfOutlier = 10;
+  constexpr double kLeastGain = 0.05;
+  if (is_exact() != other.is_exact()) return is_exact();
+  const auto counted = (sizes > 0) & (other.sizes > 0);
+  const auto gain = (other.sizes / sizes).masked_select(counted).log().sum() +
+                    kCostOfOutlier * (other.outliers.sum() - outliers.sum());
+  return gain.item<double>() > kLeastGain;
+}
+
 bool NoiseModel::leaves_doubt() const {
   // A needless search costs only time, so a weaker sign than for the verdict is enough.
   constexpr double kSuspicious = 1.8;

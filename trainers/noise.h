@@ -52,6 +52,8 @@ struct NoiseModel {
   bool has_structure() const;
   bool is_near_noise() const;
   bool is_exact() const;
+  /// For two fits to the same data, whatever their weights.
+  bool is_likelier_than(const NoiseModel& other) const;
   /// Whether the residuals give any reason to think that there is a better minimum.
   bool leaves_doubt() const;
 };

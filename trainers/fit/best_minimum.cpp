@@ -12,42 +12,61 @@ class MinimumFinder {
   MinimumFinder(DataFit& fit, const WholeRecords& records, const DataFit::Snapshot& start)
       : fit_(fit), records_(records), start_(start) {}
 
-  int64_t run() {
+  SearchOutcome run() {
     settle();
-    if (is_settled()) return 1;
-    if (!StartSearch::suits(fit_)) {
-      if (!noise_ || !noise_->is_near_noise()) retry_from_start();
-      return 1;
+    if (StartSearch::suits(fit_)) {
+      search();
+    } else if (!is_settled() && (!noise_ || !noise_->is_near_noise())) {
+      retry_from_start();
     }
-    int64_t starts = 1;
-    int64_t agreeing = 0;
-    // Waves that gain nothing count towards the limit, but others may have more nodes to mend.
-    for (int64_t wave = 0, idle = 0; idle < kMostIdleWaves && starts < fit_.options.starts;
-         ++wave) {
-      std::optional<StartSearch> search;
-      StartSearch::Found found;
-      fit_.rounds.spend([&] {
-        const ModelVisit on_cpu(fit_.model, at::kCPU);
-        search.emplace(fit_, without_outliers());
-        try {
-          found = search->run_wave(wave, fit_.options.starts - starts);
-        } catch (const NumericalError&) {
-          found = {};  // A candidate failed only with its derivatives, and took the wave with it.
-        }
-      });
-      starts += found.starts;
-      const bool gains = search && try_candidates(*search, found);
-      agreeing = found.agreeing + (gains ? 0 : agreeing);
-      idle += gains ? 0 : 1;
-      if (is_settled() || (wave >= 1 && is_confirmed(agreeing))) break;
-    }
-    return starts;
+    return outcome_;
   }
 
  private:
   static constexpr int64_t kMostIdleWaves = 8;
-  /// Less than this is the same minimum again.
-  static constexpr double kLeastGain = 1e-3;
+
+  void search() {
+    int64_t agreeing = 0;
+    // Only waves that gain nothing count towards the limit, since there may be many nodes to mend.
+    for (int64_t wave = 0, idle = 0; idle < kMostIdleWaves; ++wave) {
+      const bool is_done =
+          is_settled() ? wave >= waves_to_confirm() : wave > 1 && is_confirmed(agreeing);
+      if (is_done || outcome_.starts >= fit_.options.starts) break;
+      // What a false minimum cannot follow may pass for outliers, so some waves keep those.
+      const bool drops_outliers = wave % 2 == 1 || has_gross_outliers();
+      std::optional<StartSearch> search;
+      StartSearch::Found found;
+      fit_.rounds.spend([&] {
+        const ModelVisit on_cpu(fit_.model, at::kCPU);
+        search.emplace(fit_, drops_outliers ? without_outliers() : records_.observations);
+        try {
+          found = search->run_wave(wave, fit_.options.starts - outcome_.starts);
+        } catch (const NumericalError&) {
+          found = {};  // A candidate failed only with its derivatives, and took the wave with it.
+        }
+      });
+      outcome_.starts += found.starts;
+      const bool gains = search && try_candidates(*search, found, drops_outliers);
+      if (gains) outcome_.rivals.clear();
+      std::ranges::copy(found.rivals, std::back_inserter(outcome_.rivals));
+      agreeing = found.agreeing + (gains ? 0 : agreeing);
+      idle += gains ? 0 : 1;
+    }
+  }
+
+  /// How many waves a fit needs although it leaves only noise.
+  int64_t waves_to_confirm() const {
+    constexpr double kFarFromStart = 6;  // About 400 times.
+    constexpr int64_t kMostToConfirm = 32;
+    const auto& system = *fit_.model.system();
+    const auto point = Objective(nullptr, fit_.model.trainable()).point();
+    if (!noise_ || noise_->is_exact() || fit_.course.is_segmented || point.numel() > kMostToConfirm)
+      return 0;
+    if (noise_->outliers.any().item<bool>() || point.abs().max().item<double>() > kFarFromStart)
+      return 2;
+    // Hidden states can trade their roles, as two rates in a chain do, at almost no cost in loss.
+    return point.numel() > 2 && std::ssize(fit_.data().names) < system.states() ? 1 : 0;
+  }
 
   void settle() {
     noise_ = reweight(fit_);
@@ -74,45 +93,35 @@ class MinimumFinder {
     return observations;
   }
 
-  /// Leaves the plain loss, but for the outliers, on which minima can be compared.
-  void use_plain_loss() {
-    fit_.course.starts = nullptr;
-    fit_.course.factors =
-        noise_ ? factors_without_outliers(*noise_, fit_.data().variables) : Tensor();
+  /// Those outweigh all other data, and so lead a fit far astray.
+  bool has_gross_outliers() const {
+    return noise_ && std::ranges::any_of(noise_->variables, [](const VariableNoise& own) {
+             return own.spread_with_outliers > 2 * own.spread;
+           });
   }
 
-  /// Runs `attempt` on the plain loss, and keeps its result if it is better than the present one.
-  bool improve_by(const std::function<void()>& attempt) {
+  /// Minimises the plain loss from where `move` goes, and keeps the result if it is likelier than
+  /// the present one.
+  bool improve_by(const std::function<void()>& move, bool drops_outliers) {
     const auto settled = fit_.snapshot();
     const auto settled_noise = noise_;
-    const bool had_starts = fit_.course.starts != nullptr;
-    use_plain_loss();
-    const double plain = fit_.loss();
-    attempt();
-    // A noisy first sample can rank two minima wrongly, so fitted starts decide between them.
-    if (had_starts || fit_.loss() < (1 - kLeastGain) * plain) {
-      settle();
-      const bool is_better =
-          noise_ && (!settled_noise || is_clearly_better(*noise_, *settled_noise));
-      if (is_better) return true;
-    }
+    fit_.course.starts = nullptr;
+    fit_.course.factors = noise_ && drops_outliers
+                              ? factors_without_outliers(*noise_, fit_.data().variables)
+                              : Tensor();
+    move();
+    fit_.minimise("from another start");
+    settle();
+    if (noise_ && (!settled_noise || noise_->is_likelier_than(*settled_noise))) return true;
     fit_.go_back(settled);
     noise_ = settled_noise;
     return false;
   }
 
-  /// By the likelihood, which allows for weights that differ between the two.
-  static bool is_clearly_better(const NoiseModel& found, const NoiseModel& before) {
-    const auto counted = (before.sizes > 0) & (found.sizes > 0);
-    const auto ratios = (found.sizes / before.sizes).masked_select(counted).log();
-    return found.is_exact() || 2 * ratios.mean().item<double>() < -kLeastGain;
-  }
-
-  bool try_candidates(const StartSearch& search, const StartSearch::Found& found) {
-    const bool gains = found.best.size() > 0 && improve_by([&] {
-                         search.move_to(found.best);
-                         fit_.minimise("from a searched start");
-                       });
+  bool try_candidates(const StartSearch& search, const StartSearch::Found& found,
+                      bool drops_outliers) {
+    const bool gains =
+        found.improves && improve_by([&] { search.move_to(found.best); }, drops_outliers);
     if (!found.furthest || !may_need_segments()) return gains;
     return try_segments([&] { search.move_to(*found.furthest); }) || gains;
   }
@@ -138,16 +147,7 @@ class MinimumFinder {
 
   /// What is left where no search is possible.
   void retry_from_start() {
-    // An outlier that outweighs all other data leads the first fit far astray.
-    const auto has_gross_outliers = [](const VariableNoise& own) {
-      return own.spread_with_outliers > 2 * own.spread;
-    };
-    if (noise_ && std::ranges::any_of(noise_->variables, has_gross_outliers)) {
-      improve_by([&] {
-        move_to_start();
-        fit_.minimise("without outliers");
-      });
-    }
+    if (has_gross_outliers()) improve_by([&] { move_to_start(); }, true);
     if (may_need_segments()) try_segments([&] { move_to_start(); });
   }
 
@@ -155,6 +155,7 @@ class MinimumFinder {
   const WholeRecords& records_;
   const DataFit::Snapshot& start_;
   std::optional<NoiseModel> noise_;
+  SearchOutcome outcome_;
 };
 
 }  // namespace
@@ -169,8 +170,8 @@ bool minimise_first(DataFit& fit) {
   return fit.minimise("without a warm-up");
 }
 
-int64_t find_best_minimum(DataFit& fit, const WholeRecords& records,
-                          const DataFit::Snapshot& start) {
+SearchOutcome find_best_minimum(DataFit& fit, const WholeRecords& records,
+                                const DataFit::Snapshot& start) {
   return MinimumFinder(fit, records, start).run();
 }
 

@@ -17,9 +17,15 @@ struct WholeRecords {
 /// again without them. Tells whether it found a finite loss.
 bool minimise_first(DataFit& fit);
 
+struct SearchOutcome {
+  int64_t starts = 1;
+  /// Other values of the fitted columns that are almost as likely as the best.
+  std::vector<Numbers> rivals;
+};
+
 /// Settles the noise and, while the residuals leave doubt, looks for a better minimum: from other
-/// starts, and on segments. `start` is where the fit began. Gives how many starts it tried.
-int64_t find_best_minimum(DataFit& fit, const WholeRecords& records,
-                          const DataFit::Snapshot& start);
+/// starts, and on segments. `start` is where the fit began.
+SearchOutcome find_best_minimum(DataFit& fit, const WholeRecords& records,
+                                const DataFit::Snapshot& start);
 
 }  // namespace odeon

@@ -143,13 +143,12 @@ class FitProcedure {
 
   /// Tests the learned terms, and then fits the data that were borrowed for that too.
   bool test_terms(DataFit& fit, const DataFit::Snapshot& start, Verdict& verdict) {
-    reweight(fit);
+    if (drop_outliers(fit)) fit.minimise("without outliers");
     verdict.gain = test_learned_terms(fit, physics_, *held_back_, start);
     if (!without_held_back_) return true;
     fit.course.target = whole_;
     fit.course.factors.reset();
-    if (const auto noise = noise_of(fit))
-      fit.course.factors = factors_without_outliers(*noise, fit.data().variables);
+    drop_outliers(fit);
     const bool is_off = verdict.gain && verdict.gain->action == LearnedGain::Action::SwitchedOff;
     return fit.minimise("on all the data",
                         is_off && fit.affords_errors() ? make_levenberg_marquardt() : nullptr);
@@ -170,7 +169,8 @@ class FitProcedure {
         reason == "target_rmse" || (!options_.optimizers.empty() && reason == "max_iterations");
     const bool goes_on = !fit.rounds.is_single() && !is_limited;
     const auto first_failure = fit.failure();
-    if (goes_on) verdict.starts = find_best_minimum(fit, records_, start);
+    const auto search = goes_on ? find_best_minimum(fit, records_, start) : SearchOutcome{};
+    verdict.starts = search.starts;
     if (!is_finite && std::isinf(fit.loss())) throw NumericalError(first_failure);
 
     const bool has_first_samples = fit.course.starts && !fit.course.is_segmented;
@@ -179,7 +179,7 @@ class FitProcedure {
     record_trained_ranges(
         model_, fit.data().timeline,
         [&] { return fit.data().own_samples(fit.states()).to(model_.device()); }, fit.data().team);
-    return judge_fit(fit, std::move(verdict), goes_on);
+    return judge_fit(fit, std::move(verdict), goes_on, search.rivals);
   }
 
   Model& model_;

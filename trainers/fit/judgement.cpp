@@ -1,5 +1,7 @@
 #include "odeon/trainers/fit/judgement.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace odeon {
@@ -111,9 +113,31 @@ void grade(const NoiseModel& noise, Verdict& verdict) {
     verdict.warnings.push_back(verdict.summary);
 }
 
+/// Standard errors describe one minimum, and say nothing of another far outside them.
+void warn_of_rival(const std::vector<Estimate>& estimates, const std::vector<Numbers>& rivals,
+                   Verdict& verdict) {
+  constexpr double kFar = 6;
+  if (std::ranges::any_of(estimates, &Estimate::unidentifiable)) return;
+  for (const auto& rival : rivals) {
+    std::vector<std::string> far;
+    for (size_t i = 0; i < rival.size() && rival.size() == estimates.size(); ++i) {
+      const auto& own = estimates[i];
+      const double distance = std::abs(rival[i] - own.value);
+      if (distance > kFar * own.standard_error && distance > 0.1 * std::abs(own.value))
+        far.push_back(fmt::format("{} = {:.4g}", own.name, rival[i]));
+    }
+    if (far.empty()) continue;
+    verdict.warnings.push_back(
+        fmt::format("the data fit almost as well far outside the standard errors, at {}",
+                    fmt::join(far, ", ")));
+    return;
+  }
+}
+
 }  // namespace
 
-Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers) {
+Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers,
+                  const std::vector<Numbers>& rivals) {
   const auto comparison = fit.compare();
   if (!comparison) throw NumericalError("the fit ended where the model cannot be solved");
   const NoiseModel noise(*comparison, fit.data().variables);
@@ -163,6 +187,7 @@ Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers) {
       (verdict.grade == Verdict::Grade::Structure && noise.explained() > kMostlyExplained);
   trained.estimates = estimates_of(fit.model, variances, is_good);
   if (fit.priors) trained.populations = fit.priors->populations(variances);
+  if (is_good) warn_of_rival(trained.estimates, rivals, verdict);
   trained.verdict = std::move(verdict);
   return trained;
 }

@@ -73,6 +73,12 @@ Tensor factors_without_outliers(const NoiseModel& noise, const std::vector<Obser
   return ~noise.outliers * to_tensor(ratios);
 }
 
+bool drop_outliers(DataFit& fit) {
+  const auto noise = noise_of(fit);
+  fit.course.factors = noise ? factors_without_outliers(*noise, fit.data().variables) : Tensor();
+  return fit.course.factors.defined();
+}
+
 Tensor factors_by_noise(const NoiseModel& noise, const std::vector<Observed>& observed) {
   auto factors = factors_without_outliers(noise, observed);
   const auto balance = balancing_factors(noise, observed);
@@ -93,7 +99,7 @@ Tensor factors_by_noise(const NoiseModel& noise, const std::vector<Observed>& ob
 
 std::optional<NoiseModel> reweight(DataFit& fit) {
   constexpr double kSettled = 0.01;
-  const int most_rounds = fit.priors ? 40 : (fit.affords_gauss_newton() ? 5 : 1);
+  const int most_rounds = fit.priors ? 40 : (fit.model.term_weights() == 0 ? 5 : 2);
   auto noise = noise_of(fit);
   for (int round = 0; round < most_rounds && noise; ++round) {
     const auto factors = factors_by_noise(*noise, fit.data().variables);

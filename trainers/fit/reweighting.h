@@ -11,7 +11,10 @@ std::optional<NoiseModel> noise_of(DataFit& fit);
 /// from the spreads. Undefined if there are none.
 Tensor factors_without_outliers(const NoiseModel& noise, const std::vector<Observed>& observed);
 
-/// The same and, where only noise is left, one over its size. Undefined if all would be 1.
+/// Gives a fit those factors, and tells whether it has outliers.
+bool drop_outliers(DataFit& fit);
+
+/// The same factors and, where only noise is left, one over its size. Undefined if all would be 1.
 Tensor factors_by_noise(const NoiseModel& noise, const std::vector<Observed>& observed);
 
 /// Fits again with those factors until they stay the same. The noise that priors are weighed

@@ -16,6 +16,10 @@ constexpr int64_t kEpisodesOfSubject = 8;
 /// States at samples that a batch may hold. Past it, only the best candidates go on.
 constexpr int64_t kBatchValues = 200'000;
 constexpr int64_t kFewestCandidates = 4;
+/// A lower loss by less than this share is the same minimum again.
+constexpr double kLeastGain = 1e-3;
+/// A minimum whose chi-squared is higher by less than this is not ruled out at 99 %.
+constexpr double kRivalDeviance = 6.6;
 
 /// The rows by their loss, up to `most` for each subject, without those that failed.
 std::vector<int64_t> best_rows(const Candidates& candidates, int64_t most) {
@@ -184,9 +188,21 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
   }
   const auto all = joined(present_values, candidates);
   found.best = all.select(best_rows(all, 1));
-  if (found.best.size() > 0)
-    found.agreeing =
-        ((candidates.losses / found.best.losses[0] - 1).abs() < 0.01).sum().item<int64_t>();
+  if (found.best.size() == 0) return found;
+  const auto best_losses = to_vector(found.best.losses);
+  const auto present_losses = to_vector(present_values.losses);
+  for (int64_t i = 0; i < found.best.size(); ++i) {
+    const auto own = std::ranges::find(present_values.subjects, found.best.subjects[i]);
+    const double before = present_losses[own - present_values.subjects.begin()];
+    found.improves = found.improves || best_losses[i] < (1 - kLeastGain) * before;
+  }
+  const auto excess = all.losses / best_losses[0] - 1;
+  found.agreeing = (excess < 0.01).sum().item<int64_t>();
+  if (first_episodes_.size() > 1) return found;
+  const auto count = (~whole.values.isnan()).sum().item<double>();
+  for (const auto& values :
+       space_.values(all.points).index({count * excess < kRivalDeviance}).unbind())
+    found.rivals.push_back(to_vector(values));
   return found;
 }
 

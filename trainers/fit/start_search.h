@@ -22,6 +22,8 @@ class StartSearch {
     Candidates best;  ///< For each subject, its best.
     /// The same for the longest stretch of the data that any candidate followed, if there was one.
     std::optional<Candidates> furthest;
+    bool improves = false;        ///< On the present values, for some subject.
+    std::vector<Numbers> rivals;  ///< See SearchOutcome. Only for a single subject.
     int64_t starts = 0;
     int64_t agreeing = 0;  ///< How many of the first subject's candidates ended at its best.
   };
