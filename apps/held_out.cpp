@@ -53,15 +53,7 @@ Tensor physics_only_misses(Problem problem, const TrainOptions& options,
   if (problem.system->bound<Network>().empty()) return at::full_like(observations.values, NAN);
   problem.system = without_networks(*problem.system);
   Ude model(problem);
-  try {
-    const at::AutoGradMode recording(true);
-    if (!model.trainable().empty())
-      train(model, problem, {.segment = options.segment, .half_life = options.half_life},
-            execution);
-  } catch (const NumericalError&) {
-    return at::full_like(observations.values,
-                         NAN);  // Physics that needs its learned terms has no fit of its own.
-  }
+  model.restore(fit_physics(model, problem, options, execution, {}).values, false);
   const auto timeline = model.with_fitted_starts(observations.timeline);
   return evaluate_columns(model, timeline, model.predict(timeline, execution).states,
                           observations.names()) -

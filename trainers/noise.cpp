@@ -38,17 +38,13 @@ Misses gather_misses(const Comparison& comparison, const std::vector<int64_t>& c
   const auto episodes = comparison.episodes.accessor<int64_t, 1>();
   const auto width = observed.size(1);
   Misses misses;
+  misses.reserve(columns.size() * observed.size(0));
   for (const auto k : columns) {
     for (int64_t i = 0; i < observed.size(0); ++i) {
       if (std::isnan(observed[i][k])) continue;
       misses.push_back({i * width + k, episodes[i] * width + k, observed[i][k], predicted[i][k]});
     }
   }
-  return misses;
-}
-
-Misses without_outliers(Misses misses) {
-  std::erase_if(misses, [](const Miss& miss) { return miss.is_outlier; });
   return misses;
 }
 
@@ -219,14 +215,29 @@ bool mark_outliers(Misses& misses) {
   return !found.empty();
 }
 
-VariableNoise describe_noise(const ColumnGroup& group, const Misses& all, const Misses& misses) {
+void write_sizes(const Misses& misses, const Tensor& sizes, const Tensor& outliers) {
+  const auto counted = [](const Miss& miss) { return miss.is_outlier ? 0.0 : 1.0; };
+  const double size =
+      rms_over(misses, [&](const Miss& miss) { return counted(miss) * miss.scaled(); }) /
+      std::sqrt(mean_over(misses, counted));
+  auto* all_sizes = sizes.data_ptr<double>();
+  auto* all_outliers = outliers.data_ptr<bool>();
+  for (const auto& miss : misses) {
+    all_sizes[miss.position] = size * miss.shape;
+    all_outliers[miss.position] = miss.is_outlier;
+  }
+}
+
+VariableNoise describe_noise(const ColumnGroup& group, Misses misses) {
   /// One-sided, so independent noise passes it three times in a thousand.
   constexpr double kSignificant = 2.75;
+  const double spread_with_outliers = spread_of(misses);
+  std::erase_if(misses, [](const Miss& miss) { return miss.is_outlier; });
   VariableNoise noise{.fit = {.name = group.name, .residual = rms_over(misses, &Miss::raw)},
                       .columns = group.columns,
                       .count = std::ssize(misses),
                       .spread = spread_of(misses),
-                      .spread_with_outliers = spread_of(all)};
+                      .spread_with_outliers = spread_with_outliers};
   auto& fit = noise.fit;
   fit.explained = 1 - std::pow(fit.residual / noise.spread, 2);
   const auto [correlation, pairs] = correlation_at(misses, 1);
@@ -270,14 +281,9 @@ NoiseModel::NoiseModel(const Comparison& comparison, const std::vector<Observed>
       grows = shape();
       mark_outliers(all);
     }
-    const auto misses = without_outliers(all);
-    auto& noise = variables.emplace_back(describe_noise(group, all, misses));
+    write_sizes(all, sizes, outliers);
+    auto& noise = variables.emplace_back(describe_noise(group, std::move(all)));
     noise.fit.noise_is_proportional = grows && (is_demanded || !noise.is_exact());
-    const double size = rms_over(misses, &Miss::scaled);
-    for (const auto& miss : all) {
-      sizes.data_ptr<double>()[miss.position] = size * miss.shape;
-      outliers.data_ptr<bool>()[miss.position] = miss.is_outlier;
-    }
   }
 }
 

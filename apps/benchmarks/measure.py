@@ -51,10 +51,10 @@ class Bench:
             ) as process:
                 _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
-        if status != 0:
-            raise RuntimeError(
-                f"{' '.join(command)}:\n{(self.scratch / 'err').read_text()[-2000:]}"
-            )
+        errors = (self.scratch / "err").read_text()
+        # A few iterations are enough for a timing, but not for a fit.
+        if status != 0 and "the fit did not converge" not in errors:
+            raise RuntimeError(f"{' '.join(command)}:\n{errors[-2000:]}")
         return (self.scratch / "out").read_text(), seconds, usage.ru_maxrss / 1024
 
     def peer(self, program: str, *arguments: object) -> dict[str, Any]:

@@ -17,7 +17,7 @@ constexpr int64_t kEpisodesOfSubject = 8;
 constexpr int64_t kBatchValues = 200'000;
 constexpr int64_t kFewestCandidates = 4;
 /// A lower loss by less than this share is the same minimum again.
-constexpr double kLeastGain = 1e-3;
+constexpr double kSameMinimum = 1e-3;
 /// A minimum whose chi-squared is higher by less than this is not ruled out at 99 %.
 constexpr double kRivalDeviance = 6.6;
 
@@ -194,7 +194,7 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
   for (int64_t i = 0; i < found.best.size(); ++i) {
     const auto own = std::ranges::find(present_values.subjects, found.best.subjects[i]);
     const double before = present_losses[own - present_values.subjects.begin()];
-    found.improves = found.improves || best_losses[i] < (1 - kLeastGain) * before;
+    found.improves = found.improves || best_losses[i] < (1 - kSameMinimum) * before;
   }
   const auto excess = all.losses / best_losses[0] - 1;
   found.agreeing = (excess < 0.01).sum().item<int64_t>();
