@@ -328,7 +328,9 @@ Problem::Problem(ProblemOptions options, const Execution& execution) : solver(op
                 : join_measurements(*outputs, observations);
   assign_roles(cut.roles, training_end, observations);
   if (data.simulate) add_noise(*data.simulate, observations);
-  if (!data.simulate && data.check) require_plausible(system, observations, data.source());
+  if (data.simulate || !data.check) return;
+  require_plausible(system, observations, data.source());
+  if (!time.start && !clock) objection = describe_late_start(system, observations);
 }
 
 }  // namespace odeon

@@ -35,6 +35,8 @@ struct Problem {
   std::shared_ptr<const System> true_system;
   Tensor true_states;
   std::vector<std::string> notes;  ///< What was read and what was left out.
+  /// Why the data should not be fitted as they are, if there is a reason. Predictions ignore it.
+  std::string objection;
 
   /// Columns of the true system at the times of `outputs`.
   Tensor true_columns(const std::vector<std::string>& columns) const;

@@ -4,6 +4,7 @@
 #include <torch/nn/pimpl.h>
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "odeon/core/system/binding.h"
@@ -41,11 +42,20 @@ class Mlp : public torch::nn::Module {
   /// Makes `input_bounds`, which start infinite.
   void bound_inputs();
 
-  /// The result will be `offset + scale * (what the layers give)`.
+  /// Results will bend smoothly away from these bounds, within about a quarter of their scale.
+  /// Call it before `scale_outputs`. The bounds are no part of a checkpoint.
+  void bound_outputs(std::optional<double> min, std::optional<double> max);
+  /// The result will be `offset + scale * (what the layers give)`. Between bounds, the scale is at
+  /// most their distance, and the result starts at least a twentieth of it inside them.
   void scale_outputs(const Tensor& offset, const Tensor& scale);
 
-  /// Leaves only the offset.
-  void silence() { output_scale_.zero_(); }
+  /// Leaves only the offset, which may lie on a bound.
+  void silence();
+  bool is_silent() const;
+  /// Zeroes the last layer, which unlike `silence` leaves it able to learn. Own layers stay.
+  void zero_last_layer();
+  /// Forgets what it was trained on, and draws its first weights again. Own layers keep theirs.
+  void restart();
 
   /// `[2, inputs]`: the least and the greatest inputs that it was trained on.
   Tensor trained_range;
@@ -55,9 +65,17 @@ class Mlp : public torch::nn::Module {
  private:
   Mlp(int64_t inputs, int64_t outputs);
   Tensor layers(const Tensor& normalised) const;
+  bool is_bounded() const { return min_ || max_; }
+  Tensor within_bounds(const Tensor& free) const;
+  void draw_weights(const at::Generator& generator);
 
   std::function<Tensor(const Tensor&)> own_layers_;
   Activation activation_ = Activation::Tanh;
+  double output_gain_ = 1;
+  at::Generator first_draws_;
+  std::optional<double> min_;
+  std::optional<double> max_;
+  Tensor silent_value_;
   std::vector<Tensor> weights_;
   std::vector<Tensor> biases_;
   Tensor skip_;

@@ -51,6 +51,7 @@ Model::Model(const Problem& problem, int64_t seed) : system_(problem.system) {
                                 weights);
     const auto mlp =
         std::make_shared<Mlp>(inputs, term->is_each() ? 1 : term->size, network.layers, generator);
+    mlp->bound_outputs(network.min, network.max);
     mlp->scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
                        at::scalar_tensor(network.scale.value_or(1), at::kDouble));
     if (!network.clamp.empty()) mlp->bound_inputs();

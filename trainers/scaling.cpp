@@ -32,22 +32,15 @@ bool is_clamped(const Network& network, const std::string& column) {
   return std::ranges::contains(network.clamp, vector_name(column));
 }
 
-Observations typical_observations(const Problem& problem, const Observations& observations) {
-  const auto count = std::ssize(problem.outputs->times);
-  const auto all = !observations.empty()
-                       ? observations
-                       : Observations{.timeline = problem.outputs,
-                                      .values = at::empty({count, 0}, at::kDouble),
-                                      .roles = std::vector<Role>(count)};
-  std::vector<Observations::Piece> pieces;
-  for (const auto episode : spread_out(all.timeline->size(), kTypicalEpisodes))
-    pieces.push_back(all.piece(episode));
-  return all.gather(pieces);
-}
-
 /// Nudges of many elements at once, which do not cancel in a difference as equal ones would.
 Tensor random_signs(at::IntArrayRef shape) {
   return 2 * at::randint(2, shape, make_generator(0, 0), at::kDouble) - 1;
+}
+
+/// What a term's network gives for these inputs if it stays at its offset.
+Tensor resting_output(const Definition& term, const Tensor& inputs) {
+  return at::full({inputs.size(0), term.is_each() ? 1 : term.size},
+                  term.binding.as<Network>()->offset.value_or(0), at::kDouble);
 }
 
 /// For each state, how much its column of `rhs` changes as a term moves by 1 along `direction`.
@@ -56,8 +49,7 @@ Tensor term_effect(const System& system, const Definition& term, const Point& po
   const double offset = term.binding.as<Network>()->offset.value_or(0);
   const double nudge = 1e-4 * (offset == 0 ? 1 : std::abs(offset));
   const Networks nudged{[&](const Definition& other, const Tensor& inputs) {
-    const auto value = at::full({inputs.size(0), other.is_each() ? 1 : other.size},
-                                other.binding.as<Network>()->offset.value_or(0), at::kDouble);
+    const auto value = resting_output(other, inputs);
     return &other == &term ? value + nudge * direction : value;
   }};
   return rms_by_column(system.rhs(point, nudged) - system.rhs(point, {})) / nudge;
@@ -93,11 +85,30 @@ Tensor term_scale(const System& system, const Definition& term, const TypicalPoi
       scales.push_back((typical.rate / effect).min().item<double>());
     }
   }
-  // A value that the module already has stays of its own order.
-  const double offset = term.binding.as<Network>()->offset.value_or(0);
-  for (auto& scale : scales)
-    scale = offset != 0 ? std::min(scale, std::abs(offset)) : (std::isfinite(scale) ? scale : 1);
+  const auto& network = *term.binding.as<Network>();
+  const double offset = network.offset.value_or(0);
+  // A value that the module already has stays of its own order. A bound says nothing of that.
+  const bool has_own_order = offset != 0 && offset != network.min && offset != network.max;
+  for (auto& scale : scales) {
+    if (!std::isfinite(scale)) scale = has_own_order ? std::abs(offset) : 1;
+    if (has_own_order) scale = std::min(scale, std::abs(offset));
+  }
   return to_tensor(scales);
+}
+
+/// Whether an untrained term would move some state by more than its spread between two samples.
+/// In a stiff system, slow states follow the small difference of large rates, and even a hundredth
+/// of those rates can make the first solve blow up, as it does in Robertson's kinetics.
+bool upsets_the_physics(const Model& model, const Definition& term, const TypicalPoints& typical) {
+  const at::NoGradGuard no_gradients;
+  const auto& system = *model.system();
+  const Networks only_this{[&](const Definition& other, const Tensor& inputs) {
+    return &other == &term ? model.terms().at(term.name)->forward(inputs)
+                           : resting_output(other, inputs);
+  }};
+  const auto push = (system.rhs(typical.point, only_this) - system.rhs(typical.point, {}))
+                        .index_fill_(1, to_indices(system.algebraic()), 0);
+  return (push.abs() * typical.interval > typical.spread).any().item<bool>();
 }
 
 /// Puts into `rate` how much each algebraic equation changes as its variables move by their spread.
@@ -121,6 +132,19 @@ std::vector<int64_t> spread_out(int64_t count, int64_t most) {
   return chosen;
 }
 
+Observations typical_observations(const Problem& problem, const Observations& observations) {
+  const auto count = std::ssize(problem.outputs->times);
+  const auto all = !observations.empty()
+                       ? observations
+                       : Observations{.timeline = problem.outputs,
+                                      .values = at::empty({count, 0}, at::kDouble),
+                                      .roles = std::vector<Role>(count)};
+  std::vector<Observations::Piece> pieces;
+  for (const auto episode : spread_out(all.timeline->size(), kTypicalEpisodes))
+    pieces.push_back(all.piece(episode));
+  return all.gather(pieces);
+}
+
 TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observations,
                              const Execution& execution) {
   const at::NoGradGuard no_gradients;
@@ -140,6 +164,7 @@ TypicalPoints::TypicalPoints(const Problem& problem, const Observations& observa
   centre = point.state.nanmean(0).nan_to_num();
   spread = column_spreads(point.state);
   const auto same_episode = (to_indices(owners).diff() == 0).unsqueeze(1);
+  interval = at::constant_pad_nd(same_episode * point.time.diff(1, 0), {0, 0, 0, 1});
   const auto seen =
       rms_by_column(at::where(same_episode, point.state.diff(1, 0) / point.time.diff(1, 0), NAN));
   point.state = at::where(point.state.isnan(), centre, point.state);
@@ -157,6 +182,10 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
   const auto& system = *model.system();
   for (const auto* term : system.bound<Network>()) {
     auto& mlp = *model.terms().at(term->name);
+    if (mlp.is_silent()) {
+      if (std::ranges::none_of(mlp.parameters(), &Tensor::requires_grad)) continue;
+      mlp.restart();
+    }
     if (!mlp.trained_range.isnan().any().item<bool>()) continue;
     const auto& network = *term->binding.as<Network>();
     const auto inputs =
@@ -169,9 +198,11 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
       mlp.input_bounds.copy_(
           at::where(to_indices(clamped) == 1, finite_range(inputs), mlp.input_bounds));
     }
-    if (!network.scale)
-      mlp.scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
-                        term_scale(system, *term, typical));
+    mlp.scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
+                      network.scale ? at::scalar_tensor(network.scale.value_or(1), at::kDouble)
+                                    : term_scale(system, *term, typical));
+    const bool has_default_gain = network.layers.output_gain == MlpOptions{}.output_gain;
+    if (has_default_gain && upsets_the_physics(model, *term, typical)) mlp.zero_last_layer();
   }
 }
 

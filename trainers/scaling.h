@@ -4,6 +4,10 @@
 
 namespace odeon {
 
+/// A few hundred episodes of `observations` at most. If there are none, the times of the problem's
+/// results stand in.
+Observations typical_observations(const Problem& problem, const Observations& observations);
+
 /// Typical points of a problem before training: the physics without its learned terms, corrected
 /// by the observed states.
 struct TypicalPoints {
@@ -12,7 +16,8 @@ struct TypicalPoints {
                 const Execution& execution);
 
   Point point;
-  Tensor centre;  ///< `[states]`
+  Tensor interval;  ///< `[points, 1]`: the time to the episode's next point, or 0.
+  Tensor centre;    ///< `[states]`
   Tensor spread;
   /// The usual size of each state's derivative. For an algebraic variable, how much its equation
   /// changes as the variable moves by its spread.
@@ -20,7 +25,8 @@ struct TypicalPoints {
   Tensor least_rate;  ///< What each state needs to move as far as it does, however noisy its data.
 };
 
-/// Normalises the inputs of each learned term that has not been trained, and sizes its output.
+/// Normalises the inputs of each learned term that has not been trained, and sizes its output. A
+/// term that was silenced starts afresh, unless it is frozen.
 void scale_terms(const Model& model, const TypicalPoints& typical);
 
 /// The inputs of a learned term, `[times, inputs]`, from the states at a timeline's times. With

@@ -166,7 +166,7 @@ Clearing FaultScreen::clearing_time(const Fault& fault) {
     const auto from = std::max<int64_t>(0, loss.position - kRechecked);
     auto finer = first_loss(from, step, batch);
     if (finer.position == from && from > 0) finer = first_loss(0, step, 2 * batch);
-    if (std::exchange(loss, finer).position != finer.position || finer.verdict == Verdict::Unknown)
+    if (std::exchange(loss, finer).position != finer.position || finer.verdict == Synchronism::Unknown)
       continue;
     if (loss.position == 0) return {fault, Status::UnstableAtOnce};
     return {fault, loss.position == durations_ ? Status::StableThroughout : Status::Critical,

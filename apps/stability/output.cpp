@@ -74,14 +74,14 @@ Rows summarise(const StabilityStudy& study, nlohmann::ordered_json& metrics) {
                                                         : fmt::format("{:.6f}", clearing->value));
     }
     if (map.verdicts.empty()) continue;
-    const auto count = [&](Verdict verdict) { return std::ranges::count(map.verdicts, verdict); };
+    const auto count = [&](Synchronism verdict) { return std::ranges::count(map.verdicts, verdict); };
     metrics[source]["map_seconds"] = map.seconds;
-    metrics[source]["stable_cells"] = count(Verdict::Stable);
-    metrics[source]["unknown_cells"] = count(Verdict::Unknown);
+    metrics[source]["stable_cells"] = count(Synchronism::Stable);
+    metrics[source]["unknown_cells"] = count(Synchronism::Unknown);
     rows.emplace_back("map, " + source,
                       fmt::format("{} of {} cells stable, {} without an answer, in {:.3g} s",
-                                  count(Verdict::Stable), map.verdicts.size(),
-                                  count(Verdict::Unknown), map.seconds));
+                                  count(Synchronism::Stable), map.verdicts.size(),
+                                  count(Synchronism::Unknown), map.seconds));
   }
   if (study.equal_area) {
     metrics["equal_area"] = *study.equal_area;
@@ -101,7 +101,7 @@ Figure map_figure(const StabilityStudy& study, const StabilityAnswer& answer) {
                 study.axis_names[0], study.axis_names[1]};
   figure.field = {x, y, in_degrees(answer.map.angles)};
   for (size_t i = 0; auto& angle : figure.field.values)
-    angle = answer.map.verdicts[i++] == Verdict::Stable ? std::round(10 * angle) / 10 : NAN;
+    angle = answer.map.verdicts[i++] == Synchronism::Stable ? std::round(10 * angle) / 10 : NAN;
   figure.curves.push_back({"boundary", Curve::Style::Line, 1, answer.boundary, y});
   if (&answer == &study.answers.front()) return figure;
   auto& differing = figure.curves.emplace_back("differs from the solver", Curve::Style::Points, 6);

@@ -73,28 +73,28 @@ PeakSolver::Results PeakSolver::solve(Task& task, const Tensor& initial, const T
   return {marched.defined() ? marched : replay.carry().state(carries), carries.select(1, -1)};
 }
 
-std::vector<Verdict> PeakSolver::Results::verdicts(double limit) const {
-  std::vector<Verdict> found;
+std::vector<Synchronism> PeakSolver::Results::verdicts(double limit) const {
+  std::vector<Synchronism> found;
   const auto rows = states.accessor<double, 2>();
   for (int64_t n = 0; const double peak : to_vector(peaks)) {
     const std::span state(rows[n++].data(), states.size(1));
     const bool is_finite = std::ranges::all_of(state, [](double y) { return std::isfinite(y); });
-    found.push_back(peak > limit ? Verdict::Unstable
-                                 : (is_finite ? Verdict::Stable : Verdict::Unknown));
+    found.push_back(peak > limit ? Synchronism::Unstable
+                                 : (is_finite ? Synchronism::Stable : Synchronism::Unknown));
   }
   return found;
 }
 
 FirstLoss first_loss(int64_t from, int64_t count, int64_t batch,
-                     const std::function<std::vector<Verdict>(int64_t, int64_t)>& verdicts) {
+                     const std::function<std::vector<Synchronism>(int64_t, int64_t)>& verdicts) {
   for (auto first = from; first < count; first += batch) {
     for (auto position = first;
          const auto verdict : verdicts(first, std::min(batch, count - first))) {
-      if (verdict != Verdict::Stable) return {position, verdict};
+      if (verdict != Synchronism::Stable) return {position, verdict};
       ++position;
     }
   }
-  return {count, Verdict::Stable};
+  return {count, Synchronism::Stable};
 }
 
 }  // namespace odeon

@@ -7,7 +7,7 @@
 
 namespace odeon {
 
-enum class Verdict : uint8_t { Stable, Unstable, Unknown };
+enum class Synchronism : uint8_t { Stable, Unstable, Unknown };
 
 /// The largest difference between the angles of each row, `[batch, 1]`, or the size of a lone one.
 Tensor separation(const Tensor& angles);
@@ -23,7 +23,7 @@ class PeakSolver {
     Tensor peaks;   ///< `[results]`: the largest so far, in radians.
 
     /// A run that fails after it has passed the limit is unstable all the same.
-    std::vector<Verdict> verdicts(double limit) const;
+    std::vector<Synchronism> verdicts(double limit) const;
   };
   Results solve(Task& task, const Tensor& initial, const Tensor& fitted);
 
@@ -35,12 +35,12 @@ class PeakSolver {
 /// The first of some durations of a fault that is not stable, or their count if all are.
 struct FirstLoss {
   int64_t position;
-  Verdict verdict;
+  Synchronism verdict;
 };
 
 /// Stability can return at longer faults, so bisection would not do. This tries the durations from
 /// `from` up to `count` in order, `batch` at a time, by `verdicts(first, how many)`.
 FirstLoss first_loss(int64_t from, int64_t count, int64_t batch,
-                     const std::function<std::vector<Verdict>(int64_t, int64_t)>& verdicts);
+                     const std::function<std::vector<Synchronism>(int64_t, int64_t)>& verdicts);
 
 }  // namespace odeon

@@ -85,10 +85,10 @@ ClearingTime Screening::clearing_time(const Definition& duration) const {
           if (round == 0) result.peaks = found;
           return found.verdicts;
         });
-    if (verdict != Verdict::Unstable || i == 0) {
+    if (verdict != Synchronism::Unstable || i == 0) {
       if (round > 0) break;
-      result.status = verdict == Verdict::Stable    ? "stable_throughout"
-                      : verdict == Verdict::Unknown ? "unknown"
+      result.status = verdict == Synchronism::Stable    ? "stable_throughout"
+                      : verdict == Synchronism::Unknown ? "unknown"
                                                     : "unstable_at_once";
       break;
     }

@@ -13,7 +13,7 @@ namespace odeon {
 
 struct Peaks {
   std::vector<double> angles;  ///< The largest angle, or difference of angles, in radians.
-  std::vector<Verdict> verdicts;
+  std::vector<Synchronism> verdicts;
   double seconds = 0;  ///< Without compiling.
 };
 

@@ -57,7 +57,7 @@ SolverOptions settled_solver(const Problem& problem, const StabilityOptions& opt
     exact.precision = Precision::Float64;
     const Screening screening(problem, exact, solver, nullptr, execution);
     const auto peaks = screening.peaks({&axis}, values);
-    const bool failed = std::ranges::contains(peaks.verdicts, Verdict::Unknown);
+    const bool failed = std::ranges::contains(peaks.verdicts, Synchronism::Unknown);
     return to_tensor(peaks.angles).clamp_max(screening.limit()) * (failed ? NAN : 1);
   };
   const auto& episode = problem.outputs->episodes[0];
@@ -139,7 +139,7 @@ std::vector<Portrait> draw_portraits(const Screening& screening, const Problem& 
     // A machine that slips poles would squeeze the others into a corner.
     const auto shown = (angles.abs() <= 1.6 * screening.limit()).cumprod(0).sum().item<int64_t>();
     portraits.push_back({durations[n],
-                         verdicts[n] == Verdict::Stable,
+                         verdicts[n] == Synchronism::Stable,
                          {times.begin(), times.begin() + shown},
                          to_vector(angles.slice(0, 0, shown)),
                          to_vector(relative(speeds).slice(0, 0, shown))});
@@ -151,7 +151,7 @@ Numbers boundary_of(const Peaks& map, const std::vector<Numbers>& axes) {
   Numbers boundary(axes[1].size(), NAN);
   for (size_t i = axes[0].size(); i-- > 0;) {
     for (size_t j = 0; j < boundary.size(); ++j) {
-      if (map.verdicts[i * boundary.size() + j] != Verdict::Stable)
+      if (map.verdicts[i * boundary.size() + j] != Synchronism::Stable)
         boundary[j] = std::midpoint(axes[0][i], axes[0][i > 0 ? i - 1 : 0]);
     }
   }

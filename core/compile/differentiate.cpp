@@ -1,6 +1,7 @@
 #include "odeon/core/compile/differentiate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "odeon/core/compile/arrays/collector.h"
@@ -93,6 +94,16 @@ Id tangent_of_whole(Graph& graph, Id id, const Derivatives& tangent) {
     default:
       return tangent.at(arguments[0]);
   }
+}
+
+/// Whether a logarithm or a division lies within a few operations of arithmetic before a value.
+bool may_have_pole(const Graph& graph, Id id, int depth = 4) {
+  const auto& [op, x] = std::tie(graph[id].op, graph[id].arguments);
+  if (op == Op::Log || (op == Op::Div && !graph.constant_value(x[1]))) return true;
+  const bool passes_on = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div ||
+                         op == Op::Neg || op == Op::Pow;
+  return passes_on && depth > 0 &&
+         std::ranges::any_of(x, [&](Id each) { return may_have_pole(graph, each, depth - 1); });
 }
 
 class ReverseSweep {
@@ -194,6 +205,18 @@ Id chain(Graph& graph, Id id, size_t argument, Id seed) {
       .id;
 }
 
+bool flattens_pole(const Graph& graph, Id id, size_t argument) {
+  const auto op = graph[id].op;
+  const bool flattens = op == Op::Div ? argument == 1
+                                      : op == Op::Exp || op == Op::Pow || op == Op::Tanh ||
+                                            op == Op::Sigmoid || op == Op::Atan;
+  return flattens && may_have_pole(graph, graph[id].arguments[argument]);
+}
+
+Expr zero_where_infinite(Expr value, Expr change) {
+  return select(equal(apply(Op::Abs, value), value.like(INFINITY)), value.like(0), change);
+}
+
 Id largest_shares(Graph& graph, Id id) {
   const Id is_largest = graph.apply(Op::Equal, {graph[id].arguments[0], id});
   return graph.apply(Op::Div, {is_largest, graph.resize(is_largest, 1)});
@@ -219,7 +242,10 @@ std::vector<Id> tangents(Graph& graph, std::span<const Id> results,
       continue;
     }
     for (size_t i = 0; i < arguments.size(); ++i) {
-      if (tangent.has(arguments[i])) tangent.add(id, chain(graph, id, i, tangent.at(arguments[i])));
+      if (!tangent.has(arguments[i])) continue;
+      Expr change{&graph, tangent.at(arguments[i])};
+      if (flattens_pole(graph, id, i)) change = zero_where_infinite({&graph, arguments[i]}, change);
+      tangent.add(id, chain(graph, id, i, change.id));
     }
   }
   std::vector<Id> changes;

@@ -18,6 +18,11 @@ std::vector<Id> tangents(Graph& graph, std::span<const Id> results,
 
 /// `seed` times the partial derivative of an elementwise instruction along one argument.
 Id chain(Graph& graph, Id id, size_t argument, Id seed);
+
+/// Whether an argument may be infinite where the instruction is finite and flat, as in
+/// `1 / (1 + k / x)` at x = 0. Forward mode must then not multiply an infinite change by 0.
+bool flattens_pole(const Graph& graph, Id id, size_t argument);
+Expr zero_where_infinite(Expr value, Expr change);
 /// The derivative of a Largest along each element. As in torch, ties share it equally.
 Id largest_shares(Graph& graph, Id id);
 

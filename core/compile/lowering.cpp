@@ -174,6 +174,11 @@ Expr softplus(Operands x) {
   return select(less(x[2], scaled), x[0], apply(Op::Log1p, apply(Op::Exp, scaled)) / x[1]);
 }
 
+Expr times_logarithm(Operands x) {
+  const auto zero = x[0].like(0);
+  return x[0] * select(equal(x[0], zero) * equal(x[1], zero), zero, apply(Op::Log, x[1]));
+}
+
 Expr gelu(Operands x) { return 0.5 * x[0] * (1 + apply(Op::Erf, std::sqrt(0.5) * x[0])); }
 
 const std::map<std::string_view, Lowering>& lowerings() {
@@ -214,6 +219,7 @@ const std::map<std::string_view, Lowering>& lowerings() {
       {"ge", each([](Operands x) { return apply(Op::LessEqual, x[1], x[0]); })},
       {"gelu", each(gelu)},
       {"gt", each([](Operands x) { return less(x[1], x[0]); })},
+      {"hypot", each([](Operands x) { return apply(Op::Sqrt, x[0] * x[0] + x[1] * x[1]); })},
       {"index_add", added_at},
       {"le", binary(Op::LessEqual)},
       {"log", unary(Op::Log)},
@@ -253,6 +259,7 @@ const std::map<std::string_view, Lowering>& lowerings() {
       {"tan", unary(Op::Tan)},
       {"tanh", unary(Op::Tanh)},
       {"where", each([](Operands x) { return select(x[0], x[1], x[2]); })},
+      {"xlogy", each(times_logarithm)},
   };
   return table;
 }

@@ -21,6 +21,22 @@ Expr scaled_outside_layers(P p, Expr slope) {
   return p.y.graph->is_in_layer(p.y.id) ? p.seed * slope : scaled(p, slope);
 }
 Expr square(Expr x) { return x * x; }
+Expr is_zero(Expr x) { return equal(x, x.like(0)); }
+
+// An infinite slope at a finite value, as sqrt has at 0, counts as 0. That is exact if nothing
+// moves the argument off that point, where infinity would make the whole gradient NaN. FiniteSlopes
+// does the same for autograd.
+
+Expr ratio_or_zero(Expr a, Expr b) { return select(is_zero(b), b.like(0), a / b); }
+
+Expr power_slope(P p) {
+  const auto zero = p.a.like(0);
+  if (!p.first) return apply(Op::Scale, p.y, select(is_zero(p.a), zero, apply(Op::Log, p.a)));
+  const auto is_steep = is_zero(p.a) * less(p.b, p.b.like(1));
+  return select(is_steep, zero, apply(Op::Scale, p.b, apply(Op::Pow, p.a, p.b - 1)));
+}
+
+Expr arcsine_slope(Expr x) { return ratio_or_zero(x.like(1), apply(Op::Sqrt, 1 - square(x))); }
 
 /// As in torch, a tie shares the gradient equally.
 Expr extremum_share(P p, Expr loser, Expr winner) {
@@ -59,10 +75,7 @@ constexpr std::array kOperations = std::to_array<Operation>({
    [](P p) { return p.first ? p.seed : scaled(p, -apply(Op::Floor, p.a / p.b)); }},
   {Op::Pow, "v_pow({0}, {1})", "torch.pow({0}, {1})", [](D a, D b, D) { return std::pow(a, b); },
    [](T a, T b, T) { return a.pow(b); },
-   [](P p) {
-     return p.first ? scaled(p, apply(Op::Scale, p.b, apply(Op::Pow, p.a, p.b - 1)))
-                    : scaled(p, apply(Op::Scale, p.y, apply(Op::Log, p.a)));
-   }},
+   [](P p) { return scaled(p, power_slope(p)); }},
   {Op::Neg, "-{0}", "-{0}", [](D a, D, D) { return -a; },
    [](T a, T, T) { return -a; }, [](P p) { return -p.seed; }},
   {Op::Less, "truth({0} < {1})", "({0} < {1}).double()",
@@ -100,7 +113,7 @@ constexpr std::array kOperations = std::to_array<Operation>({
    [](T a, T, T) { return a.floor(); }, nullptr},
   {Op::Sqrt, "v_sqrt({0})", "torch.sqrt({0})", [](D a, D, D) { return std::sqrt(a); },
    [](T a, T, T) { return a.sqrt(); },
-   [](P p) { return scaled(p, 0.5 / p.y); }},
+   [](P p) { return scaled(p, ratio_or_zero(p.y.like(0.5), p.y)); }},
   {Op::Exp, "v_exp({0})", "torch.exp({0})", [](D a, D, D) { return std::exp(a); },
    [](T a, T, T) { return a.exp(); },
    [](P p) { return scaled(p, p.y); }},
@@ -124,19 +137,17 @@ constexpr std::array kOperations = std::to_array<Operation>({
    [](P p) { return scaled(p, 1 + square(p.y)); }},
   {Op::Asin, "v_asin({0})", "torch.asin({0})", [](D a, D, D) { return std::asin(a); },
    [](T a, T, T) { return a.asin(); },
-   [](P p) { return scaled(p, 1 / apply(Op::Sqrt, 1 - square(p.a))); }},
+   [](P p) { return scaled(p, arcsine_slope(p.a)); }},
   {Op::Acos, "v_acos({0})", "torch.acos({0})", [](D a, D, D) { return std::acos(a); },
    [](T a, T, T) { return a.acos(); },
-   [](P p) { return scaled(p, -1 / apply(Op::Sqrt, 1 - square(p.a))); }},
+   [](P p) { return scaled(p, -arcsine_slope(p.a)); }},
   {Op::Atan, "v_atan({0})", "torch.atan({0})", [](D a, D, D) { return std::atan(a); },
    [](T a, T, T) { return a.atan(); },
    [](P p) { return scaled(p, 1 / (1 + square(p.a))); }},
   {Op::Atan2, "v_atan2({0}, {1})", "torch.atan2({0}, {1})",
    [](D a, D b, D) { return std::atan2(a, b); },
    [](T a, T b, T) { return at::atan2(a, b); },
-   [](P p) {
-     return scaled(p, apply(Op::Scale, p.first ? p.b : -p.a, 1 / (square(p.a) + square(p.b))));
-   }},
+   [](P p) { return scaled(p, ratio_or_zero(p.first ? p.b : -p.a, square(p.a) + square(p.b))); }},
   {Op::Sinh, "v_sinh({0})", "torch.sinh({0})", [](D a, D, D) { return std::sinh(a); },
    [](T a, T, T) { return a.sinh(); },
    [](P p) { return scaled(p, apply(Op::Cosh, p.a)); }},

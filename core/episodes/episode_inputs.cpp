@@ -209,9 +209,13 @@ Tensor EpisodeInputs::initial_states(const Tensor& fitted) const {
   if (!fitted.is_cpu()) placement.emplace(fitted.device());
   auto point = starts_;
   point.fitted = fitted;
-  const auto names = system_->with_role_for_states(System::Role::Initial);
+  auto names = system_->with_role_for_states(System::Role::Initial);
   auto states = system_->values(names, point, {}).to(fitted.device());
   if (restarts_.defined()) states = at::where(restarts_.isnan(), states, restarts_);
+  point.state = states;
+  states = system_->confined_start(point);
+  for (const auto role : {System::Role::Min, System::Role::Max})
+    std::ranges::copy(system_->with_role_for_states(role), std::back_inserter(names));
   if (!system_->depends_on(names, System::Home::Fitted)) constant_initial_ = states;
   return states;
 }

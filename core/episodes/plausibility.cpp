@@ -1,10 +1,105 @@
 #include "odeon/core/episodes/plausibility.h"
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "odeon/core/episodes/readout.h"
 
 namespace odeon {
+namespace {
+
+/// The noise of a series' first `count` samples, from how far each lies off the line through its
+/// neighbours (Gasser, Sroka and Jennen-Steinmetz, 1986). Curvature only makes it larger.
+double noise_of_first(const Series& series, size_t count) {
+  const auto& [t, y] = series;
+  double squares = 0;
+  for (size_t i = 1; i + 1 < count; ++i) {
+    const double share = (t[i] - t[i - 1]) / (t[i + 1] - t[i - 1]);
+    const double miss = y[i] - std::lerp(y[i - 1], y[i + 1], share);
+    squares += miss * miss / (1 + share * share + (1 - share) * (1 - share));
+  }
+  return std::sqrt(squares / static_cast<double>(count - 2));
+}
+
+/// Whether neither noise nor one outlier can explain how far a series begins from `stated`.
+bool contradicts(const Series& series, double stated) {
+  constexpr size_t kFewestSamples = 4;
+  constexpr size_t kEarlySamples = 8;
+  const auto& y = series.values;
+  if (y.size() < kFewestSamples) return false;
+  const double gap = y[0] - stated;
+  const auto [least, greatest] = std::ranges::minmax(y);
+  // Noise may be largest at the start, and a few samples can underestimate it by far.
+  const double noise = std::max(noise_of_first(series, y.size()),
+                                noise_of_first(series, std::min(y.size(), kEarlySamples)));
+  const double sigmas = 12 + 30 / static_cast<double>(y.size() - 2);
+  return std::abs(gap) > sigmas * noise && std::abs(gap) > 0.1 * (greatest - least) &&
+         std::abs(gap) > 1e-3 * std::abs(stated) && (y[1] - stated) / gap > 0.5;
+}
+
+/// The observed values of one column in one episode, each at a time of its own.
+Series series_of(const Timeline& timeline, int64_t episode, const Tensor& values, int64_t column) {
+  const auto all = values.accessor<double, 2>();
+  Series series;
+  for (auto i = timeline.first_sample[episode]; i < timeline.first_sample[episode + 1]; ++i) {
+    const bool is_repeated = !series.times.empty() && series.times.back() == timeline.times[i];
+    if (std::isnan(all[i][column]) || is_repeated) continue;
+    series.times.push_back(timeline.times[i]);
+    series.values.push_back(all[i][column]);
+  }
+  return series;
+}
+
+bool has_stated_start(const System& system, const Quantity& state) {
+  const auto name = with_role(System::Role::Initial, state.name);
+  return !state.algebraic && system.definitions()[name].binding.as<FirstObserved>() == nullptr &&
+         !system.depends_on({name}, System::Home::Fitted) &&
+         !system.depends_on({name}, System::Home::Input);
+}
+
+}  // namespace
+
+std::string describe_late_start(const std::shared_ptr<const System>& system,
+                                const Observations& observations) {
+  if (observations.empty()) return "";
+  const auto& timeline = *observations.timeline;
+  if (std::ranges::min(timeline.episodes, {}, &Episode::start).start <= 0) return "";
+  const EpisodeInputs episode_inputs(system, observations.timeline);
+  const auto initial = episode_inputs.initial_states(episode_inputs.fitted_starts());
+  const auto stated = initial.accessor<double, 2>();
+  const auto observed = observed_states(observations, *system);
+  for (const auto& quantity : system->info().states) {
+    if (!has_stated_start(*system, quantity)) continue;
+    const auto& state = system->definitions()[quantity.name];
+    int64_t compared = 0;
+    int64_t contradicted = 0;
+    std::string example;
+    for (int64_t n = 0; n < timeline.size(); ++n) {
+      const auto& episode = timeline.episodes[n];
+      for (int64_t i = 0; i < state.size && episode.number == 0; ++i) {
+        const auto series = series_of(timeline, n, observed, state.offset + i);
+        if (series.times.empty() || series.times[0] != episode.start) continue;
+        ++compared;
+        const double value = stated[n][state.offset + i];
+        if (!contradicts(series, value) || contradicted++ > 0) continue;
+        example = fmt::format(
+            "the data begin at t = {:g} with {} = {:.4g}, but its initial value "
+            "is {:.4g}",
+            episode.start, state.column_names()[i], series.values[0], value);
+      }
+    }
+    if (2 * contradicted <= compared) continue;
+    const auto& place =
+        system->definitions()[with_role(System::Role::Initial, quantity.name)].binding.place;
+    return fmt::format(
+        "{}{}{}. Time starts with the data unless time.start is given, so if that value is meant "
+        "for t = 0, set time.start: 0. Otherwise bind it with {{observed: first}}, or set "
+        "data.check: false to fit as it is",
+        place.text, place.text.empty() ? "" : ": ", example);
+  }
+  return "";
+}
 
 Tensor observed_states(const Observations& observations, const System& system) {
   const auto positions =

@@ -10,6 +10,11 @@ namespace odeon {
 void require_plausible(const std::shared_ptr<const System>& system,
                        const Observations& observations, const Place& place);
 
+/// A message with its place, if the data begin after t = 0 and their first values plainly
+/// contradict a stated initial state, which was then probably meant for t = 0. Otherwise empty.
+std::string describe_late_start(const std::shared_ptr<const System>& system,
+                                const Observations& observations);
+
 /// `[samples, states]`, NaN where a state is not observed.
 Tensor observed_states(const Observations& observations, const System& system);
 

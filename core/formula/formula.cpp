@@ -1,6 +1,7 @@
 #include "odeon/core/formula/formula.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "odeon/core/formula/functions.h"
@@ -36,6 +37,26 @@ void require_one_length(const std::string& function, const std::vector<Tensor>& 
   }
 }
 
+/// Whether a term is a logarithm, or is made of one by arithmetic.
+bool is_logarithmic(const Term& term) {
+  static const std::set<std::string> kArithmetic{"+", "-", "*", "/", "^", "neg"};
+  if (term.kind != Term::Kind::Call) return false;
+  return term.name == "log" || term.name == "log10" ||
+         (kArithmetic.contains(term.name) && std::ranges::any_of(term.arguments, is_logarithmic));
+}
+
+/// Makes x log(x) take its limit of 0 at x = 0, since a logarithm grows slower than any power.
+void take_limits_of_logarithms(const Term& product, std::vector<Tensor>& factors) {
+  for (size_t i = 0; i < 2; ++i) {
+    if (!is_logarithmic(product.arguments[i]) ||
+        product.arguments[1 - i].kind == Term::Kind::Number)
+      continue;
+    // Unlike abs, a square gives step control no bend to watch.
+    const auto is_infinite = factors[i] * factors[i] == INFINITY;
+    factors[i] = at::where((factors[1 - i] == 0) & is_infinite, 0, factors[i]);
+  }
+}
+
 class FormulaEvaluation {
  public:
   FormulaEvaluation(const Formula& formula, const Formula::Lookup& lookup)
@@ -65,6 +86,7 @@ class FormulaEvaluation {
     }
     return on_behalf_of(formula_, [&] {
       require_one_length(term.name, values);
+      if (term.name == "*") take_limits_of_logarithms(term, values);
       return function.call(values);
     });
   }

@@ -50,6 +50,8 @@ Binding::Source read_network(const Setting& setting) {
   block["size"].read(network.size);
   block["offset"].read(network.offset);
   block["scale"].read(network.scale);
+  block["min"].read(network.min);
+  block["max"].read(network.max);
   return network;
 }
 
@@ -215,6 +217,11 @@ void validate(const Binding& binding) {
     place.require(!network->each || !network->size,
                   "a network with 'each' has the size of its inputs, so it takes no 'size'");
     place.require(network->scale.value_or(1) > 0, "a network's scale must be positive");
+    const double low = network->min.value_or(-INFINITY);
+    const double high = network->max.value_or(INFINITY);
+    place.require(low < high, "a network's min must be below its max, got {} and {}", low, high);
+    place.require(network->scale.value_or(0) <= high - low,
+                  "a network's scale cannot exceed max - min, which is {}", high - low);
   }
 }
 

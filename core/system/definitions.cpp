@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -150,7 +151,9 @@ std::string Definitions::add_bound(Definition::Role role, const std::string& sub
   if (auto* network = std::get_if<Network>(&binding.source)) {
     const bool has_default =
         role == Definition::Role::Value && quantity != nullptr && !quantity->default_value.empty();
-    network->offset = network->offset.value_or(has_default ? quantity->default_value[0] : 0);
+    const double offset = network->offset.value_or(has_default ? quantity->default_value[0] : 0);
+    network->offset = std::clamp<double>(offset, network->min.value_or(-INFINITY),
+                                         network->max.value_or(INFINITY));
     if (network->embedding > 0) {
       const Fit embedding{.start = Numbers(network->embedding), .per_node = true};
       network->inputs.push_back(

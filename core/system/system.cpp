@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "odeon/core/compile/eager/finite_slopes.h"
 #include "odeon/core/system/sizing.h"
 
 namespace odeon {
@@ -254,6 +255,7 @@ Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>&
                         const Point& point, const Networks& networks) const {
   const auto batch = point.fixed.size(0);
   if (const auto* formula = definition.binding.as<Formula>()) {
+    const FiniteSlopes finite_slopes;
     const auto value =
         (*formula)([&](const std::string& name) { return known[definitions_.position(name)]; });
     return value.expand({batch, definition.size});
@@ -308,6 +310,23 @@ Tensor System::for_states(Role role, const Tensor& otherwise, const Point& point
                        evaluate(with_role_for_states(role, event), point, networks), event);
 }
 
+Tensor System::confined_start(const Point& point) const {
+  if (options_.min.empty() && options_.max.empty()) return point.state;
+  const auto none = at::full_like(point.state, INFINITY);
+  const auto low = for_states(Role::Min, -none, point, {});
+  const auto high = for_states(Role::Max, none, point, {});
+  const auto confined =
+      at::where(point.state < low, low, at::where(point.state > high, high, point.state));
+  std::vector<Tensor> parts;
+  for (const auto& state : info_.states) {
+    const bool is_fitted =
+        definitions_[with_role(Role::Initial, state.name)].binding.as<Fit>() != nullptr;
+    parts.push_back((is_fitted ? point.state : confined)
+                        .narrow(1, definitions_[state.name].offset, state.size()));
+  }
+  return at::cat(parts, 1);
+}
+
 Parameters System::parameters(const std::vector<Tensor>& known) const {
   return [this, &known](const std::string& name) {
     const auto declared = std::ranges::find(info_.parameters, name, &Quantity::name);
@@ -323,6 +342,7 @@ Tensor System::of_module(const Tensor& columns) const {
 }
 
 Tensor System::known_rhs(const Point& point, const std::vector<Tensor>& known) const {
+  const FiniteSlopes finite_slopes;
   std::vector parts{
       physics_->rhs(point.time.squeeze(1), of_module(point.state), parameters(known))};
   for (const auto& [name, binding] : options_.algebraic)
@@ -343,6 +363,7 @@ Tensor System::residual(const Point& point, const Tensor& rate, const Networks& 
   const auto explained = options_.residual.empty()
                              ? rate
                              : rate - gather_states(Role::AddedRate, at::zeros_like(rate), known);
+  const FiniteSlopes finite_slopes;
   return physics_->residual(point.time.squeeze(1), point.state, explained, parameters(known));
 }
 

@@ -71,6 +71,9 @@ class System {
   /// `[batch, states]`: the value with this role for each state that has one, else `otherwise`.
   Tensor for_states(Role role, const Tensor& otherwise, const Point& point,
                     const Networks& networks, size_t event = 0) const;
+  /// The point's states as the start of an episode, put within their limits. A `fit` stays as it
+  /// is, since only its first result can draw it back inside.
+  Tensor confined_start(const Point& point) const;
   Tensor rhs(const Point& point, const Networks& networks) const;
   Tensor residual(const Point& point, const Tensor& rate, const Networks& networks) const;
 

@@ -106,6 +106,12 @@ ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem)
   };
   values("initial", 0, system.with_role_for_states(System::Role::Initial));
   values("readout", system.states(), ColumnSelection(system, system.result_columns()).names);
+  method("confined",
+         system.step(networks_, system.states(), 1 + system.columns(System::Home::Input),
+                     [&](const StepInputs& in) {
+                       return system.confined_start({in.signals.narrow(1, 0, 1), in.carry,
+                                                     in.fitted, in.fixed, in.signals.slice(1, 1)});
+                     }));
   method("derivative",
          system.step(networks_, system.states(), 1 + system.columns(System::Home::Input),
                      [&](const StepInputs& in) {

@@ -58,7 +58,7 @@ TEST(Stability, FirstUnstableDurationIsFoundWhereStabilityReturns) {
   EXPECT_NEAR(clearing_of(study).value, std::asin(2.3 / 2.4) / 10, 1e-6);
   const auto banded = swing_study(
       {"physics.parameters.p_max={expr: 'where(t < 0.34 - abs(duration - 0.1), 0, 2.1)'}"});
-  EXPECT_EQ(clearing_of(banded).peaks.verdicts.back(), Verdict::Stable);
+  EXPECT_EQ(clearing_of(banded).peaks.verdicts.back(), Synchronism::Stable);
   EXPECT_NEAR(clearing_of(banded).value, 0.1 - (0.34 - 0.313504), 2e-6);
   EXPECT_FALSE(banded.equal_area);
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <ranges>
 
+#include "odeon/core/compile/eager/finite_slopes.h"
 #include "odeon/core/compile/tracer.h"
 
 namespace odeon::compile {
@@ -16,15 +17,13 @@ constexpr size_t kArgumentBlocks = 4;
 /// taken, for which autograd would multiply zero by infinity.
 Tensor elementwise_tensor(Op op, std::vector<Tensor> x) {
   if (auto* tracer = Tracer::active()) return tracer->apply(op, x);
+  const FiniteSlopes finite_slopes;
   x.resize(3);
   auto value = operation(op).tensor(x[0], x[1], x[2]);
   if (!value.requires_grad() || op == Op::Select || op == Op::Add || op == Op::Sub) return value;
-  const bool is_power = op == Op::Sqrt || op == Op::Pow;
   // On a GPU, waiting for this test would take longer than what it saves.
-  if (!is_power && value.is_cpu() && std::isfinite(value.detach().sum().item<double>()))
-    return value;
-  auto regular = value.isfinite();
-  if (is_power) regular = regular & (op == Op::Sqrt ? x[0] != 0 : (x[0] != 0) | (x[1] >= 1));
+  if (value.is_cpu() && std::isfinite(value.detach().sum().item<double>())) return value;
+  const auto regular = value.isfinite();
   for (auto& argument : x) {
     if (argument.defined()) argument = at::where(regular, argument, argument.detach());
   }

@@ -116,8 +116,18 @@ class SparseSweep {
   /// A slope that `chooses` a branch gives zero for the other, even where that is singular.
   SparseJacobian scaled_rows(SparseJacobian source, Id slope, bool chooses) {
     if (graph_[slope].width > 1) slope = gather(graph_, slope, rows_of(source));
-    source.values = graph_.apply(
-        Op::Scale, chooses ? std::vector{slope, source.values} : std::vector{source.values, slope});
+    const Expr factor{&graph_, slope};
+    const Expr values{&graph_, source.values};
+    // Scale would let the other branch's infinity into a second derivative.
+    source.values = chooses ? (factor * select(factor, values, factor.like(0))).id
+                            : apply(Op::Scale, values, factor).id;
+    return source;
+  }
+
+  /// The Jacobian of `value`, with zeros in the rows in which that is infinite.
+  SparseJacobian without_poles(SparseJacobian source, Id value) {
+    if (graph_[value].width > 1) value = gather(graph_, value, rows_of(source));
+    source.values = zero_where_infinite({&graph_, value}, {&graph_, source.values}).id;
     return source;
   }
 
@@ -131,10 +141,11 @@ class SparseSweep {
       const Id slope = chain(graph_, id, i, graph_.constant(1));
       if (graph_.constant_value(slope) == 0.0) continue;
       const bool is_broadcast = graph_[arguments[i]].width < width;
-      parts.push_back(scaled_rows(is_broadcast
-                                      ? moved(inner->second, 1, {.length = width, .from_stride = 0})
-                                      : inner->second,
-                                  slope, op == Op::Select || op == Op::Min || op == Op::Max));
+      const auto rows =
+          flattens_pole(graph_, id, i) ? without_poles(inner->second, arguments[i]) : inner->second;
+      parts.push_back(
+          scaled_rows(is_broadcast ? moved(rows, 1, {.length = width, .from_stride = 0}) : rows,
+                      slope, op == Op::Select || op == Op::Min || op == Op::Max));
     }
     if (parts.size() == 1) return parts[0];
     if (parts.size() == 2 && parts[0].places == parts[1].places)

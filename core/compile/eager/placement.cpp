@@ -5,17 +5,17 @@
 
 #include <algorithm>
 
+#include "odeon/core/compile/eager/finite_slopes.h"
+
 namespace odeon {
 namespace {
-
-// Like the tracer's key, it is free and ranks above autograd, which therefore sees the copies.
-constexpr auto kPlacementKey = c10::DispatchKey::TESTING_ONLY_GenericWrapper;
 
 thread_local Placement* running_placement = nullptr;
 thread_local int running_pass = -1;  ///< The reverse pass that it was made in, if any.
 
 void place_operator(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  const c10::impl::ExcludeDispatchKeyGuard once(kPlacementKey);
+  if (FiniteSlopes::intercept(op, *stack)) return;
+  const c10::impl::ExcludeDispatchKeyGuard once(kInterceptionKey);
   // Autograd inherits the key, but its reverse passes follow the copies that it has recorded.
   if (running_placement != nullptr &&
       running_pass == torch::autograd::get_current_graph_task_id()) {
@@ -68,7 +68,7 @@ Placement::Placement(at::Device device, Precision precision, Observer observer)
   if (running_placement != nullptr) return;
   running_placement = this;
   running_pass = torch::autograd::get_current_graph_task_id();
-  intercepting_.emplace(kPlacementKey);
+  intercepting_.emplace(kInterceptionKey);
 }
 
 Placement::~Placement() {

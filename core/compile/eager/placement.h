@@ -11,6 +11,10 @@
 
 namespace odeon {
 
+/// Like the tracer's key, it is free and ranks above autograd, which therefore sees what is done to
+/// an operator's arguments.
+constexpr auto kInterceptionKey = c10::DispatchKey::TESTING_ONLY_GenericWrapper;
+
 /// While it lives, torch operators on this thread compute on one device, whichever holds their
 /// arguments. So physics that keeps constants on the CPU runs on a GPU as it is written.
 ///
