@@ -199,7 +199,7 @@ void scale_terms(const Model& model, const TypicalPoints& typical) {
           at::where(to_indices(clamped) == 1, finite_range(inputs), mlp.input_bounds));
     }
     mlp.scale_outputs(at::scalar_tensor(network.offset.value_or(0), at::kDouble),
-                      network.scale ? at::scalar_tensor(*network.scale, at::kDouble)
+                      network.scale ? at::scalar_tensor(network.scale.value_or(1), at::kDouble)
                                     : term_scale(system, *term, typical));
     const bool has_default_gain = network.layers.output_gain == MlpOptions{}.output_gain;
     if (has_default_gain && upsets_the_physics(model, *term, typical)) mlp.zero_last_layer();

@@ -109,7 +109,8 @@ double small_sample_factor(const NoiseModel& noise, const std::vector<Correlatio
     worth += static_cast<double>(variable.count) / correlation.persistence();
     is_correlated = is_correlated || correlation.share > 0;
   }
-  const double freedom = std::max(worth, 3.0);
+  // The correlation is estimated too, which doubles the variance of the estimate.
+  const double freedom = std::max(worth / 2, 3.0);
   return is_correlated ? 1 + (1.2104 + 1.4401 / freedom) / freedom : 1;
 }
 

@@ -3,27 +3,31 @@
 namespace odeon::test {
 namespace {
 
-/// A problem whose `simulate` block gives exact data, with the true values in the order of the
-/// fits.
+/// A problem with exact data, and the true values in the order of its fits.
 struct Known {
   std::string yaml;
+  std::string csv;
   std::vector<double> truth;
 };
 
+std::string exact_csv(const std::string& physics) {
+  return simulated_csv(physics + "\ntime: {end: 10, output: 0.1}\ndata: {simulate: {}}",
+                       [](const Tensor& values) { return values; });
+}
+
 Known logistic(const std::string& start = "0.1") {
-  return {fmt::format("physics: {{equations: {{y: r * y * (1 - y / c)}}, states: {{y: {}}}, "
-                      "parameters: {{r: {{fit: 0.7}}, c: {{fit: 1.2}}}}}}\n"
-                      "time: {{end: 10, output: 0.1}}\nsolver: {{step: 0.1}}\n"
-                      "data: {{simulate: {{states: {{y: 0.1}}, parameters: {{r: 0.8, c: 1}}}}}}\n",
-                      start),
+  return {"physics: {equations: {y: r * y * (1 - y / c)}, states: {y: " + start +
+              "}, parameters: {r: {fit: 0.7}, c: {fit: 1.2}}}\n"
+              "data: {file: data.csv, time: t, observe: [y]}\n",
+          exact_csv("physics: {equations: {y: 0.8 * y * (1 - y)}, states: {y: 0.1}}"),
           {0.8, 1}};
 }
 
 Known oscillator() {
   return {
       "physics: {equations: {x: v, v: -k * x - d * v}, states: {x: 1, v: 0}, parameters: {k: "
-      "{fit: 4.2}, d: {fit: 0.3}}}\ntime: {end: 10, output: 0.1}\nsolver: {step: 0.1}\n"
-      "data: {simulate: {parameters: {k: 4, d: 0.2}}}\n",
+      "{fit: 4.2}, d: {fit: 0.3}}}\ndata: {file: data.csv, time: t, observe: [x, v]}\n",
+      exact_csv("physics: {equations: {x: v, v: -4 * x - 0.2 * v}, states: {x: 1, v: 0}}"),
       {4, 0.2}};
 }
 
@@ -32,7 +36,8 @@ Known oscillator() {
 void expect_coverage(const Known& known, const std::function<Tensor(const Tensor&, int)>& spoil,
                      int64_t members = 1) {
   constexpr int kSeeds = 200;
-  Study study(known.yaml + fmt::format("train: {{starts: 1, ensemble: {}}}", members));
+  Study study(known.yaml + fmt::format("train: {{starts: 1, ensemble: {}}}", members),
+              Backend::Fused, known.csv);
   auto& observations = study.problem.observations;
   const auto exact = observations.values;
   const auto solver = study.model->as<Ude>()->solver(study.problem.outputs, study.execution);

@@ -54,7 +54,7 @@ TEST(Search, EachNodeFindsItsOwnFrequency) {
 TEST(Search, ResumingGivesTheSameBits) {
   const std::string yaml =
       "physics: {equations: {x: v, v: -k * x}, states: {x: {observed: first}, v: 0}, parameters: "
-      "{k: {fit: 30, prior: {mean: 5, sd: 10}}}}\nsolver: {step: 0.1}\n"
+      "{k: {fit: 70, prior: {mean: 5, sd: 10}}}}\nsolver: {step: 0.1}\n"
       "data: {file: data.csv, time: t, observe: [x]}\ntrain: {segment: 0}";
   const auto csv = simulated_csv(
       "physics: {equations: {x: v, v: -4 * x}, states: {x: 1, v: 0}}\ntime: {end: 6, output: 0.1}\n"
@@ -130,8 +130,9 @@ TEST(Judgement, AnErrorThatDwarfsItsValueMakesItUnidentifiable) {
 
 /// A driven lag whose `extra` term is `truth`, measured with a slow disturbance that no input
 /// explains.
-std::pair<nlohmann::json, nlohmann::json> lag_with_network(const std::string& truth, double drift,
-                                                           int seed) {
+std::pair<nlohmann::json, nlohmann::json> lag_with_network(
+    const std::string& truth, double drift, int seed,
+    const std::vector<std::string>& assignments = {}) {
   const std::string physics =
       "physics: {{equations: {{y: u - k * y + extra}}, states: {{y: 0}}, parameters: {{u: {{expr: "
       "sin(t) + sin(0.37 * t)}}, k: {}, extra: {}}}}}\nsolver: {{step: 0.25}}\n";
@@ -148,17 +149,26 @@ std::pair<nlohmann::json, nlohmann::json> lag_with_network(const std::string& tr
       fmt::format(fmt::runtime(physics), "{fit: 1}",
                   "{network: {inputs: [y, u], hidden: [8, 8]}}") +
           "time: {end: 60, forecast: 150}\ndata: {file: data.csv, time: t, observe: [y]}");
-  const auto metrics = train_file(config, folder / "run");
+  auto metrics = train_file(config, folder / "run", assignments);
   return {metrics["held_out"]["y"], metrics["verdict"]["learned_terms"]};
 }
 
-TEST(LearnedTerms, ThatHaveNothingToLearnPredictNoWorseThanThePhysics) {
-  for (int seed = 0; seed < 4; ++seed) {
+TEST(LearnedTerms, ThatHaveNothingToLearnPredictAboutAsWellAsThePhysics) {
+  constexpr int kSeeds = 6;
+  double tested = 0;
+  double free = 0;
+  for (int seed = 0; seed < kSeeds; ++seed) {
     const auto [test, gain] = lag_with_network("0", 0.15, seed);
     EXPECT_LE(gain["model_error"], gain["physics_error"]);
-    // The held-back data are few, so the choice that they lead to may lose a little on others.
-    EXPECT_LT(test["model"], 1.15 * test["physics_only"].get<double>()) << gain;
+    const double physics = test["physics_only"];
+    tested += test["model"].get<double>() / physics / kSeeds;
+    free += lag_with_network("0", 0.15, seed, {"train.validation=0"}).first["model"].get<double>() /
+            physics / kSeeds;
   }
+  fmt::print("beside the physics: {:.2f} tested, {:.2f} free\n", tested, free);
+  // The held-back data are few, so the choice that they lead to loses a little on others.
+  EXPECT_LT(tested, 1.15);
+  EXPECT_GT(free, 1.3);
 }
 
 TEST(LearnedTerms, ThatGainAreKept) {

@@ -11,8 +11,10 @@ TEST(Share, AProcessTrainsWithoutTheDataOfTheOthers) {
       "physics: {equations: {y: k * u}, states: {y: 0}, parameters: {k: {fit: 2}, u: {column: "
       "u}}}\nsolver: {step: 1}\ndata: {file: data.csv, time: t, node: cell, observe: [y]}",
       Backend::Fused, csv);
-  // The other process is taken to add nothing.
-  study.execution.team = {1, 2, [](std::span<double>) {}};
+  // The other process is taken to have as many rows, and to add nothing else.
+  study.execution.team = {1, 2, [](std::span<double> sums) {
+                            if (sums.size() == 2 && sums[0] == 0) sums[0] = sums[1];
+                          }};
   const DataShare share(study.problem.observations, {at::ones({1})}, study.execution.team);
   EXPECT_EQ(share.misfit.targets.size(0), 10);
   EXPECT_TRUE(share.timeline->nodes->at(1).columns.at("u").times.empty());

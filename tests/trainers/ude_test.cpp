@@ -86,9 +86,9 @@ TEST(Ude, FrequencyIsFoundFromFarOffWhereOneShotStalls) {
         .estimates[0]
         .value;
   };
-  EXPECT_GT(std::abs(stiffness("[x, v]", "segment: 0") - 4), 1);
-  EXPECT_NEAR(stiffness("[x, v]", ""), 4, 0.005);
-  EXPECT_NEAR(stiffness("[x]", ""), 4, 0.005);
+  EXPECT_GT(std::abs(stiffness("[x, v]", "segment: 0, starts: 1") - 4), 1);
+  EXPECT_NEAR(stiffness("[x, v]", "starts: 1"), 4, 0.005);
+  EXPECT_NEAR(stiffness("[x]", "starts: 1"), 4, 0.005);
 }
 
 TEST(Ude, FindsWhenAFaultWasCleared) {

@@ -33,7 +33,7 @@ class MinimumFinder {
           is_settled() ? wave >= waves_to_confirm() : wave > 1 && is_confirmed(agreeing);
       if (is_done || outcome_.starts >= fit_.options.starts) break;
       // What a false minimum cannot follow may pass for outliers, so some waves keep those.
-      const bool drops_outliers = wave % 2 == 1 || has_gross_outliers();
+      const bool drops_outliers = (wave % 2 == 0) == has_gross_outliers();
       std::optional<StartSearch> search;
       StartSearch::Found found;
       fit_.rounds.spend([&] {
@@ -165,9 +165,16 @@ bool minimise_first(DataFit& fit) {
     return fit.minimise_from_afar();
   const auto start = fit.snapshot();
   const bool is_finite = fit.minimise_from_afar();
-  if (std::isinf(start.loss) || (is_finite && fit.loss() <= start.loss)) return is_finite;
+  if (std::isinf(start.loss)) return is_finite;
+  const auto warmed = fit.snapshot();
+  const auto noise = is_finite ? noise_of(fit) : std::nullopt;
+  // A search makes up for a poor warm-up, but there is none for networks.
+  const bool is_poor = !noise || (fit.model.term_weights() > 0 && noise->explained() < 0.9);
+  if (warmed.loss <= start.loss && !is_poor) return true;
   fit.go_back(start);
-  return fit.minimise("without a warm-up");
+  if (fit.minimise("without a warm-up") && fit.loss() < warmed.loss) return true;
+  fit.go_back(warmed);
+  return is_finite;
 }
 
 SearchOutcome find_best_minimum(DataFit& fit, const WholeRecords& records,

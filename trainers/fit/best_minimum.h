@@ -13,8 +13,8 @@ struct WholeRecords {
   std::shared_ptr<const FreeStarts> observed_starts;
 };
 
-/// The first minimisation. Warm-ups can lead astray, so if that ends worse than it began, it goes
-/// again without them. Tells whether it found a finite loss.
+/// The first minimisation. Warm-ups can lead astray, so if that ends poorly, it goes
+/// again without them, and keeps the better. Tells whether it found a finite loss.
 bool minimise_first(DataFit& fit);
 
 struct SearchOutcome {

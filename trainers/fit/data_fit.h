@@ -18,6 +18,7 @@ struct Target {
   std::optional<DataShare> resampled;  ///< What a member of an ensemble trains on.
   std::vector<EpisodeOwner> episodes;  ///< Of all processes.
   std::vector<std::pair<std::string, DataShare>> warm_ups;
+  Tensor first_factors;  ///< For `Course::factors`, until there are residuals to go by.
 };
 
 /// A model, the loss that it is fitted by, and the optimisers. The steps of a fit change that loss,

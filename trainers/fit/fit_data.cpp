@@ -54,6 +54,11 @@ void hold_out_validation(const Model& model, const TrainOptions& options, Proble
   if (share > 0) hold_out(share, problem, observations);
 }
 
+Observations without_values(Observations observations, const Tensor& factors) {
+  if (factors.defined()) observations.values = observations.values.masked_fill(factors == 0, NAN);
+  return observations;
+}
+
 /// A fit from beginning to end. Making it takes all that it needs from the problem.
 class FitProcedure {
  public:
@@ -104,9 +109,11 @@ class FitProcedure {
     const at::NoGradGuard no_gradients;
     const auto failures = solver_->on(timeline)->trial(model_.fitted(*timeline), {}, {}).failures;
     const bool fails = target->data.team.sum(static_cast<double>(failures.size())) > 0;
-    const Weighting plain{records_.weighting.sigmas, records_.weighting.half_life};
+    target->first_factors = factors_without_gross_values(observations);
+    const auto screened = without_values(observations, target->first_factors);
+    const Weighting plain{observation_sigmas(screened), records_.weighting.half_life};
     for (const auto& [description, stretch] :
-         plan_warm_ups(observations, *model_.system(), options_.segment, fails))
+         plan_warm_ups(screened, *model_.system(), options_.segment, fails))
       target->warm_ups.emplace_back(description, DataShare(stretch, plain, team));
     return target;
   }
@@ -141,26 +148,32 @@ class FitProcedure {
     physics_ = fit_physics(model_, std::move(problem), options_, execution_, hooks_);
   }
 
-  /// Tests the learned terms, and then fits the data that were borrowed for that too.
+  /// Tests the learned terms, and then fits the data that were borrowed for that too. False if the
+  /// fit must begin again for those.
   bool test_terms(DataFit& fit, const DataFit::Snapshot& start, Verdict& verdict) {
     if (drop_outliers(fit)) fit.minimise("without outliers");
     verdict.gain = test_learned_terms(fit, physics_, *held_back_, start);
     if (!without_held_back_) return true;
+    // Networks that mispredict the rest have learned the wrong thing, which is hard to unlearn.
+    constexpr double kPredictsWell = 0.1;
+    const auto gain = verdict.gain.value_or(LearnedGain{INFINITY, INFINITY});
+    if (gain.action == LearnedGain::Action::Kept && gain.model_error > kPredictsWell) return false;
     fit.course.target = whole_;
     fit.course.factors.reset();
     drop_outliers(fit);
-    const bool is_off = verdict.gain && verdict.gain->action == LearnedGain::Action::SwitchedOff;
+    const bool is_off = gain.action == LearnedGain::Action::SwitchedOff;
     return fit.minimise("on all the data",
                         is_off && fit.affords_errors() ? make_levenberg_marquardt() : nullptr);
   }
 
   Trained find_and_judge(DataFit& fit) {
+    fit.course.factors = fit.course.target->first_factors;
     const DataFit::Snapshot start{fit.course, fit.point()};
     Verdict verdict;
     bool is_finite = minimise_first(fit);
     if (held_back_ && is_finite) is_finite = test_terms(fit, start, verdict);
     if (!is_finite && without_held_back_) {
-      fit.go_back({{.target = whole_}, start.point});
+      fit.go_back({{.target = whole_, .factors = whole_->first_factors}, start.point});
       is_finite = minimise_first(fit);
     }
     // A run that the user has limited ends where it was told to.
@@ -206,8 +219,11 @@ Trained fit_data(Model& model, std::shared_ptr<const Integrator> solver, Problem
                  const TrainingHooks& hooks) {
   hold_out_validation(model, options, problem);
   Rounds::rewind(model, hooks);
-  if (!model.terms().empty() && !hooks.resume)
-    scale_terms(model, TypicalPoints(problem, problem.observations.with(Role::Train), execution));
+  if (!model.terms().empty() && !hooks.resume) {
+    const auto training = problem.observations.with(Role::Train);
+    const auto screened = without_values(training, factors_without_gross_values(training));
+    scale_terms(model, TypicalPoints(problem, screened, execution));
+  }
   FitProcedure procedure(model, *solver, problem, options, execution, hooks);
   solver.reset();  // It holds the data of all processes.
   if (hooks.release_data) hooks.release_data();

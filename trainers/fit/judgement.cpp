@@ -172,7 +172,7 @@ Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers,
   } else {
     verdict.grade = Verdict::Grade::Failed;
   }
-  if (!verdict.outliers.empty() && !has_dropped_outliers)
+  if (!verdict.outliers.empty() && !has_dropped_outliers && !fit.course.factors.defined())
     verdict.warnings.emplace_back(
         "the outliers were not left out, since the fit stopped before it converged");
   if (verdict.segments > 0) {

@@ -96,6 +96,7 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
                                               const DataFit::Snapshot& start) {
   constexpr double kClearGain = 0.5;
   constexpr double kLeastGain = 0.99;
+  constexpr double kWorthFreedom = 0.97;  // Of two that predict alike, the firmer one wins.
   const HeldBackTest test(fit, held_back);
   auto best = fit.snapshot();
   const auto with_terms = fit.model.to_archive();
@@ -122,7 +123,8 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
       fit.course.hold = hold * physics_loss;
       if (!fit.minimise("with the networks held back")) break;
       const double error = test.error();
-      if (error < gain.model_error) {
+      if (error <
+          (gain.action == LearnedGain::Action::Kept ? 1 : kWorthFreedom) * gain.model_error) {
         best = fit.snapshot();
         gain.model_error = error;
         gain.action = LearnedGain::Action::Shrunk;

@@ -37,14 +37,17 @@ Tensor solve_from(DataFit& fit, const Integrator& solver, const Tensor& starts) 
 /// A guess of all states at every sample. Short segments restart from the observed states, and hand
 /// the others on, again and again, until those fall into step with the data (Pecora and Carroll
 /// 1990).
-Tensor synchronised_states(DataFit& fit, const Observations& observations, int64_t length) {
-  constexpr int kSweeps = 60;
+Tensor synchronised_states(DataFit& fit, const Observations& observations, int64_t swing) {
+  // Each sweep hands the states on by one segment, and they need some periods to settle.
+  constexpr int64_t kSegmentsInSwing = 24;
+  constexpr int64_t kSwingsToSettle = 6;
+  const auto length = std::max<int64_t>(swing / kSegmentsInSwing, 1);
   auto observed = observed_states(observations, *fit.model.system());
   if (!observed.isnan().any().item<bool>()) return observed;
   const auto segments = cut_evenly(observations, length).timeline;
   const auto solver = fit.solver().on(segments);
   auto states = observed;
-  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+  for (int64_t sweep = 0; sweep * length < kSwingsToSettle * swing; ++sweep) {
     const auto solved = solve_from(fit, *solver, ends_before(*segments, states));
     states = at::where(observed.isnan(), solved, observed);
   }
@@ -117,7 +120,7 @@ bool shoot_segments(DataFit& fit, const Observations& observations, const Weight
   std::optional<DataFit::Snapshot> best;
   Tensor scales;
   if (system.states() <= kMostFreeStates && shape.oscillates && shape.samples >= 4 * first_length) {
-    auto states = synchronised_states(fit, observations, std::max<int64_t>(first_length / 6, 1));
+    auto states = synchronised_states(fit, observations, first_length);
     scales = start_scales(states, system);
     // Each fit gives the starts for segments twice as long, which tell the values better.
     for (int doublings = 0; doublings < kLengths && states.defined(); ++doublings) {

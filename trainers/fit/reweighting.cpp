@@ -73,6 +73,25 @@ Tensor factors_without_outliers(const NoiseModel& noise, const std::vector<Obser
   return ~noise.outliers * to_tensor(ratios);
 }
 
+Tensor factors_without_gross_values(const Observations& observations) {
+  constexpr double kGrossRatio = 5;
+  const auto observed =
+      Misfit::of(observations, at::ones({1}, at::kDouble)).transformed(observations.values);
+  const auto usual = std::get<0>(observed.nanmedian(0));
+  // Most data have no value so far out, and this is far quicker to tell.
+  const auto distances = (observed - usual).abs();
+  const auto is_far = distances > 10 * kGrossRatio * std::get<0>(distances.nanmedian(0));
+  if (!is_far.any().item<bool>()) return {};
+  const NoiseModel noise({.observed = observed,
+                          .predicted = usual.expand_as(observed),
+                          .episodes = to_indices(observations.timeline->episode_of_samples())},
+                         observations.variables);
+  const bool is_gross = std::ranges::any_of(noise.variables, [](const VariableNoise& own) {
+    return own.spread_with_outliers > kGrossRatio * own.spread;
+  });
+  return is_gross ? factors_without_outliers(noise, observations.variables) : Tensor();
+}
+
 bool drop_outliers(DataFit& fit) {
   const auto noise = noise_of(fit);
   fit.course.factors = noise ? factors_without_outliers(*noise, fit.data().variables) : Tensor();

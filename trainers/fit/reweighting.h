@@ -11,6 +11,10 @@ std::optional<NoiseModel> noise_of(DataFit& fit);
 /// from the spreads. Undefined if there are none.
 Tensor factors_without_outliers(const NoiseModel& noise, const std::vector<Observed>& observed);
 
+/// Values such as -9999 outweigh all others, and would spoil scalings and warm-ups. These show
+/// without any model, beside their neighbours. The same factors for them, or undefined.
+Tensor factors_without_gross_values(const Observations& observations);
+
 /// Gives a fit those factors, and tells whether it has outliers.
 bool drop_outliers(DataFit& fit);
 

@@ -1,6 +1,7 @@
 #include "odeon/trainers/fit/start_search.h"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 #include <numeric>
 
@@ -118,14 +119,16 @@ std::vector<WarmUp> StartSearch::warm_ups(const Observations& observations, int6
   const bool is_direct = shape.oscillates ? wave % 4 == 3 : wave % 2 == 0;
   if (is_direct || fit_.options.segment == 0) return {};
   const auto swing = shape.samples / std::max<int64_t>(shape.swings, 4);
-  auto horizon = std::max(swing, 4 + space_.size() / observations.values.size(1));
+  // No first horizon suits all problems, so the waves take turns.
+  constexpr std::array kSwingsAtFirst{0.5, 1.5, 0.25, 1.0, 1.0, 0.5, 2.0};
+  const double swings = kSwingsAtFirst.at(wave % kSwingsAtFirst.size());
+  auto horizon = std::max<int64_t>(std::llround(swings * static_cast<double>(swing)),
+                                   4 + space_.size() / observations.values.size(1));
   std::vector<WarmUp> path;
   if (shape.is_fully_observed && wave % 2 == (shape.oscillates ? 0 : 1)) {
     path.push_back(
         {"segments", cut_into_segments(observations, system, std::max<int64_t>(swing / 2, 2))});
-    horizon *= 3;
-  } else if (wave % 4 != 0) {
-    horizon *= 2;
+    horizon = std::max(horizon, 3 * swing);
   }
   for (; horizon < shape.samples; horizon += 2 * horizon / 3)
     path.push_back({"horizon", first_observations(observations, horizon)});
@@ -133,7 +136,9 @@ std::vector<WarmUp> StartSearch::warm_ups(const Observations& observations, int6
 }
 
 StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
+  // Mean squares, relative to the spread of the data.
   constexpr double kFollows = 0.1;
+  constexpr double kLost = 0.5;
   const ModelVisit on_cpu(fit_.model, at::kCPU);
   const auto& system = *fit_.model.system();
   const auto& inputs = fit_.solver().episode_inputs();
@@ -181,6 +186,7 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
     fit_.rounds.report(
         "search from other starts",
         static_cast<double>(&stage - path.data() + 1) / static_cast<double>(path.size()), least);
+    if (least > kLost) candidates = candidates.select(best_rows(candidates, 2));
     if (least <= followed) {
       found.furthest = candidates.select(best_rows(candidates, 1));
       followed = std::clamp(4 * least, 1e-4, kFollows);

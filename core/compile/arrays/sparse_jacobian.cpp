@@ -116,8 +116,11 @@ class SparseSweep {
   /// A slope that `chooses` a branch gives zero for the other, even where that is singular.
   SparseJacobian scaled_rows(SparseJacobian source, Id slope, bool chooses) {
     if (graph_[slope].width > 1) slope = gather(graph_, slope, rows_of(source));
-    source.values = graph_.apply(
-        Op::Scale, chooses ? std::vector{slope, source.values} : std::vector{source.values, slope});
+    const Expr factor{&graph_, slope};
+    const Expr values{&graph_, source.values};
+    // Scale would let the other branch's infinity into a second derivative.
+    source.values = chooses ? (factor * select(factor, values, factor.like(0))).id
+                            : apply(Op::Scale, values, factor).id;
     return source;
   }
 
