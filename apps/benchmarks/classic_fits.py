@@ -99,4 +99,41 @@ TUNING = [
 ]
 
 # These were written after the tuning had ended.
-UNSEEN: list[Classic] = []
+UNSEEN = [
+    Classic(
+        "Brusselator, one species",
+        {"x": "a + k * x**2 * y - (b + 1) * x", "y": "b * x - k * x**2 * y"},
+        {"x": 1, "y": 1},
+        {"a": 1, "b": 3, "k": 1},
+        ["x"],
+        30,
+        150,
+    ),
+    Classic(
+        "Roessler",
+        {"x": "-y - z", "y": "x + a * y", "z": "b + z * (x - c)"},
+        {"x": 1, "y": 5, "z": 0.1},
+        {"a": 0.2, "b": 0.2, "c": 5.7},
+        ["x", "y", "z"],
+        40,
+        401,
+    ),
+    Classic(
+        "Driven pendulum, angle only",
+        {"x": "v", "v": "f * cos(w * t) - g * sin(x) - d * v"},
+        {"x": 1.5, "v": 0},
+        {"f": 0.8, "w": 1.3, "g": 5, "d": 0.3},
+        ["x"],
+        25,
+        200,
+    ),
+    Classic(
+        "Viral load, virus only",
+        {"c": "-b * c * v", "i": "b * c * v - d * i", "v": "p * i - 3 * v"},
+        {"c": 1, "i": 0, "v": 0.01},
+        {"b": 2, "d": 0.7, "p": 6},
+        ["v"],
+        12,
+        60,
+    ),
+]

@@ -48,7 +48,8 @@ class MinimumFinder {
       outcome_.starts += found.starts;
       const bool gains = search && try_candidates(*search, found, drops_outliers);
       if (gains) outcome_.rivals.clear();
-      std::ranges::copy(found.rivals, std::back_inserter(outcome_.rivals));
+      if (!fit_.course.is_segmented)
+        std::ranges::copy(found.rivals, std::back_inserter(outcome_.rivals));
       agreeing = found.agreeing + (gains ? 0 : agreeing);
       idle += gains ? 0 : 1;
     }

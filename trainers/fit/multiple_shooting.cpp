@@ -11,6 +11,7 @@ namespace {
 
 /// The derivatives along a start take as long as those along that many parameters.
 constexpr int64_t kMostFreeStates = 64;
+constexpr int64_t kShortestSegment = 8;
 
 /// `[states]`. Algebraic variables follow from the others, so a start is only a guess for them.
 Tensor start_scales(const Tensor& states, const System& system) {
@@ -65,11 +66,55 @@ double growth_of(DataFit& fit, const Observations& observations, const Tensor& s
   return (apart / scales).abs().nan_to_num(0, 0).max().item<double>() / kNudge;
 }
 
-bool is_only_noise(const std::optional<NoiseModel>& noise) {
+bool is_only_noise(const NoiseModel& noise) {
   constexpr double kMostOfIt = 0.8;
   // A network, or exact data, leave a misfit that is smooth but tiny.
   constexpr double kNearlyAll = 0.999;
-  return noise && noise->explained() > (noise->is_near_noise() ? kMostOfIt : kNearlyAll);
+  return noise.explained() > (noise.is_near_noise() ? kMostOfIt : kNearlyAll);
+}
+
+/// Fits segments that begin at `states`, one row for each sample. Empty if that fails.
+std::optional<NoiseModel> fit_segments(DataFit& fit, const Observations& observations,
+                                       const Weighting& weighting, int64_t length,
+                                       const Tensor& states) {
+  const auto& system = *fit.model.system();
+  const auto segments = cut_evenly(observations, length);
+  auto guesses = ends_before(*segments.timeline, states);
+  if (const auto first = observed_starts(segments, system, at::kCPU))
+    guesses = at::where(guesses.isnan(), first->value().detach(), guesses);
+  fit.course.target = std::make_shared<const Target>(segments, weighting, fit.execution().team);
+  fit.course.starts =
+      std::make_shared<const FreeStarts>(guesses, start_scales(states, system), fit.model.device());
+  fit.course.is_segmented = true;
+  if (!fit.affords_gauss_newton() ||
+      !fit.minimise(fmt::format("on segments of {} with fitted starts", length)))
+    return std::nullopt;
+  return reweight(fit);
+}
+
+/// Each fit gives the starts for segments twice as long, which tell the values better. Gives the
+/// longest that still follow the data.
+std::optional<DataFit::Snapshot> lengthen_segments(DataFit& fit, const Observations& observations,
+                                                   const Weighting& weighting, int64_t swing,
+                                                   Tensor states) {
+  const auto longest = std::min(8 * swing, shape_of(observations, *fit.model.system()).samples / 2);
+  const auto shortest = std::max(swing / 4, kShortestSegment);
+  std::optional<DataFit::Snapshot> best;
+  double most_unexplained = INFINITY;
+  for (auto length = shortest; length <= longest; length *= 2) {
+    const auto noise = fit_segments(fit, observations, weighting, length, states);
+    if (!noise) break;
+    // The shortest segments could make up for a wrong model, so they only lead on.
+    if (length > shortest) {
+      const double unexplained = 1 - noise->explained();
+      if (!is_only_noise(*noise) || unexplained > most_unexplained) break;
+      // Fewer starts absorb less of the noise, but more than this is a segment gone astray.
+      most_unexplained = 1.3 * unexplained;
+      best = fit.snapshot();
+    }
+    states = fit.states();
+  }
+  return best;
 }
 
 }  // namespace
@@ -111,45 +156,20 @@ void free_first_samples(DataFit& fit, const std::shared_ptr<const FreeStarts>& s
 
 bool shoot_segments(DataFit& fit, const Observations& observations, const Weighting& weighting,
                     const DataFit::Snapshot& one_shot) {
-  constexpr int64_t kShortest = 8;
-  constexpr int kLengths = 4;
   constexpr double kLeastGrowth = 100;
   const auto& system = *fit.model.system();
   const auto shape = shape_of(observations, system);
-  const auto first_length = std::max(shape.samples / std::max<int64_t>(shape.swings, 1), kShortest);
-  std::optional<DataFit::Snapshot> best;
-  Tensor scales;
-  if (system.states() <= kMostFreeStates && shape.oscillates && shape.samples >= 4 * first_length) {
-    auto states = synchronised_states(fit, observations, first_length);
-    scales = start_scales(states, system);
-    // Each fit gives the starts for segments twice as long, which tell the values better.
-    for (int doublings = 0; doublings < kLengths && states.defined(); ++doublings) {
-      const auto length = first_length << doublings;
-      if (shape.samples < 2 * length) break;
-      const auto segments = cut_evenly(observations, length);
-      const auto& timeline = *segments.timeline;
-      auto guesses = ends_before(timeline, states);
-      if (const auto first = observed_starts(segments, system, at::kCPU))
-        guesses = at::where(guesses.isnan(), first->value().detach(), guesses);
-      fit.course.target = std::make_shared<const Target>(segments, weighting, fit.execution().team);
-      fit.course.starts = std::make_shared<const FreeStarts>(guesses, scales, fit.model.device());
-      fit.course.is_segmented = true;
-      if (!fit.affords_gauss_newton() ||
-          !fit.minimise(fmt::format("on segments of {} with fitted starts", length)))
-        break;
-      const bool follows = is_only_noise(reweight(fit));
-      // Segments shorter than a period could make up for a wrong model, so they only lead on.
-      if (doublings > 0 && !follows) break;
-      if (doublings > 0) best = fit.snapshot();
-      states = fit.states();
+  const auto swing = std::max(shape.samples / std::max<int64_t>(shape.swings, 1), kShortestSegment);
+  if (system.states() <= kMostFreeStates && shape.oscillates && shape.samples >= 4 * swing) {
+    const auto states = synchronised_states(fit, observations, swing);
+    if (const auto best = lengthen_segments(fit, observations, weighting, swing, states)) {
+      fit.go_back(*best);
+      fit.course.factors = one_shot.course.factors;
+      const bool gains = fit.loss() < 0.5 * one_shot.loss;
+      fit.go_back(*best);
+      if (gains && growth_of(fit, observations, start_scales(states, system)) > kLeastGrowth)
+        return true;
     }
-  }
-  if (best) {
-    fit.go_back(*best);
-    fit.course.factors = one_shot.course.factors;
-    const bool gains = fit.loss() < 0.5 * one_shot.loss;
-    fit.go_back(*best);
-    if (gains && growth_of(fit, observations, scales) > kLeastGrowth) return true;
   }
   fit.go_back(one_shot);
   return false;
