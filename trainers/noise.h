@@ -29,6 +29,9 @@ struct VariableNoise {
   double persistence = 1;
   /// `fit.correlation` in units of its standard deviation for independent residuals.
   double significance = 0;
+  bool is_uneven = false;  ///< The noise grows with the signal, or differs between nodes.
+  /// It is a constant under noise, with nothing to explain, while the model follows another.
+  bool is_steady = false;
 
   /// Whether the residuals could be noise, even if that is correlated, and not a misfit.
   bool is_near_noise() const;
@@ -38,8 +41,8 @@ struct VariableNoise {
 /// Tells noise from misfit and from outliers, by the residuals alone.
 ///
 /// The noise of a variable has the standard deviation sqrt(a^2 + b^2 prediction^2), with b = 0
-/// unless that is clearly less likely. An outlier is far from the model and from its neighbours,
-/// both by the noise overall and by the noise around it.
+/// unless that is clearly less likely. Nodes may have a factor each. An outlier is far from the
+/// model and from its neighbours, both by the noise overall and by the noise around it.
 struct NoiseModel {
   NoiseModel(const Comparison& comparison, const std::vector<Observed>& observed);
 
@@ -47,7 +50,8 @@ struct NoiseModel {
   Tensor sizes;     ///< `[samples, columns]`: the standard deviation of each residual.
   Tensor outliers;  ///< Like that, and true for each.
 
-  /// The mean over the variables of the share of their variance that is explained.
+  /// The mean, over the variables that are not steady, of the share of their variance that is
+  /// explained.
   double explained() const;
   bool has_structure() const;
   bool is_near_noise() const;

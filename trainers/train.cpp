@@ -87,6 +87,12 @@ void require_trainable(const Model& model, const Problem& problem, const TrainOp
   physics.place.require(model.as<Ude>() != nullptr || physics.is_smooth(),
                         "a PINN cannot follow limits or events; use train.method: ude");
   if (model.as<Ude>() == nullptr) problem.system->require_no_algebraic("a PINN");
+  for (const auto* fit : problem.system->bound<Fit>()) {
+    const auto& own = *fit->binding.as<Fit>();
+    fit->binding.place.require(model.as<Pinn>() == nullptr || (!own.prior && !own.pooled),
+                               "a PINN of a single network takes no 'prior' or 'pooled'; use its "
+                               "windows, or train.method: ude");
+  }
   const bool has_unknowns = !model.terms().empty() || !model.fits().empty();
   options.place.require(
       !has_unknowns || std::ranges::contains(problem.observations.roles, Role::Train),

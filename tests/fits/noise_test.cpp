@@ -69,6 +69,57 @@ TEST(Noise, ThatGrowsWithTheSignalIsFoundAndWeighted) {
   EXPECT_GT(unweighted.estimates[0].standard_error, 0.004);
 }
 
+TEST(Noise, EachNodeHasTheErrorsOfItsOwnNoise) {
+  // Whatever a node's size, its relative noise is the same, and so must be the error of its rate.
+  const auto noise = draw_noise(at::empty({4, 81}), 5);
+  std::string csv = "n,t,y\n";
+  for (int64_t i = 0; const double draw : to_vector(noise)) {
+    const auto [node, sample] = std::div(i++, int64_t{81});
+    const double time = 0.125 * static_cast<double>(sample);
+    csv += fmt::format("{},{},{}\n", node, time,
+                       std::pow(10, node) * (std::exp(-0.5 * time) + 0.03 * draw));
+  }
+  const auto trained =
+      Study(
+          "physics: {equations: {y: -k * y}, states: {y: {fit: 10, per_node: true}}, parameters: "
+          "{k: {fit: 1, min: 0, per_node: true}}}\ndata: {file: data.csv, time: t, node: n, "
+          "observe: [y]}",
+          Backend::Fused, csv)
+          .train();
+  EXPECT_TRUE(verdict_of(trained).outliers.empty());
+  for (const auto& rate : std::span(trained.estimates).last(4)) {
+    EXPECT_NEAR(rate.value, 0.5, 3 * rate.standard_error);
+    EXPECT_NEAR(rate.standard_error, 0.0103, 0.003);  // From the derivatives of y0 exp(-k t).
+  }
+}
+
+TEST(Noise, AnEpisodeDoesNotStartFromAnOutlier) {
+  for (const double first : {-9999.0, -50.0, 100.0}) {
+    auto yaml = decay("[y]");
+    yaml.replace(yaml.find("10"), 2, "{observed: first}");
+    const auto csv = decay_data([&](const Tensor& exact) {
+      auto values = exact + 0.05 * draw_noise(exact, 1);
+      values[0].fill_(first);
+      return values;
+    });
+    const auto trained = Study(yaml, Backend::Fused, csv).train();
+    EXPECT_NEAR(trained.estimates[0].value, 0.5, 0.01) << first;
+    EXPECT_EQ(verdict_of(trained).outliers.size(), 1) << first;
+    EXPECT_THAT(verdict_of(trained).warnings, ElementsAre(HasSubstr("first sample")));
+  }
+}
+
+TEST(Noise, ALongStretchOfCodesForMissingValuesIsLeftOut) {
+  const auto csv = decay_data([](const Tensor& exact) {
+    auto values = exact + 0.05 * draw_noise(exact, 1);
+    values.slice(0, 8, 20).fill_(-9999);
+    return values;
+  });
+  const auto trained = Study(decay("[y]"), Backend::Fused, csv).train();
+  EXPECT_NEAR(trained.estimates[0].value, 0.5, 0.01);
+  EXPECT_EQ(verdict_of(trained).outliers.size(), 12);
+}
+
 TEST(Noise, APooledSpreadAndCentreAreThoseOfTheRandomEffectsModel) {
   constexpr int64_t kNodes = 60;
   const auto values =

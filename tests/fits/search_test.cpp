@@ -106,6 +106,11 @@ TEST(Judgement, AGoodFitReportsItsNoiseAndNeedsNoSearch) {
   EXPECT_GT(verdict.variables.at(0).explained, 0.99);
 }
 
+TEST(Judgement, AValueOnItsBoundIsNamed) {
+  EXPECT_THAT(verdict_of(decay_fit("k: {fit: 0.5, max: 0.99}, u: 0", "k: 1.01")).warnings,
+              ElementsAre(HasSubstr("'k' ends on its bound of 0.99")));
+}
+
 TEST(Judgement, AFitThatCannotMoveFailsAndBlamesNoParameter) {
   const auto trained = decay_fit("k: 1, late: {fit: 2}, u: {expr: 'late * (t > 9)'}", "k: 2");
   EXPECT_EQ(verdict_of(trained).grade, Verdict::Grade::Failed);

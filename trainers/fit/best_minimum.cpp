@@ -14,6 +14,7 @@ class MinimumFinder {
 
   SearchOutcome run() {
     settle();
+    if (!is_settled() && records_.observed_starts && records_.is_complete) doubt_first_samples();
     if (StartSearch::suits(fit_)) {
       search();
     } else if (!is_settled() && (!noise_ || !noise_->is_near_noise())) {
@@ -48,7 +49,7 @@ class MinimumFinder {
       outcome_.starts += found.starts;
       const bool gains = search && try_candidates(*search, found, drops_outliers);
       if (gains) outcome_.rivals.clear();
-      if (!fit_.course.is_segmented)
+      if (can_tell_rivals(drops_outliers))
         std::ranges::copy(found.rivals, std::back_inserter(outcome_.rivals));
       agreeing = found.agreeing + (gains ? 0 : agreeing);
       idle += gains ? 0 : 1;
@@ -119,6 +120,38 @@ class MinimumFinder {
     return false;
   }
 
+  /// An outlier that an episode starts from leaves no residual there, and spoils all others.
+  void doubt_first_samples() {
+    auto later = records_.observations;
+    if (later.values.size(0) < 2) return;
+    const auto& first_sample = later.timeline->first_sample;
+    const auto firsts = to_indices({first_sample.begin(), first_sample.end() - 1});
+    later.values = later.values.index_fill(0, firsts, NAN);
+    // Otherwise the first samples lie among the others, and fitted starts have had their chance.
+    const auto spreads = column_spreads(later.values);
+    const auto steps = records_.observations.values.diff(1, 0).abs();
+    const auto first_steps = steps.index_select(0, firsts.clamp_max(steps.size(0) - 1));
+    if (!(first_steps > 2 * spreads).any().item<bool>()) return;
+    const auto& system = *fit_.model.system();
+    improve_by(
+        [&] {
+          move_to_start();
+          fit_.course.starts =
+              observed_starts(started_at_first_values(later, system), system, fit_.model.device());
+          fit_.course.factors = (~later.values.isnan()).to(at::kDouble);
+          if (start_.course.factors.defined() && start_.course.target == fit_.course.target)
+            fit_.course.factors = fit_.course.factors * start_.course.factors;
+        },
+        false);
+  }
+
+  /// Candidates are compared on the plain loss, so only where that is the fit's own.
+  bool can_tell_rivals(bool drops_outliers) const {
+    return noise_ && !fit_.course.starts &&
+           (drops_outliers || !noise_->outliers.any().item<bool>()) &&
+           std::ranges::none_of(noise_->variables, &VariableNoise::is_uneven);
+  }
+
   bool try_candidates(const StartSearch& search, const StartSearch::Found& found,
                       bool drops_outliers) {
     const bool gains =
@@ -149,7 +182,8 @@ class MinimumFinder {
   /// What is left where no search is possible.
   void retry_from_start() {
     if (has_gross_outliers()) improve_by([&] { move_to_start(); }, true);
-    if (may_need_segments()) try_segments([&] { move_to_start(); });
+    const bool is_poor = !noise_ || noise_->explained() < 0.9;
+    if (is_poor && may_need_segments()) try_segments([&] { move_to_start(); });
   }
 
   DataFit& fit_;

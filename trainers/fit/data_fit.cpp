@@ -188,10 +188,13 @@ Uncertainty DataFit::uncertainty(const NormalEquations& equations, const NoiseMo
 
 Tensor DataFit::point() const { return Objective(nullptr, setup().variables()).point(); }
 
-DataFit::Snapshot DataFit::snapshot() { return {course, point(), loss()}; }
+DataFit::Snapshot DataFit::snapshot() {
+  return {course, point(), loss(), priors ? std::optional(*priors) : std::nullopt};
+}
 
 void DataFit::go_back(const Snapshot& snapshot) {
   course = snapshot.course;
+  if (snapshot.priors) *priors = *snapshot.priors;
   Objective(nullptr, setup().variables()).move_to(snapshot.point);
 }
 

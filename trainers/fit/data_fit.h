@@ -39,6 +39,7 @@ class DataFit {
     Course course;
     Tensor point;
     double loss;
+    std::optional<Priors> priors;  ///< With the noise and the spreads that it had then.
   };
 
   /// `solver` is on any timeline. `all_episodes` are the problem's.

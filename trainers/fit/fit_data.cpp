@@ -69,7 +69,8 @@ class FitProcedure {
         execution_(execution),
         hooks_(hooks),
         all_episodes_(owners_of(*problem.outputs)) {
-    const auto training = problem.observations.with(Role::Train);
+    auto training = problem.observations.with(Role::Train);
+    if (!model.system()->bound<FirstObserved>().empty()) screen_first_samples(training);
     records_.weighting = {observation_sigmas(training), options.half_life};
     if (const auto held = problem.observations.with(Role::Validation); !held.empty())
       validation_ = std::make_shared<const DataShare>(held, records_.weighting, execution.team);
@@ -118,13 +119,18 @@ class FitProcedure {
     return target;
   }
 
+  /// No episode starts at a gross value.
+  void screen_first_samples(Observations& training) {
+    first_episodes_.nodes = without_other_nodes({.nodes = training.timeline->nodes})->nodes;
+    first_episodes_.episodes = training.timeline->episodes;
+    if (const auto factors = factors_without_gross_values(training); factors.defined())
+      training.timeline =
+          started_at_first_values(without_values(training, factors), *model_.system()).timeline;
+  }
+
   void keep_records(const Observations& training) {
     if (solver_->suits_search())
       first_samples_ = observed_starts(training, *model_.system(), at::kCPU);
-    if (first_samples_) {
-      first_episodes_.nodes = without_other_nodes({.nodes = training.timeline->nodes})->nodes;
-      first_episodes_.episodes = training.timeline->episodes;
-    }
     records_.observations = training;
     if (execution_.team.size == 1) return;
     std::vector<Observations::Piece> pieces;
@@ -177,18 +183,25 @@ class FitProcedure {
       is_finite = minimise_first(fit);
     }
     // A run that the user has limited ends where it was told to.
-    const auto& reason = fit.course.training.stop_reason;
+    const auto reason = fit.course.training.stop_reason;
     const bool is_limited =
         reason == "target_rmse" || (!options_.optimizers.empty() && reason == "max_iterations");
     const bool goes_on = !fit.rounds.is_single() && !is_limited;
     const auto first_failure = fit.failure();
     const auto search = goes_on ? find_best_minimum(fit, records_, start) : SearchOutcome{};
     verdict.starts = search.starts;
+    // Priors, and noise that is said to be proportional, have no weight until a fit tells it.
+    const bool needs_weights =
+        fit.priors ||
+        std::ranges::contains(fit.data().variables, Noise::Proportional, &Observed::noise);
+    if (is_limited && needs_weights && reason != "target_rmse") reweight(fit);
     if (!is_finite && std::isinf(fit.loss())) throw NumericalError(first_failure);
 
-    const bool has_first_samples = fit.course.starts && !fit.course.is_segmented;
-    model_.keep_fitted_starts(first_episodes_,
-                              has_first_samples ? fit.course.starts->value() : Tensor());
+    if (first_samples_) {
+      const bool has_moved = fit.course.starts && !fit.course.is_segmented;
+      model_.keep_fitted_starts(first_episodes_,
+                                (has_moved ? fit.course.starts : first_samples_)->value());
+    }
     record_trained_ranges(
         model_, fit.data().timeline,
         [&] { return fit.data().own_samples(fit.states()).to(model_.device()); }, fit.data().team);

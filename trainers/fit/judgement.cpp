@@ -38,8 +38,9 @@ std::vector<Outlier> list_outliers(const Comparison& comparison, const NoiseMode
 
 const VariableNoise& worst_of(const NoiseModel& noise) {
   return *std::ranges::min_element(noise.variables, {}, [](const VariableNoise& own) {
-    return std::pair(!own.fit.has_structure && own.fit.explained > kHalfExplained,
-                     own.fit.explained);
+    return std::pair(
+        own.is_steady || (!own.fit.has_structure && own.fit.explained > kHalfExplained),
+        own.fit.explained);
   });
 }
 
@@ -111,6 +112,37 @@ void grade(const NoiseModel& noise, Verdict& verdict) {
   }
   if (verdict.grade == Verdict::Grade::Structure && !(fit.explained > kMostlyExplained))
     verdict.warnings.push_back(verdict.summary);
+}
+
+/// A model that lacks a fast phase misses just the first sample, as it does an outlier.
+void warn_of_first_outlier(const Comparison& comparison, const NoiseModel& noise,
+                           Verdict& verdict) {
+  const auto is_first = at::constant_pad_nd(comparison.episodes.diff(), {1, 0}, 1) != 0;
+  if ((noise.outliers.any(1) & is_first).any().item<bool>()) {
+    verdict.warnings.emplace_back(
+        "an episode's first sample was left out as an outlier; if it is real, the initial state is "
+        "wrong or the model lacks a fast phase");
+  }
+}
+
+void warn_of_bounds(const Model& model, const std::vector<Estimate>& estimates, Verdict& verdict) {
+  auto estimate = estimates.begin();
+  for (const auto& fit : model.fits()) {
+    if (fit->definition().role == System::Role::Embedding) continue;
+    const auto& options = *fit->definition().binding.as<Fit>();
+    const auto first = std::exchange(estimate, estimate + fit->raw.numel());
+    for (const auto& bound : {options.min, options.max}) {
+      const auto on_bound = std::find_if(first, estimate, [&](const Estimate& own) {
+        return bound && std::isfinite(own.standard_error) &&
+               std::abs(own.value - *bound) <
+                   1e-3 * std::min(own.standard_error, std::abs(options.start[0] - *bound));
+      });
+      if (on_bound == estimate) continue;
+      verdict.warnings.push_back(
+          fmt::format("'{}' ends on its bound of {}, and the data would take it further",
+                      on_bound->name, bound.value_or(0)));
+    }
+  }
 }
 
 /// Standard errors describe one minimum, and say nothing of another far outside them.
@@ -187,6 +219,9 @@ Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers,
       (verdict.grade == Verdict::Grade::Structure && noise.explained() > kMostlyExplained);
   trained.estimates = estimates_of(fit.model, variances, is_good);
   if (fit.priors) trained.populations = fit.priors->populations(variances);
+  warn_of_bounds(fit.model, trained.estimates, verdict);
+  if (has_dropped_outliers && verdict.segments == 0)
+    warn_of_first_outlier(*comparison, noise, verdict);
   if (is_good) warn_of_rival(trained.estimates, rivals, verdict);
   trained.verdict = std::move(verdict);
   return trained;

@@ -55,15 +55,17 @@ Tensor synchronised_states(DataFit& fit, const Observations& observations, int64
   return states;
 }
 
-/// How many times a small change of the initial states grows in one shot, in units of `scales`.
-double growth_of(DataFit& fit, const Observations& observations, const Tensor& scales) {
+/// Whether a small change of the initial states grows so much that one shot is hard to fit.
+bool is_sensitive(DataFit& fit, const Observations& observations) {
   constexpr double kNudge = 1e-6;
+  constexpr double kLeastGrowth = 100;
   const auto solver = fit.solver().on(observations.timeline);
   const auto& inputs = solver->episode_inputs();
   const auto initial = inputs.initial_states(fit.model.fitted(inputs.timeline()).detach()).cpu();
-  const auto apart =
-      solve_from(fit, *solver, initial + kNudge * scales) - solve_from(fit, *solver, initial);
-  return (apart / scales).abs().nan_to_num(0, 0).max().item<double>() / kNudge;
+  const auto states = solve_from(fit, *solver, initial);
+  const auto scales = start_scales(states, *fit.model.system());
+  const auto apart = solve_from(fit, *solver, initial + kNudge * scales) - states;
+  return (apart / scales).abs().nan_to_num(0, 0).max().item<double>() > kLeastGrowth * kNudge;
 }
 
 bool is_only_noise(const NoiseModel& noise) {
@@ -137,6 +139,24 @@ std::shared_ptr<const FreeStarts> observed_starts(const Observations& observatio
       guesses, start_scales(observed_states(observations, system), system), device);
 }
 
+Observations started_at_first_values(Observations observations, const System& system) {
+  const auto values = observed_states(observations, system);
+  const auto value = values.accessor<double, 2>();
+  const auto timeline = std::make_shared<Timeline>(*observations.timeline);
+  for (int64_t n = 0; n < timeline->size(); ++n) {
+    auto& state = timeline->episodes[n].observed_state;
+    const auto first = timeline->first_sample[n];
+    const auto end = timeline->first_sample[n + 1];
+    for (int64_t i = 0; i < std::ssize(state); ++i) {
+      auto sample = first;
+      while (sample < end && std::isnan(value[sample][i])) ++sample;
+      if (!std::isnan(state[i]) && sample > first && sample < end) state[i] = value[sample][i];
+    }
+  }
+  observations.timeline = timeline;
+  return observations;
+}
+
 void free_first_samples(DataFit& fit, const std::shared_ptr<const FreeStarts>& starts) {
   const auto before = noise_of(fit);
   if (!starts || fit.course.starts || !before || before->is_exact()) return;
@@ -156,19 +176,19 @@ void free_first_samples(DataFit& fit, const std::shared_ptr<const FreeStarts>& s
 
 bool shoot_segments(DataFit& fit, const Observations& observations, const Weighting& weighting,
                     const DataFit::Snapshot& one_shot) {
-  constexpr double kLeastGrowth = 100;
   const auto& system = *fit.model.system();
   const auto shape = shape_of(observations, system);
   const auto swing = std::max(shape.samples / std::max<int64_t>(shape.swings, 1), kShortestSegment);
-  if (system.states() <= kMostFreeStates && shape.oscillates && shape.samples >= 4 * swing) {
+  // Untrained networks say nothing yet of how errors will grow.
+  if (system.states() <= kMostFreeStates && shape.oscillates && shape.samples >= 4 * swing &&
+      (fit.model.term_weights() > 0 || is_sensitive(fit, observations))) {
     const auto states = synchronised_states(fit, observations, swing);
     if (const auto best = lengthen_segments(fit, observations, weighting, swing, states)) {
       fit.go_back(*best);
       fit.course.factors = one_shot.course.factors;
       const bool gains = fit.loss() < 0.5 * one_shot.loss;
       fit.go_back(*best);
-      if (gains && growth_of(fit, observations, start_scales(states, system)) > kLeastGrowth)
-        return true;
+      if (gains && is_sensitive(fit, observations)) return true;
     }
   }
   fit.go_back(one_shot);

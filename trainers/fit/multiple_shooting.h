@@ -9,6 +9,10 @@ namespace odeon {
 std::shared_ptr<const FreeStarts> observed_starts(const Observations& observations,
                                                   const System& system, at::Device device);
 
+/// With the states that were observed at each episode's start replaced by its first values that are
+/// not missing from `observations`.
+Observations started_at_first_values(Observations observations, const System& system);
+
 /// A first sample is as noisy as any other, and a fit that starts exactly there follows that noise.
 /// This fits `starts` too, and keeps them if only noise is then left. Otherwise the model's own
 /// error is the larger one, and the starts would absorb it.

@@ -9,10 +9,10 @@ bool is_weighted_by_spread(const Observed& observed) {
   return !observed.sigma && observed.transform == Transform::None;
 }
 
-bool follows_signal(const VariableNoise& variable, const Observed& observed, bool is_near_noise) {
-  const bool is_open = observed.noise == Noise::Auto && !observed.sigma;
-  return variable.fit.noise_is_proportional &&
-         (observed.noise == Noise::Proportional || (is_open && is_near_noise));
+bool is_weighted_by_noise(const VariableNoise& variable, const Observed& observed,
+                          bool is_near_noise) {
+  return variable.is_uneven &&
+         (observed.noise == Noise::Proportional || (!observed.sigma && is_near_noise));
 }
 
 /// For each variable, a factor that makes its weighted residuals as large as those of the others.
@@ -82,9 +82,11 @@ Tensor factors_without_gross_values(const Observations& observations) {
   const auto distances = (observed - usual).abs();
   const auto is_far = distances > 10 * kGrossRatio * std::get<0>(distances.nanmedian(0));
   if (!is_far.any().item<bool>()) return {};
+  const auto episodes = to_indices(observations.timeline->episode_of_samples());
   const NoiseModel noise({.observed = observed,
                           .predicted = usual.expand_as(observed),
-                          .episodes = to_indices(observations.timeline->episode_of_samples())},
+                          .episodes = episodes,
+                          .nodes = at::zeros_like(episodes)},
                          observations.variables);
   const bool is_gross = std::ranges::any_of(noise.variables, [](const VariableNoise& own) {
     return own.spread_with_outliers > kGrossRatio * own.spread;
@@ -103,7 +105,7 @@ Tensor factors_by_noise(const NoiseModel& noise, const std::vector<Observed>& ob
   const auto balance = balancing_factors(noise, observed);
   for (size_t i = 0; const auto& variable : noise.variables) {
     const bool follows =
-        follows_signal(variable, observed[variable.columns[0]], noise.is_near_noise());
+        is_weighted_by_noise(variable, observed[variable.columns[0]], noise.is_near_noise());
     const double balancing = balance[i++];
     if (!follows && balancing == 1) continue;
     if (!factors.defined()) factors = at::ones_like(noise.sizes);

@@ -141,8 +141,8 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
   constexpr double kLost = 0.5;
   const ModelVisit on_cpu(fit_.model, at::kCPU);
   const auto& system = *fit_.model.system();
-  const auto& inputs = fit_.solver().episode_inputs();
-  const auto& times = inputs.timeline().times_of(0);
+  const EpisodeInputs inputs(fit_.model.system(), observations_.timeline);
+  const auto times = inputs.timeline().times_of(0);
   const auto forced_steps = shape_of(observations_, system).samples +
                             std::ssize(inputs.knots(0, times.front(), times.back()));
   const BatchDescent descent(
