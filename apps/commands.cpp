@@ -101,6 +101,21 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
   return trainings;
 }
 
+/// A forecast starts at its first observation, noise and all, so its band must come from runs that
+/// do.
+Tensor forecast_misses(const Models& models, const Observations& observations,
+                       const Assessment& assessment, const Execution& execution) {
+  const auto& timeline = observations.timeline;
+  if (models[0]->with_fitted_starts(timeline) == timeline) return assessment.misses;
+  const at::NoGradGuard no_gradients;
+  std::vector<Tensor> members;
+  for (const auto& model : models) {
+    const auto states = model->predict(timeline, execution).states;
+    members.push_back(evaluate_columns(*model, timeline, states, observations.names()));
+  }
+  return at::stack(members).mean(0) - observations.values;
+}
+
 RunFolder folder_for_addition(const Options& options) {
   RunFolder folder(options.out.empty() ? options.input : options.out);
   folder.claim();
@@ -179,7 +194,8 @@ void train(const Options& options, const TrainingOptions& training) {
   // One shot through a chaotic record misses by the size of the attractor, however good the fit.
   const bool is_chaotic = verdict != nullptr && verdict->segments > 0;
   if (follows_measurements && !is_chaotic) {
-    assessment.use_band(ErrorBand::calibrate(problem.observations, assessment.misses), *models[0],
+    const auto misses = forecast_misses(models, problem.observations, assessment, execution);
+    assessment.use_band(ErrorBand::calibrate(problem.observations, misses), *models[0],
                         problem.outputs);
   }
   if (has_files || fit_failed) save_findings(folder, assessment, verdict);

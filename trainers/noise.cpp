@@ -91,8 +91,8 @@ void write_sizes(const Misses& misses, const Tensor& sizes, const Tensor& outlie
 }
 
 VariableNoise describe_noise(const ColumnGroup& group, Misses misses) {
-  /// One-sided, so independent noise passes it three times in a thousand.
-  constexpr double kSignificant = 2.75;
+  /// One-sided, so independent noise passes it once in a thousand times.
+  constexpr double kSignificant = 3.1;
   const double spread_with_outliers = spread_of(misses);
   std::erase_if(misses, [](const Miss& miss) { return miss.is_outlier; });
   VariableNoise noise{.fit = {.name = group.name, .residual = rms_over(misses, &Miss::raw)},

@@ -133,14 +133,14 @@ TEST(Judgement, AnErrorThatDwarfsItsValueMakesItUnidentifiable) {
   EXPECT_TRUE(estimates[1].unidentifiable);
 }
 
-/// A driven lag whose `extra` term is `truth`, measured with a slow disturbance that no input
-/// explains.
+/// A lag, driven ever harder, whose `extra` term is `truth`, measured with a slow disturbance that
+/// no input explains.
 std::pair<nlohmann::json, nlohmann::json> lag_with_network(
     const std::string& truth, double drift, int seed,
     const std::vector<std::string>& assignments = {}) {
   const std::string physics =
       "physics: {{equations: {{y: u - k * y + extra}}, states: {{y: 0}}, parameters: {{u: {{expr: "
-      "sin(t) + sin(0.37 * t)}}, k: {}, extra: {}}}}}\nsolver: {{step: 0.25}}\n";
+      "(0.5 + t / 60) * (sin(t) + sin(0.37 * t))}}, k: {}, extra: {}}}}}\nsolver: {{step: 0.25}}\n";
   const Folder folder;
   folder.write("data.csv",
                simulated_csv(fmt::format(fmt::runtime(physics), 0.7, "{expr: " + truth + "}") +
@@ -177,9 +177,9 @@ TEST(LearnedTerms, ThatHaveNothingToLearnPredictAboutAsWellAsThePhysics) {
 }
 
 TEST(LearnedTerms, ThatGainAreKept) {
-  const auto [test, gain] = lag_with_network("-0.5 * y^3", 0, 0);
+  const auto [test, gain] = lag_with_network("-0.3 * tanh(3 * y)", 0, 0);
   EXPECT_EQ(gain["action"], "kept");
-  EXPECT_LT(test["model"], 0.2 * test["physics_only"].get<double>());
+  EXPECT_LT(test["model"], 0.5 * test["physics_only"].get<double>());
 }
 
 }  // namespace

@@ -24,12 +24,19 @@ class MinimumFinder {
   }
 
  private:
-  static constexpr int64_t kMostIdleWaves = 8;
+  /// The closer a fit is to the noise, the less another minimum could gain.
+  int64_t most_idle_waves() const {
+    if (!noise_ || !(noise_->explained() > 0.9) || !noise_->is_near_noise()) return 8;
+    const auto is_at_noise = [](const VariableNoise& own) {
+      return own.fit.residual <= 1.25 * own.fit.noise;
+    };
+    return std::ranges::all_of(noise_->variables, is_at_noise) ? 2 : 4;
+  }
 
   void search() {
     int64_t agreeing = 0;
     // Only waves that gain nothing count towards the limit, since there may be many nodes to mend.
-    for (int64_t wave = 0, idle = 0; idle < kMostIdleWaves; ++wave) {
+    for (int64_t wave = 0, idle = 0; idle < most_idle_waves(); ++wave) {
       const bool is_done =
           is_settled() ? wave >= waves_to_confirm() : wave > 1 && is_confirmed(agreeing);
       if (is_done || outcome_.starts >= fit_.options.starts) break;
@@ -39,7 +46,8 @@ class MinimumFinder {
       StartSearch::Found found;
       fit_.rounds.spend([&] {
         const ModelVisit on_cpu(fit_.model, at::kCPU);
-        search.emplace(fit_, drops_outliers ? without_outliers() : records_.observations);
+        search.emplace(fit_, drops_outliers ? without_outliers() : records_.observations,
+                       noise_ && noise_->explained() > 0.9);
         try {
           found = search->run_wave(wave, fit_.options.starts - outcome_.starts);
         } catch (const NumericalError&) {

@@ -85,10 +85,8 @@ class FitProcedure {
   }
 
   Trained run() {
-    DataFit fit(
-        model_, solver_, all_episodes_,
-        {.target = without_held_back_ ? without_held_back_ : whole_, .validation = validation_},
-        options_, execution_, hooks_);
+    DataFit fit(model_, solver_, all_episodes_, {.target = whole_, .validation = validation_},
+                options_, execution_, hooks_);
     if (first_samples_) records_.observed_starts = first_samples_->on(model_.device());
     try {
       auto trained = find_and_judge(fit);
@@ -173,6 +171,7 @@ class FitProcedure {
   }
 
   Trained find_and_judge(DataFit& fit) {
+    if (without_held_back_) fit.course.target = without_held_back_;
     fit.course.factors = fit.course.target->first_factors;
     const DataFit::Snapshot start{fit.course, fit.point()};
     Verdict verdict;

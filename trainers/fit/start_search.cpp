@@ -18,7 +18,7 @@ constexpr int64_t kEpisodesOfSubject = 8;
 constexpr int64_t kBatchValues = 200'000;
 constexpr int64_t kFewestCandidates = 4;
 /// A lower loss by less than this share is the same minimum again.
-constexpr double kSameMinimum = 1e-3;
+constexpr double kSameMinimum = 3e-3;
 /// A minimum whose chi-squared is higher by less than this is not ruled out at 99 %.
 constexpr double kRivalDeviance = 6.6;
 
@@ -56,8 +56,11 @@ bool StartSearch::suits(const DataFit& fit) {
          fit.model.system()->columns(System::Home::Fitted) <= kMostSearchedColumns;
 }
 
-StartSearch::StartSearch(DataFit& fit, Observations observations)
-    : fit_(fit), observations_(std::move(observations)), space_(fit.model) {
+StartSearch::StartSearch(DataFit& fit, Observations observations, bool follows_data)
+    : fit_(fit),
+      observations_(std::move(observations)),
+      space_(fit.model),
+      follows_data_(follows_data) {
   for (const auto& value : fit.model.fits()) {
     const auto& options = *value->definition().binding.as<Fit>();
     has_episode_values_ = has_episode_values_ || options.per_episode;
@@ -135,19 +138,30 @@ std::vector<WarmUp> StartSearch::warm_ups(const Observations& observations, int6
   return path;
 }
 
+int64_t StartSearch::most_steps() const {
+  const at::NoGradGuard no_gradients;
+  const auto& timeline = observations_.timeline;
+  const auto solver = fit_.solver().on(timeline);
+  const auto times = timeline->times_of(0);
+  const auto forced = shape_of(observations_, *fit_.model.system()).samples +
+                      std::ssize(solver->episode_inputs().knots(0, times.front(), times.back()));
+  const auto generous = 3000 + 20 * forced;
+  if (!follows_data_) return generous;
+  // Whatever else follows the data takes about as many steps.
+  const auto present_solution = solver->trial(fit_.model.fitted(*timeline), {}, {});
+  const auto like_present = 500 + 4 * present_solution.steps;
+  return present_solution.method->is_stiff() ? std::max(generous, like_present) : like_present;
+}
+
 StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
   // Mean squares, relative to the spread of the data.
   constexpr double kFollows = 0.1;
   constexpr double kLost = 0.5;
   const ModelVisit on_cpu(fit_.model, at::kCPU);
   const auto& system = *fit_.model.system();
-  const EpisodeInputs inputs(fit_.model.system(), observations_.timeline);
-  const auto times = inputs.timeline().times_of(0);
-  const auto forced_steps = shape_of(observations_, system).samples +
-                            std::ssize(inputs.knots(0, times.front(), times.back()));
-  const BatchDescent descent(
-      fit_.model, space_, fit_.solver(), [this](const Episode& own) { return subject_of(own); },
-      {observation_sigmas(observations_), 3000 + 20 * forced_steps, fit_.execution()});
+  const BatchDescent descent(fit_.model, space_, fit_.solver(),
+                             [this](const Episode& own) { return subject_of(own); },
+                             {observation_sigmas(observations_), most_steps(), fit_.execution()});
 
   auto present_values = present(descent);
   const auto order =
@@ -192,15 +206,18 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
       followed = std::clamp(4 * least, 1e-4, kFollows);
     }
   }
-  const auto all = joined(present_values, candidates);
+  // On some of the episodes, the present minimum lies a little apart from where it does on all.
+  auto nearby = Candidates{present_values.points.clone(), present_values.subjects};
+  descent.descend(whole, false, nearby);
+  const auto all = joined(nearby, candidates);
   found.best = all.select(best_rows(all, 1));
   if (found.best.size() == 0) return found;
   const auto best_losses = to_vector(found.best.losses);
-  const auto present_losses = to_vector(present_values.losses);
+  const auto to_beat =
+      to_vector(at::maximum((1 - kSameMinimum) * nearby.losses, 0.5 * present_values.losses));
   for (int64_t i = 0; i < found.best.size(); ++i) {
-    const auto own = std::ranges::find(present_values.subjects, found.best.subjects[i]);
-    const double before = present_losses[own - present_values.subjects.begin()];
-    found.improves = found.improves || best_losses[i] < (1 - kSameMinimum) * before;
+    const auto own = std::ranges::find(nearby.subjects, found.best.subjects[i]);
+    found.improves = found.improves || best_losses[i] < to_beat[own - nearby.subjects.begin()];
   }
   const auto excess = all.losses / best_losses[0] - 1;
   found.agreeing = (excess < 0.01).sum().item<int64_t>();

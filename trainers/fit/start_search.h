@@ -15,8 +15,8 @@ class StartSearch {
   /// Whether the model has no weights to train, and few enough fitted columns.
   static bool suits(const DataFit& fit);
 
-  /// `observations` are without outliers.
-  StartSearch(DataFit& fit, Observations observations);
+  /// `follows_data` tells whether the model's present values do, at least roughly.
+  StartSearch(DataFit& fit, Observations observations, bool follows_data);
 
   struct Found {
     Candidates best;  ///< For each subject, its best.
@@ -35,11 +35,14 @@ class StartSearch {
   int64_t subject_of(const Episode& episode) const;
   /// The model's present values for each subject, with their losses.
   Candidates present(const BatchDescent& descent) const;
+  /// A candidate whose solve takes more fails, so that it does not hold up the others.
+  int64_t most_steps() const;
   std::vector<WarmUp> warm_ups(const Observations& observations, int64_t wave) const;
 
   DataFit& fit_;
   Observations observations_;
   SearchSpace space_;
+  bool follows_data_;
   bool has_episode_values_ = false;
   bool has_node_values_ = false;
   std::map<int64_t, Episode> first_episodes_;  ///< By subject.
