@@ -39,8 +39,8 @@ class DataLoss final : public Loss {
   void linearise(NormalEquations& equations) override;
   void draw_batch(int64_t size, int64_t round) override;
 
-  /// Forgets any batch, and any limit on steps, so that it is as if new.
-  void reset() {
+  /// Forgets any batch, and any limit on steps.
+  void start_afresh() {
     draw_batch(own_.all_episodes, 0);
     most_steps_.reset();
   }

@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from classic_fits import TUNING, UNSEEN, Classic
@@ -22,7 +23,7 @@ from numpy.typing import NDArray
 from scipy.integrate import odeint
 from scipy.optimize import least_squares
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 FAILED = 1e3  # Each residual, where the solver fails.
 
 

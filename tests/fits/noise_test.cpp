@@ -138,8 +138,8 @@ TEST(Noise, APooledSpreadAndCentreAreThoseOfTheRandomEffectsModel) {
           .train();
   // The analysis of variance of a balanced design. The weak prior on the spread adds about 1 %.
   const auto means = values.mean(1);
-  const double between = means.var().item<double>();
-  const double within = values.var(at::IntArrayRef{1}).mean().item<double>();
+  const auto between = means.var().item<double>();
+  const auto within = values.var(at::IntArrayRef{1}).mean().item<double>();
   const auto& population = trained.populations.at(0);
   EXPECT_NEAR(population.centre, means.mean().item<double>(), 1e-5);
   EXPECT_NEAR(population.spread / std::sqrt(between - within / 6), 1, 0.03);

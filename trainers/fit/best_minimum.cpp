@@ -112,17 +112,21 @@ class MinimumFinder {
 
   /// Minimises the plain loss from where `move` goes, and keeps the result if it is likelier than
   /// the present one.
-  bool improve_by(const std::function<void()>& move, bool drops_outliers) {
+  bool improve_by(const std::function<void()>& move, bool drops_outliers,
+                  bool must_gain_at_once = false) {
     const auto settled = fit_.snapshot();
     const auto settled_noise = noise_;
     fit_.course.starts = nullptr;
     fit_.course.factors = noise_ && drops_outliers
                               ? factors_without_outliers(*noise_, fit_.data().variables)
                               : Tensor();
+    const double to_beat = must_gain_at_once ? fit_.loss() : INFINITY;
     move();
-    fit_.minimise("from another start");
-    settle();
-    if (noise_ && (!settled_noise || noise_->is_likelier_than(*settled_noise))) return true;
+    if (!must_gain_at_once || fit_.loss() < to_beat) {
+      fit_.minimise("from another start");
+      settle();
+      if (noise_ && (!settled_noise || noise_->is_likelier_than(*settled_noise))) return true;
+    }
     fit_.go_back(settled);
     noise_ = settled_noise;
     return false;
@@ -160,10 +164,12 @@ class MinimumFinder {
            std::ranges::none_of(noise_->variables, &VariableNoise::is_uneven);
   }
 
+  /// A candidate for all episodes that is better only on those that it was tried on is not worth a
+  /// fit.
   bool try_candidates(const StartSearch& search, const StartSearch::Found& found,
                       bool drops_outliers) {
-    const bool gains =
-        found.improves && improve_by([&] { search.move_to(found.best); }, drops_outliers);
+    const bool gains = found.improves && improve_by([&] { search.move_to(found.best); },
+                                                    drops_outliers, search.has_one_subject());
     if (!found.furthest || !may_need_segments()) return gains;
     return try_segments([&] { search.move_to(*found.furthest); }) || gains;
   }

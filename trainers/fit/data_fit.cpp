@@ -107,7 +107,7 @@ std::shared_ptr<DataLoss> DataFit::current_loss() {
     loss_ = std::make_shared<DataLoss>(setup(), share.reweighted(course.factors));
     course_of_loss_ = {.target = course.target, .starts = course.starts, .factors = course.factors};
   }
-  loss_->reset();
+  loss_->start_afresh();
   return loss_;
 }
 

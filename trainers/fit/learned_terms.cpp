@@ -29,6 +29,24 @@ class HeldBackTest {
     return std::sqrt(squares / static_cast<double>(noise.variables.size()));
   }
 
+  /// The share of a mean square that the present model could have gained by chance. Its residuals
+  /// count for less if they are correlated.
+  double chance_gain() const {
+    // A real misfit is smooth, and so could never be told from chance without this.
+    constexpr double kAlwaysCounts = 0.4;
+    constexpr double kChiSquared = 4;  // Two standard deviations.
+    const auto comparison = fit_.compare_with(held_back_);
+    if (!comparison) return 1;
+    double worth = 0;
+    const NoiseModel noise(*comparison, held_back_.variables);
+    for (const auto& own : noise.variables) {
+      const double neighbours = own.fit.correlation > 0 ? own.fit.correlation : 0;
+      worth += static_cast<double>(own.count) /
+               std::max(own.persistence, (1 + neighbours) / (1 - neighbours));
+    }
+    return std::min(kChiSquared / (kChiSquared + worth), kAlwaysCounts);
+  }
+
  private:
   DataFit& fit_;
   const DataShare& held_back_;
@@ -95,7 +113,6 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
                                               const DataShare& held_back,
                                               const DataFit::Snapshot& start) {
   constexpr double kClearGain = 0.5;
-  constexpr double kLeastGain = 0.99;
   constexpr double kWorthFreedom = 0.97;  // Of two that predict alike, the firmer one wins.
   const HeldBackTest test(fit, held_back);
   auto best = fit.snapshot();
@@ -131,7 +148,8 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
       }
       if (error > std::exchange(last_error, error) && error > gain.physics_error) break;
     }
-    if (!(gain.model_error < kLeastGain * gain.physics_error)) {
+    fit.go_back(best);
+    if (!(gain.model_error < std::sqrt(1 - test.chance_gain()) * gain.physics_error)) {
       go_to_physics();
       silence_terms(fit.model);
       return LearnedGain{gain.physics_error, gain.physics_error, LearnedGain::Action::SwitchedOff};

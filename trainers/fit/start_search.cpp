@@ -196,7 +196,7 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
         best_rows(candidates, std::max(kBatchValues / values, kFewestCandidates)));
     if (candidates.size() == 0) break;
     descent.descend(stage.observations, &stage != &path.back(), candidates);
-    const double least = candidates.losses.min().item<double>();
+    const auto least = candidates.losses.min().item<double>();
     fit_.rounds.report(
         "search from other starts",
         static_cast<double>(&stage - path.data() + 1) / static_cast<double>(path.size()), least);
@@ -221,7 +221,7 @@ StartSearch::Found StartSearch::run_wave(int64_t wave, int64_t most_starts) {
   }
   const auto excess = all.losses / best_losses[0] - 1;
   found.agreeing = (excess < 0.01).sum().item<int64_t>();
-  if (first_episodes_.size() > 1) return found;
+  if (!has_one_subject()) return found;
   const auto count = (~whole.values.isnan()).sum().item<double>();
   for (const auto& values :
        space_.values(all.points).index({count * excess < kRivalDeviance}).unbind())

@@ -28,6 +28,7 @@ class StartSearch {
     int64_t agreeing = 0;  ///< How many of the first subject's candidates ended at its best.
   };
   Found run_wave(int64_t wave, int64_t most_starts);
+  bool has_one_subject() const { return first_episodes_.size() == 1; }
   /// Puts the candidates' values into the model. Shared ones take their median.
   void move_to(const Candidates& candidates) const;
 
