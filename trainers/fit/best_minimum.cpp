@@ -218,7 +218,8 @@ bool minimise_first(DataFit& fit) {
   const auto warmed = fit.snapshot();
   const auto noise = is_finite ? noise_of(fit) : std::nullopt;
   // A search makes up for a poor warm-up, but there is none for networks.
-  const bool is_poor = !noise || (fit.model.term_weights() > 0 && noise->explained() < 0.9);
+  const bool is_poor =
+      !is_finite || (noise && fit.model.term_weights() > 0 && noise->explained() < 0.9);
   if (warmed.loss <= start.loss && !is_poor) return true;
   fit.go_back(start);
   if (fit.minimise("without a warm-up") && fit.loss() < warmed.loss) return true;

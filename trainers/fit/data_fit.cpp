@@ -79,6 +79,11 @@ bool DataFit::affords_errors() const {
   return setup().layout->cost(data().all_values) <= kErrorBudget;
 }
 
+bool DataFit::affords_inspection() const {
+  constexpr int64_t kMostInspected = 5'000'000;
+  return data().all_values <= kMostInspected || affords_errors();
+}
+
 std::vector<std::shared_ptr<const Optimizer>> DataFit::optimizers(const DataShare& share,
                                                                   bool is_warm_up) const {
   if (!options.optimizers.empty()) return options.optimizers;

@@ -59,6 +59,8 @@ class DataFit {
   /// Whether Gauss-Newton steps are cheap enough to take by default.
   bool affords_gauss_newton() const;
   bool affords_errors() const;
+  /// Whether all residuals can be inspected, which takes some 150 bytes for each.
+  bool affords_inspection() const;
 
   /// Runs the target's warm-ups, and then all optimisers. Tells whether the loss was finite where
   /// those began; otherwise `failure` says why not.

@@ -185,7 +185,7 @@ class FitProcedure {
     const auto reason = fit.course.training.stop_reason;
     const bool is_limited =
         reason == "target_rmse" || (!options_.optimizers.empty() && reason == "max_iterations");
-    const bool goes_on = !fit.rounds.is_single() && !is_limited;
+    const bool goes_on = !fit.rounds.is_single() && !is_limited && fit.affords_inspection();
     const auto first_failure = fit.failure();
     const auto search = goes_on ? find_best_minimum(fit, records_, start) : SearchOutcome{};
     verdict.starts = search.starts;

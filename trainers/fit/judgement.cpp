@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "odeon/trainers/scaling.h"
+
 namespace odeon {
 namespace {
 
@@ -170,7 +172,12 @@ void warn_of_rival(const std::vector<Estimate>& estimates, const std::vector<Num
 
 Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers,
                   const std::vector<Numbers>& rivals) {
-  const auto comparison = fit.compare();
+  constexpr int64_t kJudgedEpisodes = 2048;
+  const auto comparison =
+      fit.affords_inspection()
+          ? fit.compare()
+          : fit.compare_with(
+                fit.data().batch(to_indices(spread_out(fit.data().all_episodes, kJudgedEpisodes))));
   if (!comparison) throw NumericalError("the fit ended where the model cannot be solved");
   const NoiseModel noise(*comparison, fit.data().variables);
   Trained trained{fit.rounds.total(fit.course.training)};
@@ -206,7 +213,7 @@ Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers,
   }
   if (!verdict.outliers.empty() && !has_dropped_outliers && !fit.course.factors.defined())
     verdict.warnings.emplace_back(
-        "the outliers were not left out, since the fit stopped before it converged");
+        "the outliers were not left out, since the fit stopped early or has too many data");
   if (verdict.segments > 0) {
     verdict.warnings.push_back(fmt::format(
         "small errors grow so much over this record that it was fitted in {} segments, each from "

@@ -56,6 +56,7 @@ double update_priors(DataFit& fit, const NoiseModel& noise) {
 }  // namespace
 
 std::optional<NoiseModel> noise_of(DataFit& fit) {
+  if (!fit.affords_inspection()) return std::nullopt;
   const auto comparison = fit.compare();
   if (!comparison) return std::nullopt;
   return NoiseModel(*comparison, fit.data().variables);

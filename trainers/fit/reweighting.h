@@ -4,7 +4,7 @@
 
 namespace odeon {
 
-/// Empty where the model fails.
+/// Empty where the model fails, or if the data are too many.
 std::optional<NoiseModel> noise_of(DataFit& fit);
 
 /// Factors on the weights of the data, `[samples, variables]`, that leave out the outliers, also
