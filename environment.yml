@@ -1,4 +1,4 @@
-# What `./run` installs. Python and PyTorch serve the export tests; plotly supplies the report's script.
+# What `./run` installs. plotly supplies the report's script. The last five serve only the tests.
 name: odeon
 channels: [conda-forge]
 dependencies:
@@ -19,3 +19,9 @@ dependencies:
   - eigen=5.0
   - libklu=2.3
   - mpich=5
+  - pybind11=3
+  - pandas=3
+  - nbclient=0.11
+  - ipykernel=7
+  - pip
+  - pip: [torchdiffeq==0.2.5]

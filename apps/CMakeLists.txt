@@ -1,4 +1,5 @@
-odeon_library(apps main.cpp processes.cpp mpi_module.cpp)
+file(GLOB binding RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS python/*.cpp)
+odeon_library(apps main.cpp processes.cpp mpi_module.cpp ${binding})
 target_link_libraries(odeon_apps
   PUBLIC odeon::trainers odeon::physics
   PRIVATE nlohmann_json::nlohmann_json)

@@ -7,7 +7,6 @@
 #include "odeon/apps/start.h"
 #include "odeon/core/files.h"
 #include "odeon/core/warnings.h"
-#include "odeon/models/export/export.h"
 
 namespace odeon::command {
 namespace {
@@ -116,12 +115,6 @@ Tensor forecast_misses(const Models& models, const Observations& observations,
   return at::stack(members).mean(0) - observations.values;
 }
 
-RunFolder folder_for_addition(const Options& options) {
-  RunFolder folder(options.out.empty() ? options.input : options.out);
-  folder.claim();
-  return folder;
-}
-
 /// Adds to the checkpoint what is known only once the model has been assessed.
 void save_findings(const RunFolder& folder, const Assessment& assessment, const Verdict* verdict) {
   auto checkpoint = Archive::read(folder.checkpoint());
@@ -225,20 +218,6 @@ void predict(const Options& options, const std::vector<fs::path>& data) {
               assessment,
               {},
               execution});
-}
-
-void export_model(const Options& options) {
-  const WarningLog log;
-  const auto execution = set_up(options);
-  const SavedRun run(options.input, options.assignments, execution, {}, DataUse::None);
-  const auto folder = folder_for_addition(options);
-  const auto file = folder.exported();
-  const bool is_outline = run.problem.observations.timeline == nullptr;
-  const double difference =
-      export_torchscript(run.models, run.problem, file, execution,
-                         is_outline && run.checkpoint.texts.contains("stiff"));
-  print_rows({{"model", file.string()},
-              {"checked", fmt::format("within {:.1g} of the library", difference)}});
 }
 
 void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms) {

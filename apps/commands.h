@@ -31,11 +31,13 @@ struct TrainingOptions {
   std::function<bool()> interrupted;
 };
 
+enum class ExportFormat : uint8_t { TorchScript, Python, C };
+
 void simulate(const Options& options);
 void train(const Options& options, const TrainingOptions& training = {});
 /// `data`, if not empty, are files of new inputs, which need no observations.
 void predict(const Options& options, const std::vector<std::filesystem::path>& data = {});
-void export_model(const Options& options);
+void export_model(const Options& options, ExportFormat format = ExportFormat::TorchScript);
 void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms);
 /// `surrogate`, if not empty, is a run that answers beside the solver.
 void stability(const Options& options, const std::filesystem::path& surrogate = {});

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <atomic>
 #include <csignal>
+#include <map>
 #include <thread>
 
 #include "odeon/apps/commands.h"
@@ -114,9 +115,18 @@ int run(int argc, char** argv, command::Options& options) {
       ->type_name("FILE")
       ->allow_extra_args(false);
   predict->callback([&] { command::predict(options, data); });
-  add_command(app, "export", "Write a trained run as TorchScript", kRun, options)->callback([&] {
-    command::export_model(options);
-  });
+
+  const std::map<std::string, command::ExportFormat> formats{
+      {"torchscript", command::ExportFormat::TorchScript},
+      {"python", command::ExportFormat::Python},
+      {"c", command::ExportFormat::C}};
+  std::string format = "torchscript";
+  auto* exporting = add_command(app, "export", "Write a trained run as a model that needs no Odeon",
+                                kRun, options);
+  exporting->add_option("--format", format, "model.pt, model.py, or model.c with model.h")
+      ->check(CLI::IsMember(formats))
+      ->capture_default_str();
+  exporting->callback([&] { command::export_model(options, formats.at(format)); });
 
   int64_t degree = 3;
   std::vector<std::string> terms;

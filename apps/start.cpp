@@ -65,6 +65,12 @@ RunFolder start_run(const Options& options, const std::string& stem, const Setti
   return folder;
 }
 
+RunFolder folder_for_addition(const Options& options) {
+  RunFolder folder(options.out.empty() ? options.input : options.out);
+  folder.claim();
+  return folder;
+}
+
 RunFolder resume_run(const Options& options, const Config& config, const Problem& problem) {
   auto folder =
       options.out.empty() ? RunFolder::latest(stem_of(options.input)) : RunFolder(options.out);

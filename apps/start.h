@@ -16,6 +16,9 @@ std::string stem_of(const std::filesystem::path& input);
 /// Makes and claims the folder for a new run, and writes its configuration.
 RunFolder start_run(const Options& options, const std::string& stem, const Setting& config);
 
+/// Claims the folder of the run that a command adds to, or `--out` in its place.
+RunFolder folder_for_addition(const Options& options);
+
 /// Claims the folder that `--resume` goes on in. A run that was killed before it saved starts
 /// again. Throws InputError if the configuration or the data are not those that it began with.
 RunFolder resume_run(const Options& options, const Config& config, const Problem& problem);

@@ -24,9 +24,12 @@ if(CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize)
   list(FILTER scripts EXCLUDE REGEX test_package)  # Its programs are built without sanitizers.
   list(APPEND cache MPIR_CVAR_CH4_NETMOD=ofi)  # MPICH's UCX transport reads past a buffer of its own.
 endif()
+if(NOT ODEON_PYTHON OR CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize)
+  list(FILTER scripts EXCLUDE REGEX test_python_)
+endif()
 foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME outside.${name} COMMAND Python3::Interpreter -B ${script})
   set_tests_properties(outside.${name} PROPERTIES TIMEOUT 900 COST 100 ENVIRONMENT
-    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};READELF=${CMAKE_READELF};MPIEXEC=$<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>")
+    "${cache};OMP_NUM_THREADS=1;ODEON_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;CXX=${CMAKE_CXX_COMPILER};READELF=${CMAKE_READELF};MPIEXEC=$<$<BOOL:${MPI_CXX_FOUND}>:${MPIEXEC_EXECUTABLE}>")
 endforeach()

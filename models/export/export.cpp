@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <list>
-#include <ranges>
 #include <sstream>
 
 #include "odeon/core/files.h"
 #include "odeon/core/system/system_ode.h"
+#include "odeon/models/export/export_check.h"
 #include "odeon/models/export/solver_script.h"
 #include "odeon/models/pinn.h"
 #include "odeon/models/surrogate.h"
@@ -23,7 +23,6 @@ extern "C" const char odeon_script_forward[], odeon_script_pinn[], odeon_script_
 namespace odeon {
 namespace {
 
-constexpr size_t kCheckedTimes = 100;
 /// The stiff method grows with the cube of the states. A larger system gets it only if its own
 /// episodes need it.
 constexpr int64_t kStatesAlwaysStiff = 4;
@@ -103,34 +102,11 @@ torch::jit::Module mean_of(const std::vector<torch::jit::Module>& members) {
   return ensemble;
 }
 
-/// The arguments that make the module repeat the library's solution of a timeline of one episode.
-std::vector<c10::IValue> arguments_for(const Model& model,
-                                       const std::shared_ptr<const Timeline>& timeline,
-                                       bool with_y0) {
-  const EpisodeInputs episode_inputs(model.system(), timeline);
-  auto knots = episode_inputs.knots(0, timeline->times.front(), timeline->times.back());
-  knots.insert(knots.end(), {timeline->times.front(), timeline->times.back()});
-  knots = to_vector(std::get<0>(at::_unique(to_tensor(knots))));
-  const auto values = episode_inputs.points(std::vector<int64_t>(knots.size()), knots).inputs;
+std::vector<c10::IValue> arguments_for(const ExportCheck& check, const Model& model, bool with_y0) {
   c10::Dict<std::string, Tensor> inputs;
-  inputs.insert("t", to_tensor(knots));
-  for (const auto* input : model.system()->bound<Column>()) {
-    const auto& column = *input->binding.as<Column>();
-    if (column.use == ColumnUse::Measured) {
-      inputs.insert(input->name, values.narrow(1, input->offset, 1).t());
-      continue;
-    }
-    const auto& series = timeline->nodes->at(timeline->episodes[0].node).columns.at(column.name);
-    std::vector<double> rows;
-    for (const double time : knots)
-      rows.push_back(std::ranges::binary_search(series.times, time) ? series.interpolate(time)
-                                                                    : NAN);
-    inputs.insert_or_assign(column.name, to_tensor(rows, {1, -1}));
-  }
-  return {
-      to_tensor(timeline->times),
-      with_y0 ? c10::IValue(episode_inputs.initial_states(model.fitted(*timeline))) : c10::IValue(),
-      inputs, to_indices({0})};
+  for (const auto& [name, values] : check.inputs(model)) inputs.insert(name, values);
+  return {check.times(), with_y0 ? c10::IValue(check.initial_states(model)) : c10::IValue(), inputs,
+          to_indices({0})};
 }
 
 }  // namespace
@@ -141,12 +117,7 @@ double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, con
   const at::NoGradGuard no_gradients;
   std::list<ModelVisit> on_cpu;
   for (const auto& model : models) on_cpu.emplace_back(*model, at::kCPU);
-  auto checked = std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes});
-  std::vector times{problem.outputs->episodes[0].start};
-  std::ranges::copy(problem.outputs->times_of(0) | std::views::take(kCheckedTimes),
-                    std::back_inserter(times));
-  checked->add(problem.outputs->episodes[0], times);
-
+  const ExportCheck check(problem, execution);
   std::vector<torch::jit::Module> members;
   for (const auto& model : models)
     members.push_back(script_of(*model, problem, execution, needs_stiff));
@@ -160,24 +131,9 @@ double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, con
   for (size_t i = 0; const auto& model : models) {
     auto member =
         models.size() == 1 ? loaded : loaded.attr(fmt::format("member{}", i++)).toModule();
-    const auto solution = model->predict(checked, execution);
-    require_success(*checked, solution.failures);
-    const auto expected =
-        evaluate_columns(*model, checked, solution.states, problem.system->result_columns());
-    const auto found =
-        member.forward(arguments_for(*model, checked, member.attr("needs_y0").toBool()))
-            .toTensor()[0];
-    const auto sizes = expected.abs().nan_to_num().amax(0);
-    const auto errors = at::where(expected.isfinite(), (found - expected).abs(), 0) /
-                        (sizes + 1e-9 * sizes.max() + 1e-300);
-    const auto error = errors.max().item<double>();
-    if (!(error <= std::max(1e-5, 1e3 * problem.solver.rtol))) {
-      throw NumericalError(
-          fmt::format("the exported model differs from the library by {:.2g} of its size, so it "
-                      "was not written",
-                      error));
-    }
-    worst = std::max(worst, error);
+    const auto arguments = arguments_for(check, *model, member.attr("needs_y0").toBool());
+    worst =
+        std::max(worst, check.require_agreement(*model, member.forward(arguments).toTensor()[0]));
   }
   write_file(file, bytes.view());
   return worst;

@@ -1,0 +1,29 @@
+#include "odeon/apps/export_command.h"
+
+#include "odeon/apps/console.h"
+#include "odeon/apps/start.h"
+#include "odeon/core/warnings.h"
+#include "odeon/models/export/export.h"
+
+namespace odeon::command {
+
+void export_run(const SavedRun& run, const RunFolder& folder, ExportFormat format,
+                const Execution& execution) {
+  require(format == ExportFormat::TorchScript, "this format is not written yet");
+  const auto file = folder.exported();
+  const bool is_outline = run.problem.observations.timeline == nullptr;
+  const double difference =
+      export_torchscript(run.models, run.problem, file, execution,
+                         is_outline && run.checkpoint.texts.contains("stiff"));
+  print_rows({{"model", file.string()},
+              {"checked", fmt::format("within {:.1g} of the library", difference)}});
+}
+
+void export_model(const Options& options, ExportFormat format) {
+  const WarningLog log;
+  const auto execution = set_up(options);
+  const SavedRun run(options.input, options.assignments, execution, {}, DataUse::None);
+  export_run(run, folder_for_addition(options), format, execution);
+}
+
+}  // namespace odeon::command

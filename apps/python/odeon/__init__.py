@@ -1,0 +1,7 @@
+"""Fits differential equations and neural networks to each other."""
+
+import torch  # noqa: F401  It loads the libraries that the extension needs.
+
+from ._native import InputError, NumericalError
+
+__all__ = ["InputError", "NumericalError"]
