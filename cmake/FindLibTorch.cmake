@@ -3,6 +3,10 @@
 set(wheel_patterns ${CMAKE_PREFIX_PATH} $ENV{VIRTUAL_ENV})
 list(TRANSFORM wheel_patterns APPEND "/lib/python3*/site-packages/torch")
 file(GLOB wheels ${wheel_patterns})
+# A wheel is built for one torch, whatever else there is. Conda's links to its libraries elsewhere.
+if(EXISTS ${ODEON_TORCH_PACKAGE}/lib/libtorch_cpu.so)
+  file(REAL_PATH ${ODEON_TORCH_PACKAGE}/lib/libtorch_cpu.so LibTorch_LIBRARY)
+endif()
 find_library(LibTorch_LIBRARY torch_cpu HINTS ${wheels} ${LibTorch_HINT} PATH_SUFFIXES lib)
 if(LibTorch_LIBRARY)
   cmake_path(GET LibTorch_LIBRARY PARENT_PATH LibTorch_LIBRARY_DIR)

@@ -1,11 +1,11 @@
 # Defines odeon::klu, for <suitesparse/klu.h>. Debian 12's SuiteSparse has no CMake package.
 find_path(OdeonKlu_INCLUDE_DIR suitesparse/klu.h)
 set(klu_variables)
-set(klu_libraries)
+set(OdeonKlu_LIBRARIES)
 foreach(name klu amd colamd btf suitesparseconfig)
   find_library(OdeonKlu_${name}_LIBRARY ${name})
   list(APPEND klu_variables OdeonKlu_${name}_LIBRARY)
-  list(APPEND klu_libraries ${OdeonKlu_${name}_LIBRARY})
+  list(APPEND OdeonKlu_LIBRARIES ${OdeonKlu_${name}_LIBRARY})
 endforeach()
 
 include(FindPackageHandleStandardArgs)
@@ -18,5 +18,5 @@ if(OdeonKlu_FOUND AND NOT TARGET odeon::klu)
   # A RUNPATH serves only direct dependencies, and Debian's KLU has none of its own. Where it is
   # unpacked rather than installed, the libraries that it needs are found only if we name them too.
   target_link_libraries(odeon::klu INTERFACE
-    -Wl,--push-state,--no-as-needed ${klu_libraries} -Wl,--pop-state)
+    -Wl,--push-state,--no-as-needed ${OdeonKlu_LIBRARIES} -Wl,--pop-state)
 endif()

@@ -12,6 +12,14 @@ if(OdeonCuda_FOUND)
   cmake_path(GET ODEON_CUDART PARENT_PATH cuda_libraries)
   list(APPEND CMAKE_INSTALL_RPATH ${cuda_libraries})
 endif()
+if(SKBUILD)
+  # A wheel knows no path of the machine that built it. Torch is usually its neighbour.
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH OFF)
+  set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib" "$ORIGIN/../../torch/lib"
+    "$ORIGIN/../../nvidia/cu13/lib" "$ORIGIN/../../nvidia/cuda_runtime/lib" "$ORIGIN/../../nvidia/cuda_nvrtc/lib")
+  # The linker must still find what the libraries need in turn.
+  add_link_options("LINKER:-rpath-link,${LibTorch_LIBRARY_DIR}:${klu_folder}")
+endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/odeon)
 

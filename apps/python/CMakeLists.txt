@@ -15,6 +15,11 @@ set_property(TARGET odeon_python APPEND PROPERTY INSTALL_RPATH "$ORIGIN/lib" "$O
 
 file(GLOB modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/odeon CONFIGURE_DEPENDS odeon/*.py*)
 file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/_odeon_installation.py ${package}/../_odeon_installation.py SYMBOLIC)
+file(WRITE ${package}/built_for.txt "${LibTorch_VERSION}\n")
+if(OdeonCuda_FOUND)
+  file(APPEND ${package}/built_for.txt "libtorch_cuda.so\n")
+endif()
 foreach(module ${modules} py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/odeon/${module} ${package}/${module} SYMBOLIC)
 endforeach()

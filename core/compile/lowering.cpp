@@ -298,8 +298,9 @@ bool rearranges(std::string_view name) {
 }
 
 bool reads_only_shape(std::string_view name) {
-  static const std::set<std::string_view> names{"empty_like", "full_like", "new_full",  "new_ones",
-                                                "new_zeros",  "ones_like", "zeros_like"};
+  static const std::set<std::string_view> names{"empty_like", "full_like", "new_empty",
+                                                "new_full",   "new_ones",  "new_zeros",
+                                                "ones_like",  "zeros_like"};
   return names.contains(name);
 }
 

@@ -22,28 +22,6 @@ struct SavedPass : torch::CustomClassHolder {
   std::shared_ptr<const Schedule> schedule;
 };
 
-/// Differentiable gradients of `outputs` along `inputs`; undefined where there is none.
-variable_list graph_gradients(const variable_list& outputs, const variable_list& seeds,
-                              const variable_list& inputs) {
-  variable_list live_outputs;
-  variable_list live_seeds;
-  variable_list live_inputs;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].requires_grad() || !seeds[i].defined()) continue;
-    live_outputs.push_back(outputs[i]);
-    live_seeds.push_back(seeds[i]);
-  }
-  std::ranges::copy_if(inputs, std::back_inserter(live_inputs),
-                       [](auto& x) { return x.requires_grad(); });
-  variable_list gradients(inputs.size());
-  if (live_outputs.empty() || live_inputs.empty()) return gradients;
-  const auto found = torch::autograd::grad(live_outputs, live_inputs, live_seeds, true, true, true);
-  for (size_t i = 0, next = 0; i < inputs.size(); ++i) {
-    if (inputs[i].requires_grad()) gradients[i] = found[next++];
-  }
-  return gradients;
-}
-
 /// The backward pass as a graph, for second derivatives: the scan runs again, eagerly.
 variable_list differentiable_backward(const SavedPass& saved, variable_list inputs,
                                       const Tensor& seed) {
@@ -51,9 +29,9 @@ variable_list differentiable_backward(const SavedPass& saved, variable_list inpu
   inputs[0] = inputs[0].view_as(inputs[0]);
   inputs[1] = inputs[1].view_as(inputs[1]);
   const auto results = make_eager_executor(saved.step)->run(inputs[0], inputs[1], saved.schedule);
-  auto gradients = graph_gradients({results}, {seed}, inputs);
+  auto gradients = gradients_along({results}, {seed}, inputs);
   // Autograd itself goes on from the first two inputs to any weight they were made from.
-  const auto twice = graph_gradients(upstream, gradients, saved.step->weights);
+  const auto twice = gradients_along(upstream, gradients, saved.step->weights);
   for (size_t i = 0; i < twice.size(); ++i) {
     if (twice[i].defined()) gradients[i + 2] = gradients[i + 2] - twice[i];
   }
@@ -110,6 +88,29 @@ class FinishedPass final : public ReversiblePass {
 };
 
 }  // namespace
+
+std::vector<Tensor> gradients_along(const std::vector<Tensor>& outputs,
+                                    const std::vector<Tensor>& seeds,
+                                    const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> live_outputs;
+  std::vector<Tensor> live_seeds;
+  std::vector<Tensor> live_inputs;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].requires_grad() || !seeds[i].defined()) continue;
+    live_outputs.push_back(outputs[i]);
+    live_seeds.push_back(seeds[i]);
+  }
+  std::ranges::copy_if(inputs, std::back_inserter(live_inputs),
+                       [](auto& x) { return x.requires_grad(); });
+  std::vector<Tensor> gradients(inputs.size());
+  if (live_outputs.empty() || live_inputs.empty()) return gradients;
+  const auto found = torch::autograd::grad(live_outputs, live_inputs, live_seeds, true,
+                                           at::GradMode::is_enabled(), true);
+  for (size_t i = 0, next = 0; i < inputs.size(); ++i) {
+    if (inputs[i].requires_grad()) gradients[i] = found[next++];
+  }
+  return gradients;
+}
 
 Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
                           const std::shared_ptr<const Step>& step, const Tensor& initial,

@@ -25,6 +25,12 @@ class ReversiblePass {
   virtual PassGradients reverse(const Tensor& result_gradient) const = 0;
 };
 
+/// Gradients of `outputs`, weighted by `seeds`, along `inputs`; undefined where there is none. They
+/// are differentiable if autograd is recording, and the graph is kept.
+std::vector<Tensor> gradients_along(const std::vector<Tensor>& outputs,
+                                    const std::vector<Tensor>& seeds,
+                                    const std::vector<Tensor>& inputs);
+
 /// Runs the pass as one autograd function. For second derivatives, the step runs again eagerly.
 Tensor run_under_autograd(std::unique_ptr<ReversiblePass> pass,
                           const std::shared_ptr<const Step>& step, const Tensor& initial,

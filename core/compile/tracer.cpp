@@ -2,7 +2,6 @@
 
 #include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
-#include <torch/library.h>
 
 #include <algorithm>
 #include <ranges>
@@ -11,48 +10,16 @@
 
 #include "odeon/core/compile/arrays/collector.h"
 #include "odeon/core/compile/arrays/sparse_jacobian.h"
+#include "odeon/core/compile/decompositions.h"
 #include "odeon/core/compile/differentiate.h"
 #include "odeon/core/compile/lowering.h"
 
 namespace odeon::compile {
 namespace {
 
-// The one mode key that LibTorch leaves free. It ranks above autograd.
-constexpr auto kTracingKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
-using Untraced = c10::impl::ExcludeDispatchKeyGuard;
-
 thread_local Tracer* running_tracer = nullptr;
 
-void intercept_operator(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  running_tracer->intercept(op, *stack);
-}
-
-/// Applies `function` to a tensor, or to each of a list; anything else stays.
-c10::IValue map_tensors(const c10::IValue& value,
-                        const std::function<Tensor(const Tensor&)>& function) {
-  if (value.isTensor() && value.toTensor().defined()) return function(value.toTensor());
-  if (!value.isTensorList()) return value;
-  std::vector<Tensor> mapped;
-  for (const auto& tensor : value.toTensorVector()) mapped.push_back(function(tensor));
-  return mapped;
-}
-
-std::string_view short_name(const c10::OperatorHandle& op) {
-  const std::string_view name = op.operator_name().name;
-  return name.starts_with("aten::") ? name.substr(6) : name;
-}
-
 }  // namespace
-
-TORCH_LIBRARY_IMPL(_, TESTING_ONLY_GenericMode, library) {
-  library.fallback(torch::CppFunction::makeFromBoxedFunction<&intercept_operator>());
-}
-
-Tensor unreadable(Tensor tensor) {
-  tensor.storage().unsafeGetStorageImpl()->release_data_and_set_meta_custom_data_ptr_error_msg_(
-      "it reads a tensor's memory");
-  return tensor;
-}
 
 Tracer::Tracer(Graph& graph, const Step& step)
     : graph_(graph), weight_count_(weight_count(step.weights)) {
@@ -66,7 +33,7 @@ Tracer* Tracer::active() { return running_tracer; }
 
 Tensor Tracer::run(const std::function<Tensor()>& function) {
   const at::NoGradGuard no_gradients;
-  const c10::impl::IncludeDispatchKeyGuard intercepting(kTracingKey);
+  const Interception interception([this](const auto& op, auto& stack) { intercept(op, stack); });
   const auto restore = c10::make_scope_exit(
       [previous = std::exchange(running_tracer, this)] { running_tracer = previous; });
   return function();
@@ -138,17 +105,17 @@ Tensor Tracer::ids(const Tensor& tensor) {
 }
 
 Id Tracer::vector(const Tensor& tensor) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   return vector_of(graph_, ids(tensor));
 }
 
 Tensor Tracer::stand_in_for(Id vector, at::IntArrayRef shape) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   return symbolic(references_to(graph_, vector, shape), at::kDouble);
 }
 
 Tensor Tracer::apply(Op op, std::span<const Tensor> operands) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   std::vector<Tensor> references;
   for (const auto& operand : operands) references.push_back(ids(operand));
   const auto rule = [&](Operands x) {
@@ -160,7 +127,7 @@ Tensor Tracer::apply(Op op, std::span<const Tensor> operands) {
 }
 
 Tensor Tracer::variable(const Tensor& value) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   if (has_arrays())
     return stand_in_for(graph_.variable(vector(value), variables_++), value.sizes());
   const auto marked = ids(value).clone();
@@ -173,7 +140,7 @@ Tensor Tracer::variable(const Tensor& value) {
 }
 
 Tensor Tracer::derivative(const Tensor& result, const Tensor& variable, const Tensor& direction) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   const auto moves = ids(direction).expand(variable.sizes());
   if (has_arrays() && result.numel() > 0) {
     const Id whole = vector(result);
@@ -191,7 +158,7 @@ Tensor Tracer::derivative(const Tensor& result, const Tensor& variable, const Te
 
 Tensor Tracer::jacobian(const Tensor& result, const Tensor& variable,
                         const SparsePattern& pattern) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   TORCH_CHECK(has_arrays() && result.size(0) == 1, "it takes a sparse Jacobian");
   const auto [places, values] = sparse_jacobian(graph_, vector(result), vector(variable));
   std::vector<int> positions;
@@ -313,7 +280,7 @@ Tensor Tracer::overwrite(const c10::OperatorHandle& op, const Values& arguments)
 
 std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
                                              const Values& arguments) {
-  const Untraced untraced(kTracingKey);
+  const NoInterception untraced;
   const auto name = short_name(op);
   if (op.hasTag(at::Tag::nondeterministic_seeded)) throw Unsupported("it draws random numbers");
   auto values = arguments;
@@ -341,7 +308,7 @@ std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
     op.callBoxed(values);
     const auto& made = values[0].toTensor();
     if (!made.is_floating_point()) return values;
-    if (name == "empty_like") made.fill_(NAN);
+    if (name.contains("empty")) made.fill_(NAN);
     return Values{add({.ids = ids(made), .is_fresh = true}, made.sizes(), made.scalar_type())};
   }
   const auto* lowering = find_lowering(name);
@@ -354,13 +321,15 @@ std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
 void Tracer::intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
   const auto count = op.schema().arguments().size();
   const auto arguments = torch::jit::last(stack, count).vec();
-  if (const auto results = record(op, arguments)) {
+  std::optional<Values> results;
+  if (!op.schema().is_mutable()) {
+    if (const auto decomposed = decompose(short_name(op), arguments)) results = {*decomposed};
+  }
+  if (!results) results = record(op, arguments);
+  if (results) {
     torch::jit::drop(stack, count);
     stack.insert(stack.end(), results->begin(), results->end());
-  } else if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
-    // Torch defines it by other operators, which come back here.
-    op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, stack);
-  } else {
+  } else if (!run_as_other_operators(op, stack)) {
     throw Unsupported(fmt::format("the compiler lacks the operation '{}'", short_name(op)));
   }
 }

@@ -1,17 +1,13 @@
 #pragma once
 
-#include <ATen/core/dispatch/Dispatcher.h>
-
 #include <functional>
 #include <unordered_map>
 
+#include "odeon/core/compile/interception.h"
 #include "odeon/core/compile/lowering.h"
 #include "odeon/core/compile/step.h"
 
 namespace odeon::compile {
-
-/// Takes away a new tensor's memory, so that an attempt to read it throws.
-Tensor unreadable(Tensor tensor);
 
 /// Records torch operators into a graph by intercepting them at the dispatcher.
 ///
@@ -45,8 +41,6 @@ class Tracer {
   Tensor solve(std::shared_ptr<const SparsePattern> pattern, const Tensor& entries,
                const Tensor& right_side);
 
-  void intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack);
-
  private:
   struct Symbol {
     Tensor stand_in;  ///< Held so that its address stays its own.
@@ -68,6 +62,7 @@ class Tracer {
   Tensor overwrite(const c10::OperatorHandle& op, const Values& arguments);
   Tensor lower(const Lowering& lowering, const c10::OperatorHandle& op, Values arguments);
   std::optional<Values> record(const c10::OperatorHandle& op, const Values& arguments);
+  void intercept(const c10::OperatorHandle& op, torch::jit::Stack& stack);
 
   Graph& graph_;
   int64_t weight_count_;

@@ -3,5 +3,6 @@
 import torch  # noqa: F401  It loads the libraries that the extension needs.
 
 from ._native import InputError, NumericalError
+from ._odeint import EagerWarning, odeint, odeint_adjoint
 
-__all__ = ["InputError", "NumericalError"]
+__all__ = ["EagerWarning", "InputError", "NumericalError", "odeint", "odeint_adjoint"]
