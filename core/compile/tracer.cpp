@@ -56,7 +56,9 @@ StepInputs Tracer::arguments(const StepColumns& columns, int64_t batch) {
 }
 
 Tracer::Symbol* Tracer::find(const Tensor& tensor) {
-  const auto found = symbols_.find(tensor.unsafeGetTensorImpl());
+  auto found = symbols_.find(tensor.unsafeGetTensorImpl());
+  if (found == symbols_.end() && tensor.has_storage())
+    found = symbols_.find(tensor.storage().unsafeGetStorageImpl());
   return found == symbols_.end() ? nullptr : &found->second;
 }
 
@@ -64,8 +66,10 @@ Tensor Tracer::add(Symbol symbol, at::IntArrayRef shape, at::ScalarType type) {
   constexpr int64_t kElementsBetweenSweeps = 1 << 21;
   new_elements_ += c10::multiply_integers(shape);
   if (new_elements_ > kElementsBetweenSweeps) {
-    std::erase_if(symbols_,
-                  [](const auto& entry) { return entry.second.stand_in.use_count() == 1; });
+    std::erase_if(symbols_, [](const auto& entry) {
+      const auto& stand_in = entry.second.stand_in;
+      return stand_in.use_count() == 1 && stand_in.storage().use_count() == 1;
+    });
     new_elements_ = 0;
   }
   auto stand_in = symbol.stand_in = unreadable(at::empty(shape, type));
@@ -309,7 +313,12 @@ std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
     const auto& made = values[0].toTensor();
     if (!made.is_floating_point()) return values;
     if (name.contains("empty")) made.fill_(NAN);
-    return Values{add({.ids = ids(made), .is_fresh = true}, made.sizes(), made.scalar_type())};
+    const auto result = add({.ids = ids(made), .is_fresh = true}, made.sizes(), made.scalar_type());
+    // A factory of torch's hands its result on as a second tensor on the same memory.
+    auto entry = symbols_.extract(result.unsafeGetTensorImpl());
+    entry.key() = result.storage().unsafeGetStorageImpl();
+    symbols_.insert(std::move(entry));
+    return Values{result};
   }
   const auto* lowering = find_lowering(name);
   if (lowering == nullptr) return std::nullopt;

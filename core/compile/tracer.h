@@ -68,7 +68,7 @@ class Tracer {
   int64_t weight_count_;
   int64_t variables_ = 0;
   int64_t new_elements_ = 0;  ///< Since unused symbols were last dropped.
-  std::unordered_map<const c10::TensorImpl*, Symbol> symbols_;
+  std::unordered_map<const void*, Symbol> symbols_;  ///< By the tensor, or else by its memory.
 };
 
 }  // namespace odeon::compile

@@ -123,14 +123,15 @@ class SharedSteps {
   }
 
   double first_step() const {
-    const at::NoGradGuard no_gradients;
-    const auto tolerance = tolerance_for(state_.abs());
-    const double size = norm(state_ / tolerance);
-    const double speed = norm(rate_ / tolerance);
+    const auto state = state_.detach();
+    const auto rate = rate_.detach();
+    const auto tolerance = tolerance_for(state.abs());
+    const double size = norm(state / tolerance);
+    const double speed = norm(rate / tolerance);
     const double guess = std::min(std::min(size, speed) < 1e-5 ? 1e-6 : 0.01 * size / speed,
                                   outputs_.back() - time_);
-    const double curvature =
-        norm((rate_at(time_ + guess, state_ + guess * rate_) - rate_) / tolerance) / guess;
+    const auto next_rate = rate_at(time_ + guess, state + guess * rate).detach();
+    const double curvature = norm((next_rate - rate) / tolerance) / guess;
     const double change = std::max(speed, curvature);
     const double accurate = change <= 1e-15 || change == INFINITY
                                 ? 1e-6

@@ -97,8 +97,18 @@ class Recorder {
   };
 
   Value* find(const Tensor& tensor) {
-    const auto found = values_.find(tensor.unsafeGetTensorImpl());
-    return found == values_.end() ? nullptr : &found->second;
+    if (const auto found = values_.find(tensor.unsafeGetTensorImpl()); found != values_.end())
+      return &found->second;
+    for (auto [known, end] = from_factories_.equal_range(memory_of(tensor)); known != end; ++known) {
+      if (const auto& given = known->second->given;
+ given.sizes() == tensor.sizes() && strides_and_offset(given) == strides_and_offset(tensor)) return known->second;
+    }
+    return nullptr;
+  }
+
+  /// Python gets the result of `zeros` or `zeros_like` as a second tensor on the same memory.
+  void find_by_memory_too(const Tensor& given) {
+    from_factories_.emplace(memory_of(given), find(given));
   }
 
   Tensor stand_in(const Tensor& real, int slot) {
@@ -230,6 +240,7 @@ class Recorder {
     for (auto slot = slots.begin(); auto& value : results)
       value =
           compile::map_tensors(value, [&](const Tensor& real) { return stand_in(real, *slot++); });
+    if (name.ends_with("_like")) find_by_memory_too(results[0].toTensor());
     return results;
   }
 
@@ -249,7 +260,7 @@ class Recorder {
     return stack;
   }
 
-  bool is_adopted(const Tensor& tensor) { return find(tensor)->real.is_same(tensor); }
+  bool is_adopted(const Tensor& tensor) { return find(tensor)->real.is_alias_of(tensor); }
 
   /// Tensors such as `zeros(2)` begin to depend on the states when those are written into them.
   void adopt_sharers_of(const Tensor& target) {
@@ -257,6 +268,7 @@ class Recorder {
       if (!tensor.is_alias_of(target) || find(tensor) != nullptr) continue;
       const int slot = writer_.slot_of(own_rows(tensor.clone()));
       values_[tensor.unsafeGetTensorImpl()] = {tensor, tensor, slot, writes_.size()};
+      find_by_memory_too(tensor);
     }
   }
 
@@ -294,6 +306,7 @@ class Recorder {
   bool takes_gradients_ = at::GradMode::is_enabled();
   TapeWriter writer_;
   std::unordered_map<const c10::TensorImpl*, Value> values_;
+  std::unordered_multimap<const c10::StorageImpl*, Value*> from_factories_;
   std::vector<Write> writes_;
   Parts independent_;  ///< What the function computed without the time and the states.
   std::unordered_set<const c10::StorageImpl*> new_memory_;  ///< Of tensors made in this call.

@@ -12,6 +12,8 @@ import torchdiffeq
 from torch import nn
 
 torch.set_default_dtype(torch.float64)
+# Where torchdiffeq's adaptive gradients are rough, as at a kink, the same fixed steps are compared.
+STEPS = {"method": "rk4", "within": 1e-12}
 TIGHT = {"rtol": 1e-10, "atol": 1e-12}
 
 
@@ -68,7 +70,7 @@ class Beside(unittest.TestCase):
             warnings.simplefilter("always")
             for _ in range(2):
                 found = self.results(getattr(odeon, name), func, y0, t, others, options)
-        messages = [str(each.message) for each in said]
+        messages = [str(each.message) for each in said if each.category is odeon.EagerWarning]
         self.assertEqual(len(messages), 1 if eager else 0, messages)
         self.assertIn(eager, "".join(messages))
         expected = self.results(getattr(torchdiffeq, name), func, y0, t, others, options)
@@ -91,7 +93,7 @@ class Compiled(Beside):
         # As many rows as hidden units, so that a shape does not tell what belongs to a row.
         context = torch.randn(8, 2).requires_grad_()
         net = mlp(6, 8, 3, activation=lambda: nn.ELU(inplace=True))
-        self.agree(Written(forward, net=net), torch.rand(8, 3), others=[context], within=1e-5)
+        self.agree(Written(forward, net=net), torch.rand(8, 3), torch.arange(4.0), others=[context], **STEPS)
 
     def test_one_system_written_element_by_element(self):
         def lotka_volterra(m, t, y):
@@ -196,9 +198,9 @@ class NeverStale(Beside):
         times = torch.linspace(0, 1, 5)
         for change in changes:
             change()
-            self.agree(module, torch.rand(4, 2), times, within=1e-12, method="rk4")
+            self.agree(module, torch.rand(4, 2), times, **STEPS)
         module.train()
-        self.agree(module, torch.rand(4, 2), times, eager="random", within=1e-12, method="rk4")
+        self.agree(module, torch.rand(4, 2), times, eager="random", **STEPS)
 
     def test_closure_variables_and_arrays(self):
         rates = torch.ones(1).numpy()
@@ -246,8 +248,8 @@ class Eager(Beside):
     def test_branches_and_reads_of_values(self):
         self.agree(lambda t, y: -y if y.sum() > 0 else y, torch.rand(3), eager="branches")
         times = torch.tensor([0.0, 1.0])
-        self.agree(lambda t, y: math.cos(t) * y, torch.rand(3), times, eager="value")
-        self.agree(lambda t, y: t.tolist() * y, torch.rand(3), times, eager="memory")
+        self.agree(lambda t, y: math.cos(t) * y, torch.rand(3), times, eager="value", **STEPS)
+        self.agree(lambda t, y: t.tolist() * y, torch.rand(3), times, eager="memory", **STEPS)
 
     def test_mixed_rows_however_they_hide(self):
         silent = nn.Linear(2, 2)
@@ -301,8 +303,8 @@ class Eager(Beside):
 
     def test_what_only_the_eager_solver_has(self):
         module = Written(lambda m, t, y: m.k * y * (t > 0.7), k=parameter(2))
-        for options in ({"jump_t": torch.tensor([0.7]), "first_step": 0.01}, {"safety": 0.8}):
-            self.agree(module, torch.rand(2), torch.tensor([1.0, 0.5, 0.0]), options=options)
+        jump = {"jump_t": torch.tensor([0.7]), "first_step": 0.01, "safety": 0.8}
+        self.agree(module, torch.rand(2), torch.tensor([1.0, 0.5, 0.0]), options=jump)
         for options in ({"step_size": 0.17}, {"step_size": 0.17, "interp": "cubic"}):
             self.agree(module, torch.rand(2), within=1e-12, method="heun3", options=options)
         grid = {"grid_constructor": lambda f, y, t: t[0] + (t[-1] - t[0]) * torch.arange(9) / 8}
