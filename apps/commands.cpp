@@ -14,11 +14,10 @@ namespace {
 namespace fs = std::filesystem;
 
 void print_notes(const Problem& problem) {
-  for (const auto& note : problem.notes) fmt::print("{}\n", note);
-  std::fflush(stdout);
+  for (const auto& note : problem.notes) output().results(note + '\n');
 }
 
-void finish_run(const RunFolder& folder, const Config& config, const RunSummary& run) {
+fs::path finish_run(const RunFolder& folder, const Config& config, const RunSummary& run) {
   folder.write_results(run);
   write_file(folder.report(), make_report(run, config.report));
   auto rows = summary_rows(run);
@@ -26,11 +25,14 @@ void finish_run(const RunFolder& folder, const Config& config, const RunSummary&
   print_rows(rows);
   for (const auto& warning : run.warnings()) warn(warning);
   if (const auto failures = run.failures(); !failures.empty()) throw NumericalError(failures);
+  return folder.path();
 }
 
-void start_from(const TrainingOptions& training, const Models& models) {
+void start_from(const TrainingOptions& training, const OwnParts& parts, const Models& models) {
   if (!training.from.empty()) {
-    const auto checkpoint = Archive::read(RunFolder(training.from).checkpoint());
+    const RunFolder from(training.from);
+    const auto checkpoint = Archive::read(from.checkpoint());
+    if (fs::exists(from.config())) parts.require_networks_of(Setting::load(from.config()));
     for (size_t member = 0; member < models.size(); ++member) {
       const auto own = checkpoint.part(member_name(member, "model"));
       models[member]->restore(own.tensors.empty() ? checkpoint.part(member_name(0, "model")) : own,
@@ -89,9 +91,7 @@ std::vector<Trained> train_members(const Models& models, Problem& problem, const
         *model, problem, config.train.member(static_cast<int64_t>(member)), execution, hooks));
     if (trainings.back().training.stop_reason == "interrupted") {
       if (!team.leads()) break;
-      throw std::runtime_error(
-          fmt::format("stopped and saved; to go on, repeat the command with --resume --out {}",
-                      folder.path().string()));
+      throw Interrupted(folder.path());
     }
     checkpoint.insert(member_name(member++, "model"), model->to_archive());
   }
@@ -125,32 +125,41 @@ void save_findings(const RunFolder& folder, const Assessment& assessment, const 
   checkpoint.write(folder.checkpoint());
 }
 
+Assessment assess_saved(const SavedRun& run, const Execution& execution) {
+  const auto& data = run.config.problem.data;
+  const bool has_roles = run.problem.training_end.has_value() || data.split.has_value();
+  return {run.models, run.problem, run.config.train.pinn, execution, has_roles, data.observe};
+}
+
 }  // namespace
 
-void simulate(const Options& options) {
+fs::path simulate(const Options& options) {
   const WarningLog log;
   const auto execution = set_up(options);
-  const auto config = Config::load(options.input, options.assignments);
+  const auto config = load_config(options);
   const auto problem = config.make_problem(execution);
   print_notes(problem);
   const Models models{std::make_shared<Ude>(problem)};
+  require(options.own.networks.empty(),
+          "a simulation leaves learned terms at their offsets, so it takes no networks");
   if (!models[0]->terms().empty())
-    fmt::print("learned terms are untrained, so they rest at their offsets\n");
+    output().results("learned terms are untrained, so they rest at their offsets\n");
   for (const auto& [name, term] : models[0]->terms()) term->silence();
   const Assessment assessment(models, problem, config.train.pinn, execution, false);
-  finish_run(
+  return finish_run(
       start_run(options, stem_of(options.input), config.source), config,
       {"Simulation of " + stem_of(options.input), problem, models, assessment, {}, execution});
 }
 
-void train(const Options& options, const TrainingOptions& training) {
+fs::path train(const Options& options, const TrainingOptions& training) {
   const WarningLog log;
   const auto execution = set_up(options);
-  const auto config = Config::load(options.input, options.assignments);
+  const auto config = load_config(options);
   auto problem = config.make_problem(execution);
   if (options.team.leads()) print_notes(problem);
   const auto models = make_models(problem, config.train);
-  start_from(training, models);
+  config.own.install_networks(models);
+  start_from(training, config.own, models);
   require_trainable(*models[0], problem, config.train);
   require(training.from.empty() || !fs::exists(options.out) ||
               !fs::equivalent(training.from, options.out),
@@ -172,7 +181,7 @@ void train(const Options& options, const TrainingOptions& training) {
   auto together = execution;
   together.team = team;
   auto trainings = train_members(models, problem, config, together, folder, training);
-  if (!team.leads()) return;
+  if (!team.leads()) return folder.path();
   Assessment assessment(models, problem, config.train.pinn, execution, true);
   if (const auto target = config.train.target_rmse;
       target && trainings[0].training.stop_reason != "target_rmse") {
@@ -195,35 +204,57 @@ void train(const Options& options, const TrainingOptions& training) {
   const auto held_out = follows_measurements
                             ? compare_held_out(problem, assessment, config.train, execution)
                             : HeldOut{};
-  finish_run(folder, config,
-             {"Training of " + stem_of(options.input), problem, models, assessment,
-              std::move(trainings), execution, held_out});
+  return finish_run(folder, config,
+                    {"Training of " + stem_of(options.input), problem, models, assessment,
+                     std::move(trainings), execution, held_out});
 }
 
-void predict(const Options& options, const std::vector<fs::path>& data) {
+fs::path predict(const Options& options, const std::vector<fs::path>& data) {
   const WarningLog log;
   const auto execution = set_up(options);
-  const SavedRun run(options.input, options.assignments, execution, data);
+  const SavedRun run(options.input, options.assignments, execution,
+                     options.data ? std::vector{options.data->file} : data, DataUse::Forecast,
+                     options.own);
   print_notes(run.problem);
-  Assessment assessment(
-      run.models, run.problem, run.config.train.pinn, execution,
-      run.problem.training_end.has_value() || run.config.problem.data.split.has_value(),
-      run.config.problem.data.observe);
+  auto assessment = assess_saved(run, execution);
   assessment.use_band(run.band, *run.models[0], run.problem.outputs);
-  finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config.source),
-             run.config,
-             {"Prediction from " + stem_of(options.input),
-              run.problem,
-              run.models,
-              assessment,
-              {},
-              execution});
+  return finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config.source),
+                    run.config,
+                    {"Prediction from " + stem_of(options.input),
+                     run.problem,
+                     run.models,
+                     assessment,
+                     {},
+                     execution});
 }
 
-void explain(const Options& options, int64_t degree, const std::vector<std::string>& terms) {
+fs::path save(const Options& options, const Models& models) {
   const WarningLog log;
   const auto execution = set_up(options);
-  const SavedRun run(options.input, options.assignments, execution, {}, DataUse::Refit);
+  const SavedRun run(options.input, {}, execution, {}, DataUse::Refit, options.own);
+  Archive checkpoint;
+  for (size_t member = 0; member < run.models.size(); ++member) {
+    const auto values = models.at(member)->to_archive();
+    run.models[member]->restore(values, true);
+    checkpoint.insert(member_name(member, "model"), values);
+  }
+  const auto assessment = assess_saved(run, execution);
+  const auto stem = stem_of(options.input);
+  const auto folder = start_run(keeping_data_of(run, options), stem + "-saved", run.config.source);
+  checkpoint.insert("origin", origin_of(folder, run.config, run.problem));
+  if (assessment.needed_stiff) checkpoint.texts["stiff"] = {};
+  checkpoint.texts["finished"] = {};
+  checkpoint.write(folder.checkpoint());
+  return finish_run(
+      folder, run.config,
+      {"Model saved from " + stem, run.problem, run.models, assessment, {}, execution});
+}
+
+fs::path explain(const Options& options, int64_t degree, const std::vector<std::string>& terms) {
+  const WarningLog log;
+  const auto execution = set_up(options);
+  const SavedRun run(options.input, options.assignments, execution, {}, DataUse::Refit,
+                     options.own);
   const auto folder = folder_for_addition(options);
   const auto explanation = odeon::explain(*run.models[0], run.problem, {degree, terms}, execution);
   folder.write_explanation(explanation);
@@ -236,6 +267,7 @@ void explain(const Options& options, int64_t degree, const std::vector<std::stri
                                               explanation.formula_rmse, explanation.network_rmse));
   rows.emplace_back("details", folder.explanation().string());
   print_rows(rows);
+  return folder.path();
 }
 
 void stability(const Options& options, const fs::path& surrogate) {
@@ -244,7 +276,7 @@ void stability(const Options& options, const fs::path& surrogate) {
   Place{options.input.string()}.require(
       !fs::is_directory(options.input),
       "is a folder; give a configuration, and a trained run with --surrogate");
-  const auto config = Config::load(options.input, options.assignments);
+  const auto config = load_config(options);
   const auto trained =
       surrogate.empty() ? nullptr : SavedRun(surrogate, {}, execution, {}, DataUse::None).models[0];
   Place{surrogate.string()}.require(

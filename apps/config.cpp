@@ -4,8 +4,11 @@
 
 namespace odeon {
 
-Config::Config(Setting setting) : source(std::move(setting)) {
-  problem.physics.physics = read_physics(source["physics"]);
+Config::Config(Setting setting, OwnParts parts)
+    : source(std::move(setting)), own(std::move(parts)) {
+  own.require_named_by(source);
+  problem.physics.physics =
+      own.physics ? own.physics(source["physics"]) : read_physics(source["physics"]);
   read_options(source["physics"], problem.physics);
   read_options(source["time"], problem.time);
   read_options(source["solver"], problem.solver);

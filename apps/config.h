@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "odeon/apps/own_parts.h"
 #include "odeon/apps/stability/options.h"
 #include "odeon/core/problem.h"
 #include "odeon/trainers/train_options.h"
@@ -16,8 +17,8 @@ struct ReportOptions {
 
 /// A whole configuration file.
 struct Config {
-  /// Throws InputError for any key that nothing reads.
-  explicit Config(Setting setting);
+  /// Throws InputError for any key that nothing reads, and unless `parts` are those it names.
+  explicit Config(Setting setting, OwnParts parts = {});
   /// `assignments` are `key.path=value`, as for `--set`.
   static Config load(const std::filesystem::path& file,
                      const std::vector<std::string>& assignments = {});
@@ -26,6 +27,7 @@ struct Config {
   Problem make_problem(const Execution& execution) const;
 
   Setting source;
+  OwnParts own;
   ProblemOptions problem;
   TrainOptions train;
   ReportOptions report;

@@ -1,7 +1,6 @@
 #include "odeon/apps/console.h"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <numbers>
@@ -56,20 +55,19 @@ std::string events_text(const Assessment& assessment) {
 }  // namespace
 
 void ProgressBar::show(const std::string& stage, double share, std::optional<double> loss) {
-  static const bool terminal = isatty(STDERR_FILENO) != 0;
   if (stage != stage_) end_line();
   stage_ = stage;
   constexpr size_t kCells = 24;
   line_ =
       fmt::format("[{:.<{}}] {:3.0f}%  {}{}", std::string(static_cast<size_t>(share * kCells), '#'),
                   kCells, 100 * share, loss ? fmt::format("loss {:.3e}  ", *loss) : "", stage);
-  if (clock_.seconds() - last_drawn_ < (terminal ? 0.1 : 5)) return;
+  if (clock_.seconds() - last_drawn_ < (redraws_ ? 0.1 : 5)) return;
   last_drawn_ = clock_.seconds();
-  fmt::print(stderr, "{}{}", line_, terminal ? '\r' : '\n');
+  output().progress(line_ + (redraws_ ? '\r' : '\n'));
 }
 
 void ProgressBar::end_line() {
-  if (!line_.empty()) std::fputs((std::exchange(line_, {}) + '\n').c_str(), stderr);
+  if (!line_.empty()) output().progress(std::exchange(line_, {}) + '\n');
 }
 
 std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& run) {
@@ -144,8 +142,9 @@ std::vector<std::pair<std::string, std::string>> summary_rows(const RunSummary& 
 void print_rows(const std::vector<std::pair<std::string, std::string>>& rows) {
   size_t width = 0;
   for (const auto& [label, text] : rows) width = std::max(width, label.size());
-  for (const auto& [label, text] : rows) fmt::print("{:<{}}  {}\n", label, width, text);
-  std::fflush(stdout);
+  std::string lines;
+  for (const auto& [label, text] : rows) lines += fmt::format("{:<{}}  {}\n", label, width, text);
+  output().results(lines);
 }
 
 }  // namespace odeon

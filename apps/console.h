@@ -6,6 +6,7 @@
 
 #include "odeon/apps/run_folder.h"
 #include "odeon/core/stopwatch.h"
+#include "odeon/core/warnings.h"
 
 namespace odeon {
 
@@ -21,6 +22,7 @@ class ProgressBar {
   void end_line();
 
  private:
+  bool redraws_ = output().redraws_lines();
   Stopwatch clock_;
   double last_drawn_ = 0;
   std::string stage_;

@@ -109,11 +109,11 @@ Setting load_saved_config(const RunFolder& folder, const Archive& origin) {
   return setting;
 }
 
-std::string first_difference(const Setting& saved, const Setting& given, bool with_data_paths) {
-  auto now = texts_of(given);
+std::string first_difference(const Setting& saved, const Config& given, bool with_data_paths) {
+  auto now = texts_of(given.source);
   if (!with_data_paths) adopt_data_paths(saved, now);
-  auto then = texts_of(Config(saved).source);
-  if (!with_data_paths && !given["time"]["origin"].given()) {
+  auto then = texts_of(Config(saved, given.own).source);
+  if (!with_data_paths && !given.source["time"]["origin"].given()) {
     now.erase("time.origin");
     then.erase("time.origin");
   }

@@ -17,6 +17,6 @@ Setting load_saved_config(const RunFolder& folder, const Archive& origin);
 /// The first key in which a saved configuration, with today's defaults filled in, differs from one
 /// that has been read; empty if there is none. Without `with_data_paths`, neither the names of the
 /// data files count nor the time origin that was chosen from them.
-std::string first_difference(const Setting& saved, const Setting& given, bool with_data_paths);
+std::string first_difference(const Setting& saved, const Config& given, bool with_data_paths);
 
 }  // namespace odeon

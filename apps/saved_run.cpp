@@ -34,11 +34,13 @@ bool names_data_files(const std::string& assignment) {
 class RunReader {
  public:
   RunReader(const RunFolder& folder, const Archive& checkpoint,
-            const std::vector<std::string>& assignments, const Execution& execution)
+            const std::vector<std::string>& assignments, const Execution& execution,
+            const OwnParts& own)
       : folder_(folder),
         origin_(checkpoint.part("origin")),
         assignments_(assignments),
-        execution_(execution) {}
+        execution_(execution),
+        own_(own) {}
 
   /// Gives the configuration, and fills in `problem`.
   Config read(const std::vector<std::filesystem::path>& data, DataUse use, Problem& problem) const {
@@ -61,7 +63,7 @@ class RunReader {
   Config config_with(const std::vector<std::string>& assignments) const {
     const auto setting = load_saved_config(folder_, origin_);
     for (const auto& assignment : assignments) setting.assign(assignment);
-    return as_trained(Config(setting));
+    return as_trained(Config(setting, own_));
   }
 
  private:
@@ -128,6 +130,7 @@ class RunReader {
   Archive origin_;
   const std::vector<std::string>& assignments_;
   const Execution& execution_;
+  const OwnParts& own_;
 };
 
 }  // namespace
@@ -168,18 +171,19 @@ Archive origin_of(const RunFolder& folder, const Config& config, const Problem& 
 
 SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::string>& assignments,
                    const Execution& execution, const std::vector<std::filesystem::path>& data,
-                   DataUse use)
+                   DataUse use, const OwnParts& own)
     : folder(trained_folder(path)),
       checkpoint(Archive::read(folder.checkpoint())),
-      config(RunReader(folder, checkpoint, assignments, execution).read(data, use, problem)),
+      config(RunReader(folder, checkpoint, assignments, execution, own).read(data, use, problem)),
       band(ErrorBand::from_archive(checkpoint.part("band"))) {
   std::shared_ptr<const System> domain;
   if (config.train.pinn.kind == PinnKind::Surrogate) {
     const auto trained =
-        RunReader(folder, checkpoint, assignments, execution).config_with({"data.file="});
+        RunReader(folder, checkpoint, assignments, execution, own).config_with({"data.file="});
     domain = std::make_shared<const System>(trained.problem.physics);
   }
   models = make_models(problem, config.train, domain);
+  own.install_networks(models);
   if (checkpoint.texts.contains("failure"))
     warn("this run's fit failed: " + checkpoint.texts.at("failure").at(0));
   if (!checkpoint.texts.contains("finished"))

@@ -36,7 +36,7 @@ struct SavedRun {
                     const std::vector<std::string>& assignments = {},
                     const Execution& execution = {},
                     const std::vector<std::filesystem::path>& data = {},
-                    DataUse use = DataUse::Forecast);
+                    DataUse use = DataUse::Forecast, const OwnParts& own = {});
 
   RunFolder folder;
   Archive checkpoint;

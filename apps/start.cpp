@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <regex>
 
 #include "odeon/apps/cores.h"
@@ -30,6 +31,26 @@ std::optional<Gpu> choose_gpu(const Options& options) {
   return gpu;
 }
 
+fs::path kept_data(const RunFolder& folder) { return folder.path() / "given_data.csv"; }
+
+void use_given_data(const GivenData& given, const Setting& config) {
+  const auto assign = [&](std::string_view key, const std::string& text) {
+    if (!text.empty()) config.assign(fmt::format("{}={}", key, nlohmann::json(text).dump()));
+  };
+  assign("data.file", given.file.string());
+  const auto data = config["data"];
+  if (!data["time"].given() && !data["spacing"].given()) assign("data.time", given.time);
+  if (!data["zone"].given() && !config["time"]["zone"].given()) assign("time.zone", given.zone);
+}
+
+void write_inputs(const RunFolder& folder, const Options& options, const Setting& config) {
+  if (options.data) {
+    write_file(kept_data(folder), read_file(options.data->file));
+    config["data"]["file"].record(fs::absolute(kept_data(folder)).string());
+  }
+  write_file(folder.config(), config.yaml());
+}
+
 }  // namespace
 
 Execution set_up(const Options& options) {
@@ -45,6 +66,23 @@ Execution set_up(const Options& options) {
   return {.backend = options.backend, .gpu = choose_gpu(options)};
 }
 
+Config load_config(const Options& options) {
+  const auto setting =
+      options.config_text ? Setting::parse(*options.config_text, {}) : Setting::load(options.input);
+  for (const auto& assignment : options.assignments) setting.assign(assignment);
+  if (options.data) use_given_data(*options.data, setting);
+  options.own.name_in(setting);
+  return Config(setting, options.own);
+}
+
+Options keeping_data_of(const SavedRun& run, Options options) {
+  const auto kept = kept_data(run.folder);
+  const auto& files = run.config.problem.data.files;
+  if (files.size() == 1 && fs::exists(kept) && fs::equivalent(files[0], kept))
+    options.data = GivenData{kept};
+  return options;
+}
+
 std::string stem_of(const fs::path& input) {
   return fs::is_directory(input) ? fs::canonical(input).filename().string() : input.stem().string();
 }
@@ -56,12 +94,12 @@ RunFolder start_run(const Options& options, const std::string& stem, const Setti
   place.require(options.overwrite || folder.run_files().empty(),
                 "already holds a run; choose another --out, or add --overwrite or --resume");
   for (const auto& file : folder.run_files()) {
-    place.require(
-        !fs::equivalent(file, options.input) && !fs::equivalent(folder.path(), options.input),
-        "holds this command's own input; choose another --out");
+    place.require(options.config_text || (!fs::equivalent(file, options.input) &&
+                                          !fs::equivalent(folder.path(), options.input)),
+                  "holds this command's own input; choose another --out");
   }
   for (const auto& file : folder.run_files()) fs::remove(file);
-  write_file(folder.config(), config.yaml());
+  write_inputs(folder, options, config);
   return folder;
 }
 
@@ -80,8 +118,8 @@ RunFolder resume_run(const Options& options, const Config& config, const Problem
     const auto origin = has_saved ? Archive::read(folder.checkpoint()).part("origin") : Archive{};
     const auto trained_on = DataFingerprint::from_archive(origin.part("data"));
     // Earlier versions kept no fingerprint, so their data are known only by their paths.
-    const auto difference = first_difference(load_saved_config(folder, origin), config.source,
-                                             has_saved && !trained_on);
+    const auto difference =
+        first_difference(load_saved_config(folder, origin), config, has_saved && !trained_on);
     Place{folder.config().string()}.require(
         difference.empty(),
         "differs in '{}' from the configuration given now, so the run cannot be resumed; --from "
@@ -98,7 +136,7 @@ RunFolder resume_run(const Options& options, const Config& config, const Problem
     Place{folder.path().string()}.require(folder.run_files().empty(),
                                           "has lost its config.yaml, so the run cannot be resumed");
   }
-  write_file(folder.config(), config.source.yaml());
+  write_inputs(folder, options, config.source);
   return folder;
 }
 

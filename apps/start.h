@@ -3,12 +3,19 @@
 #include "odeon/apps/commands.h"
 #include "odeon/apps/config.h"
 #include "odeon/apps/run_folder.h"
+#include "odeon/apps/saved_run.h"
 
 /// What every command does first.
 namespace odeon::command {
 
 /// Applies the options for the device and the threads.
 Execution set_up(const Options& options);
+
+/// The configuration of `input` or `config_text`, with all that the other options add to it.
+Config load_config(const Options& options);
+
+/// `options`, with which a new run gets a copy of the data that `run` keeps in its folder, if any.
+Options keeping_data_of(const SavedRun& run, Options options);
 
 /// What a run of this file or folder is named after.
 std::string stem_of(const std::filesystem::path& input);

@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -48,7 +49,30 @@ SaidWarnings& said_warnings() {
   return said;
 }
 
+/// Gives false for a warning that the open log holds already.
+bool log_if_new(std::string_view message) {
+  auto& said = said_warnings();
+  const std::scoped_lock lock(said.mutex);
+  if (std::ranges::contains(said.messages, message)) return false;
+  if (said.open_logs > 0) said.messages.emplace_back(message);
+  return true;
+}
+
+void write_at_once(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
 }  // namespace
+
+Output& output() {
+  static Output current{
+      .results = [](std::string_view text) { write_at_once(stdout, text); },
+      .progress = [](std::string_view text) { write_at_once(stderr, text); },
+      .warning = [](std::string_view message) { fmt::print(stderr, "warning: {}\n", message); },
+      .redraws_lines = [] { return isatty(STDERR_FILENO) != 0; }};
+  return current;
+}
 
 WarningLog::WarningLog() {
   auto& said = said_warnings();
@@ -73,11 +97,7 @@ std::vector<std::string> logged_warnings(const std::vector<std::string>& further
 }
 
 void warn(std::string_view message) {
-  auto& said = said_warnings();
-  const std::scoped_lock lock(said.mutex);
-  if (std::ranges::contains(said.messages, message)) return;
-  if (said.open_logs > 0) said.messages.emplace_back(message);
-  fmt::print(stderr, "warning: {}\n", message);
+  if (log_if_new(message)) output().warning(message);
 }
 
 bool resembles(std::string_view name, std::string_view intended) {

@@ -18,6 +18,13 @@ std::shared_ptr<const std::filesystem::path> shared_folder(const std::filesystem
   return std::make_shared<const std::filesystem::path>(folder);
 }
 
+void place_by_keys(SettingTree& tree) {
+  for (const auto& child : tree.children) {
+    child->place = {child->name};
+    place_by_keys(*child);
+  }
+}
+
 }  // namespace
 
 Setting::Setting(std::shared_ptr<SettingTree> tree, std::shared_ptr<SettingTree> parent)
@@ -30,7 +37,9 @@ Setting Setting::load(const std::filesystem::path& file) {
 Setting Setting::parse(const std::string& text, const std::filesystem::path& name) {
   auto tree = std::make_shared<SettingTree>();
   tree->folder = shared_folder(name.parent_path());
-  parse_yaml(text, name.string(), true, *tree);
+  parse_yaml(text, name.string(), !name.empty(), *tree);
+  // Text without a name was written by a program, so its lines would mean nothing to the user.
+  if (name.empty()) place_by_keys(*tree);
   return Setting(tree);
 }
 

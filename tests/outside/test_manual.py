@@ -42,7 +42,8 @@ class Manual(InScratchFolder):
                 if page.stem != "plugins" and "cuda" not in command:
                     self.odeon(*shlex.split(command, comments=True))
                     count += 1
-            for program in blocks_of(page, "python"):
+            # The examples of python.md build on each other, so test_python_manual runs them.
+            for program in blocks_of(page, "python") if page.stem != "python" else []:
                 self.call(sys.executable, "-c", program)
         self.assertGreaterEqual(count, 15)
 
