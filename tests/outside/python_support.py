@@ -21,6 +21,7 @@ def decay_config(**physics):
         "physics": known | physics,
         "solver": {"rtol": 1e-9, "atol": 1e-12},
         "data": {"observe": ["y"]},
+        "train": {"starts": 1},
     }
 
 

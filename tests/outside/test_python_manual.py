@@ -11,7 +11,7 @@ from test_manual import blocks_of
 
 TUTORIAL_CHECKS = """
 assert abs(run.metrics["parameters"]["gravity"] - 9.81) < 0.01  # Five standard errors
-assert abs(explanation["terms"]["friction"]["coefficients"]["speed * abs(speed)"] - 0.1) < 0.002
+assert abs(explanation["terms"]["friction"]["coefficients"]["(speed * abs(speed))"] - 0.1) < 0.002
 assert abs(angle.item() - 1) < 1e-3
 """
 

@@ -79,7 +79,7 @@ class Model(InPython):
             ({"y0": torch.ones(3, 1)}, "needs `node`"),
             ({"y0": torch.ones(2, 2)}, r"y0 must be \[batch, 1\]"),
             ({"node": 2}, "no episode of node 2"),
-            ({"inputs": {"kk": 1}}, "did you mean 'k'"),
+            ({"inputs": {"kk": 1}}, "no input or parameter 'kk'"),
             ({"inputs": {"c": torch.ones(2, requires_grad=True)}}, "no gradient along 'c'"),
             ({"inputs": {"t": [0, 1], "u": [[1, 1]]}}, "does not cover"),
         ]:

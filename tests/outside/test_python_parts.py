@@ -7,6 +7,9 @@ import odeon
 import torch
 from python_support import DECAY, RATE, TIMES, InPython, decay_config
 
+# Eager runs take seconds this way, and a minute with tight adaptive steps. The error is 1e-8.
+FIXED_STEPS = {"solver": {"method": "rk4", "step": 0.05}}
+
 
 def decay(y, k):
     return -k * y
@@ -35,7 +38,7 @@ class Physics(InPython):
 
     def test_time_vectors_defaults_and_constant_rates(self):
         def physics(t, x, gain=2, slope=5):
-            return {"clock": 1, "x": gain * slope * t * torch.ones_like(x)}
+            return {"clock": 1, "x": gain * slope * t * x.new_ones(x.shape)}
 
         states = {"x": [1, 2], "clock": 0}
         config = {"physics": {"states": states, "parameters": {"slope": 1}}, "time": {"end": 3}}
@@ -48,14 +51,24 @@ class Physics(InPython):
 
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            run = odeon.train(decay_config(equations=None), DECAY, physics=physics)
+            run = odeon.train(decay_config(equations=None) | FIXED_STEPS, DECAY, physics=physics)
         self.assertEqual([warning.category for warning in caught], [odeon.OdeonWarning])
         self.assertIn("running it eagerly", str(caught[0].message))
         self.assert_close(run.metrics["parameters"]["k"], RATE)
 
+    def test_changing_an_argument_leaves_the_solver_alone(self):
+        def physics(y, k):
+            y *= -k
+            return y
+
+        config = decay_config(equations=None, parameters={"k": RATE})
+        run = odeon.simulate(config, DECAY, physics=physics, backend="eager")
+        self.assert_close(run.prediction["y"], DECAY["y"])
+
     def test_parameters_of_a_float32_module_are_fitted(self):
         module = Decay()
         config = decay_config(equations=None, parameters=None, states={"y": {"nodes": [3, 6]}})
+        config |= FIXED_STEPS
         data = {"t": TIMES.repeat(2), "y": torch.cat([DECAY["y"], 2 * DECAY["y"]])}
         data["cell"] = [0] * len(TIMES) + [1] * len(TIMES)
         for backend in ("fused", "eager"):
@@ -133,16 +146,24 @@ class Networks(InPython):
 
     def test_members_of_an_ensemble_start_apart_and_frozen_layers_stay(self):
         layers = torch.nn.Sequential(torch.nn.Linear(1, 1), torch.nn.Linear(1, 1))
-        layers[0].requires_grad_(False)
+        layers[0].requires_grad_(False).weight.fill_(0.75)
         config = self.config | {"train": {"ensemble": 2}}
         seed = torch.get_rng_state()
         run = odeon.train(config, DECAY, networks={"loss": layers})
         self.assertTrue(torch.get_rng_state().equal(seed))
         frozen = [x.item() for name, x in run.model.named_parameters() if "0/weight" in name]
-        self.assertEqual(frozen, [layers[0].weight.item()] * 2)
+        self.assertEqual(frozen, [0.75, 0.75])
         starts = [run._parts.network("loss", member).parameters[-1][1] for member in range(2)]
         self.assertNotEqual(*starts)
         self.assert_close(run.model(TIMES)[0, :, 0], DECAY["y"])
+
+    def test_convolution_runs_eagerly_with_one_warning(self):
+        nn = torch.nn
+        layers = nn.Sequential(nn.Unflatten(1, (1, 1)), nn.Conv1d(1, 1, 1), nn.Flatten())
+        with self.assertWarnsRegex(odeon.OdeonWarning, "lacks the operation") as caught:
+            run = odeon.train(self.config | FIXED_STEPS, DECAY, networks={"loss": layers})
+        self.assertEqual(len(caught.warnings), 1)
+        self.assert_close(run.prediction["y"], DECAY["y"])
 
     def test_wrong_networks_are_explained(self):
         for networks, message in [

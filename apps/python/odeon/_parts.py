@@ -86,7 +86,8 @@ class Physics:
         self, values: Mapping[str, torch.Tensor], states: Sequence[str]
     ) -> list[torch.Tensor]:
         names = (*self.required, *self.optional)
-        arguments = {name: values[name] for name in names if name in values}
+        # Otherwise `y *= 2` in the function would change the solver's own state.
+        arguments = {name: values[name].clone() for name in names if name in values}
         if self._trainable:
             fitted = {
                 key: values[name][0].expand(parameter.numel()).reshape(parameter.shape)
