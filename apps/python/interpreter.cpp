@@ -77,10 +77,9 @@ void connect_to_interpreter() {
               .warning = warn_through_python,
               .redraws_lines = console_redraws_lines};
   compile::stop_compiling_when(signal_handler_raised);
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature.
   pybind11::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const compile::CompilerStopped&) {
       restore_interruption();
     } catch (const command::Interrupted& stopped) {
