@@ -4,6 +4,8 @@
 #include <ranges>
 
 #include "odeon/apps/python/binding.h"
+#include "odeon/core/compile/compiler_job.h"
+#include "odeon/core/compile/interception.h"
 #include "odeon/core/error.h"
 #include "odeon/core/odeint/odeint.h"
 
@@ -12,11 +14,7 @@ namespace {
 
 namespace py = pybind11;
 
-/// Not a std::exception, so that it is not taken for a reason to go on eagerly.
-struct KeyboardInterruption {
-  py::error_already_set error;
-};
-
+/// While `f` is recorded, an exception is a reason to go on eagerly, and Ctrl-C must not be one.
 /// `f` takes the GIL for each call, and to let go of its function.
 odeint::Function interruptible(odeint::Function f) {
   return [f = std::move(f)](const Tensor& t, const odeint::Parts& y) {
@@ -24,8 +22,8 @@ odeint::Function interruptible(odeint::Function f) {
       return f(t, y);
     } catch (const py::error_already_set& error) {
       const py::gil_scoped_acquire gil;
-      // NOLINTNEXTLINE(bugprone-std-exception-baseclass)
-      if (!error.matches(PyExc_Exception)) throw KeyboardInterruption{error};
+      if (compile::Interception::is_active() && error.matches(PyExc_KeyboardInterrupt))
+        throw compile::CompilerStopped();
       throw;
     }
   };
@@ -93,13 +91,6 @@ odeint::Options options_from(const std::string& method, double rtol, double atol
 }  // namespace
 
 void bind_odeint(py::module_& module) {
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(std::move(thrown));
-    } catch (KeyboardInterruption& interruption) {
-      interruption.error.restore();
-    }
-  });
   py::class_<odeint::Options>(module, "OdeintOptions").def(py::init(&options_from));
   py::class_<odeint::Adjoint>(module, "Adjoint")
       .def(py::init<odeint::Options, bool, std::vector<Tensor>>());
@@ -107,9 +98,8 @@ void bind_odeint(py::module_& module) {
       "odeint",
       [](const odeint::Function& f, const odeint::Parts& y0, const Tensor& times,
          const odeint::Options& options, const std::optional<odeint::Adjoint>& adjoint) {
-        auto [states, is_compiled, obstacle] =
-            odeint::solve(interruptible(f), y0, times, options, adjoint);
-        return std::tuple(std::move(states), is_compiled, std::move(obstacle));
+        auto [states, obstacle] = odeint::solve(interruptible(f), y0, times, options, adjoint);
+        return std::pair(std::move(states), std::move(obstacle));
       },
       py::call_guard<py::gil_scoped_release>());
 }

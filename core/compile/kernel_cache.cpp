@@ -16,6 +16,7 @@
 #include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/files.h"
+#include "odeon/core/warnings.h"
 
 namespace odeon::compile {
 namespace {
@@ -63,7 +64,7 @@ std::jthread start_notice() {
     std::condition_variable_any().wait_for(lock, finished, std::chrono::seconds(1),
                                            [] { return false; });
     if (!finished.stop_requested() && !has_said.test_and_set())
-      std::fputs("compiling kernels for this model; later runs will reuse them\n", stderr);
+      output().progress("compiling kernels for this model; later runs will reuse them\n");
   });
 }
 

@@ -99,7 +99,7 @@ Result solve_forwards(const Function& f, const Parts& y0, const Tensor& times,
       const Subject subject{f, as_time_for(times[0], y0[0]), y0,
                             adjoint ? &adjoint->parameters : nullptr};
       if (const auto whole = record(subject); !is_faster_eagerly(whole, options))
-        return {solve_compiled(subject, whole, times, *compiled), true};
+        return {solve_compiled(subject, whole, times, *compiled)};
     } catch (const compile::Unsupported& reason) {
       constexpr std::string_view kSolversPrefix = "the model cannot be compiled: ";
       result.obstacle = reason.what();

@@ -51,8 +51,7 @@ struct Adjoint {
 
 struct Result {
   Parts states;  ///< For each part, `[times, ...]`.
-  bool is_compiled = false;
-  std::string obstacle;  ///< Why it could not be, unless that was a choice.
+  std::string obstacle;  ///< Why the function could not be compiled, if that was tried.
 };
 
 /// Whether the method takes fixed steps. Throws InputError for an unknown one.

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/compile/interception.h"
 
@@ -67,6 +68,8 @@ class Recorder {
       const compile::Interception interception(
           [this](const auto& op, auto& stack) { intercept_and_remember(op, stack); });
       rates = subject_.f(time, state);
+    } catch (const compile::CompilerStopped&) {
+      throw;
     } catch (const std::exception& error) {
       const std::string_view message = error.what();
       if (obstacle_.empty()) obstacle_ = message.substr(0, message.find('\n'));

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import torch
 
 from . import _native
+from ._console import OdeonWarning
 
 State = TypeVar("State", torch.Tensor, tuple[torch.Tensor, ...])
 Tolerance: TypeAlias = float | torch.Tensor | Sequence[float | torch.Tensor]
@@ -19,7 +20,7 @@ _CALLBACKS = [
 _already_warned: set[tuple[object, str]] = set()
 
 
-class EagerWarning(UserWarning):
+class EagerWarning(OdeonWarning):
     """A function cannot be compiled, and so runs at about torchdiffeq's speed."""
 
 
@@ -160,7 +161,7 @@ def _solve(
         result = func(time, cast(State, tuple(state) if is_tuple else state[0]))
         return [_as_rate(rate, time) for rate in (result if is_tuple else [result])]
 
-    states, _, obstacle = _native.odeint(rates, parts, t, options, adjoint)
+    states, obstacle = _native.odeint(rates, parts, t, options, adjoint)
     if obstacle:
         _warn_once(func, obstacle)
     return cast(State, tuple(states) if is_tuple else states[0])
