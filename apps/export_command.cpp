@@ -9,14 +9,24 @@ namespace odeon::command {
 
 void export_run(const SavedRun& run, const RunFolder& folder, ExportFormat format,
                 const Execution& execution) {
-  require(format == ExportFormat::TorchScript, "this format is not written yet");
-  const auto file = folder.exported();
+  require(format != ExportFormat::C, "this format is not written yet");
   const bool is_outline = run.problem.observations.timeline == nullptr;
+  const bool needs_stiff = is_outline && run.checkpoint.texts.contains("stiff");
+  const auto agreement = [](double difference) {
+    return fmt::format("within {:.1g} of the library", difference);
+  };
+  if (format == ExportFormat::Python) {
+    const auto file = folder.exported().replace_extension(".py");
+    const double difference = export_python(run.models, run.problem, file, execution, needs_stiff);
+    print_rows({{"model", file.string()},
+                {"weights", python_weights_file(file).string()},
+                {"checked", agreement(difference) + ", as TorchScript"}});
+    return;
+  }
+  const auto file = folder.exported();
   const double difference =
-      export_torchscript(run.models, run.problem, file, execution,
-                         is_outline && run.checkpoint.texts.contains("stiff"));
-  print_rows({{"model", file.string()},
-              {"checked", fmt::format("within {:.1g} of the library", difference)}});
+      export_torchscript(run.models, run.problem, file, execution, needs_stiff);
+  print_rows({{"model", file.string()}, {"checked", agreement(difference)}});
 }
 
 void export_model(const Options& options, ExportFormat format) {

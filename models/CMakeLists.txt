@@ -1,5 +1,5 @@
 odeon_library(models)
 target_link_libraries(odeon_models PUBLIC odeon::core PRIVATE nlohmann_json::nlohmann_json)
-foreach(part common forward solver pinn single_network windows)
+foreach(part common ensemble fits forward pinn python single_network solver torchscript windows)
   odeon_embed(odeon_models odeon_script_${part} export/${part}.script)
 endforeach()

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "odeon/core/compile/recording.h"
-#include "odeon/core/compile/torchscript.h"
 
 namespace odeon::compile {
 namespace {
@@ -27,16 +26,30 @@ std::string_view script_of_numbers(Op op) {
   return own.contains(op) ? own.at(op) : operation(op).script;
 }
 
+/// Python's own operations raise errors where the solver expects an infinity or a NaN, so it takes
+/// them from `floats`, in models/export/python.script.
+std::string python_of_numbers(Op op) {
+  static const std::map<Op, std::string_view> own{{Op::Div, "floats.divide({0}, {1})"},
+                                                  {Op::Mod, "floats.remainder({0}, {1})"},
+                                                  {Op::Abs, "abs({0})"},
+                                                  {Op::Floor, "floats.floor({0})"}};
+  constexpr std::string_view kLibrary = "torch.";
+  std::string pattern(own.contains(op) ? own.at(op) : script_of_numbers(op));
+  const auto call = pattern.find(kLibrary);
+  return call == std::string::npos ? pattern : pattern.replace(call, kLibrary.size(), "floats.");
+}
+
 class ScriptWriter {
  public:
-  ScriptWriter(const Program& program, std::vector<double>& constants)
+  ScriptWriter(const Program& program, ScriptScope& scope)
       : program_(program),
         recording_(record(program)),
         graph_(recording_.trace.graph),
-        constants_(constants) {}
+        scope_(scope),
+        expressions_(graph_, scope) {}
 
   std::string with_tensors() {
-    line(1, "rows = fixed.size(0)");
+    text_ += expressions_.preamble();
     line(1, "row = torch.arange(rows, device=fixed.device).double().unsqueeze(1)");
     line(1, "zero = torch.zeros_like(row)");
     line(1, "running1 = zero == 0");
@@ -51,7 +64,7 @@ class ScriptWriter {
   }
 
   std::string with_numbers() {
-    line(1, "constants: List[float] = self.constants.tolist()");
+    if (!is_python()) line(1, "constants: List[float] = self.constants.tolist()");
     for (size_t i = 0; i < program_.table_columns.size(); ++i)
       line(1, "table{0}: List[float] = tables[{0}].flatten().tolist()", i);
     for (size_t i = 0; i < program_.log_columns.size(); ++i) line(1, "log{}: List[float] = []", i);
@@ -69,6 +82,8 @@ class ScriptWriter {
  private:
   using Kind = Statement::Kind;
 
+  bool is_python() const { return scope_.dialect == Dialect::Python; }
+
   template <class... Args>
   void line(int depth, fmt::format_string<Args...> format, Args&&... args) {
     text_ += std::string(4 * depth, ' ') + fmt::format(format, std::forward<Args>(args)...) + "\n";
@@ -85,8 +100,7 @@ class ScriptWriter {
   void write_masked(const Statement& statement, int depth) {
     const auto& [kind, target, values, results, body, graph_size] = statement;
     if (kind == Kind::Compute) {
-      for (const Id id : values)
-        line(depth, "v{} = {}", id, script_expression(graph_, id, constants_));
+      for (const Id id : values) line(depth, "v{} = {}", id, expressions_.expression(id));
     } else if (kind == Kind::Read) {
       line(depth, "v{} = variable{}", results[0], target);
     } else if (kind == Kind::Write) {
@@ -100,7 +114,7 @@ class ScriptWriter {
              graph_[results[i]].width);
     } else if (kind == Kind::Append) {
       line(depth, "log{}.append(torch.cat([row, {}], 1)[running{}.flatten()])", target,
-           script_columns(graph_, values), depth);
+           expressions_.columns(values), depth);
     } else if (kind == Kind::LeaveUnless) {
       line(depth, "running{0} = running{0} & (v{1} != 0)", depth, values[0]);
       line(depth, "if not bool(running{}.any()):", depth);
@@ -119,13 +133,15 @@ class ScriptWriter {
   std::string number_expression(Id id) {
     const auto& instruction = graph_[id];
     if (const auto value = graph_.constant_value(id)) {
-      constants_.push_back(*value);
-      return fmt::format("constants[{}]", constants_.size() - 1);
+      if (is_python()) return python_number(*value);
+      scope_.constants.push_back(*value);
+      return fmt::format("constants[{}]", scope_.constants.size() - 1);
     }
     if (instruction.op == Op::Input)
       return fmt::format("own_{}[{}]", instruction.source == Source::Fitted ? "fitted" : "fixed",
                          instruction.index);
-    return script_call(script_of_numbers(instruction.op), instruction);
+    return is_python() ? expressions_.call(python_of_numbers(instruction.op), id)
+                       : expressions_.call(script_of_numbers(instruction.op), id);
   }
 
   void write_plain(const Statement& statement, int depth) {
@@ -157,18 +173,20 @@ class ScriptWriter {
   const Program& program_;
   Recording recording_;
   const Graph& graph_;
-  std::vector<double>& constants_;
+  ScriptScope& scope_;
+  ScriptExpressions expressions_;
   std::string text_;
 };
 
 }  // namespace
 
 std::string emit_script_program(std::string_view name, const Program& program, ScriptValues values,
-                                std::vector<double>& constants) {
-  ScriptWriter writer(program, constants);
+                                ScriptScope& scope) {
+  ScriptWriter writer(program, scope);
   return fmt::format(
-      "def {}(self, fitted: Tensor, fixed: Tensor, tables: List[Tensor]) -> List[Tensor]:\n{}\n",
-      name, values == ScriptValues::Tensors ? writer.with_tensors() : writer.with_numbers());
+      "{}def {}(self, fitted: Tensor, fixed: Tensor, tables: List[Tensor]) -> List[Tensor]:\n{}\n",
+      scope.dialect == Dialect::Python ? "@torch.no_grad()\n" : "", name,
+      values == ScriptValues::Tensors ? writer.with_tensors() : writer.with_numbers());
 }
 
 }  // namespace odeon::compile

@@ -6,7 +6,9 @@ import torch
 
 
 def main(path: str) -> None:
-    model = torch.jit.load(path)
+    # PyTorch 2.16 no longer has the public name.
+    load = getattr(torch.jit, "load", None) or torch.jit._serialization.load
+    model = load(path)
     times = torch.linspace(0, 3600, 5, dtype=torch.float64)
     for time, row in zip(times.tolist(), model(times)[0].tolist(), strict=True):
         print(f"t = {time:g}:", dict(zip(model.columns, row, strict=True)))

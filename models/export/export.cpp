@@ -1,6 +1,5 @@
 #include "odeon/models/export/export.h"
 
-#include <fmt/ranges.h>
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 #include <torch/csrc/jit/serialization/import.h>
 
@@ -10,15 +9,17 @@
 
 #include "odeon/core/files.h"
 #include "odeon/core/system/system_ode.h"
+#include "odeon/models/export/ensemble_script.h"
 #include "odeon/models/export/export_check.h"
+#include "odeon/models/export/python_module.h"
 #include "odeon/models/export/solver_script.h"
+#include "odeon/models/export/torchscript_module.h"
 #include "odeon/models/pinn.h"
 #include "odeon/models/surrogate.h"
 #include "odeon/models/ude.h"
 #include "odeon/models/windowed_pinn.h"
 
-extern "C" const char odeon_script_forward[], odeon_script_pinn[], odeon_script_single_network[],
-    odeon_script_windows[];
+extern "C" const char odeon_script_pinn[], odeon_script_single_network[], odeon_script_windows[];
 
 namespace odeon {
 namespace {
@@ -28,14 +29,14 @@ namespace {
 constexpr int64_t kStatesAlwaysStiff = 4;
 
 void add_network(ScriptBuilder& script, const Pinn& model) {
+  script.source(&odeon_script_pinn[0]);
+  script.source(&odeon_script_single_network[0]);
   script.method("network",
                 {[&](const StepInputs& in) { return model.forward(in.signals, in.carry); },
                  {.carry = model.system()->states(), .signals = 1},
                  script.networks().weights,
                  script.networks().buffers});
   script.attribute("end", model.end());
-  script.source(&odeon_script_pinn[0]);
-  script.source(&odeon_script_single_network[0]);
 }
 
 void add_windows(ScriptBuilder& script, const WindowedPinn& model, const Timeline& timeline) {
@@ -56,7 +57,8 @@ void add_windows(ScriptBuilder& script, const WindowedPinn& model, const Timelin
   }
   script.buffer("window_bounds", at::cat(bounds));
   script.buffer("window_initial", at::cat(initial));
-  script.buffer("window_weights", at::cat(weights));
+  script.parameter("window_weights", at::cat(weights));
+  script.buffer("exported_window_weights", at::cat(weights));
   script.buffer("gains", model.features().gains);
   script.buffer("centres", model.features().centres);
   script.attribute("first_window", first);
@@ -65,9 +67,9 @@ void add_windows(ScriptBuilder& script, const WindowedPinn& model, const Timelin
   script.source(&odeon_script_pinn[0]);
 }
 
-torch::jit::Module script_of(const Model& model, const Problem& problem, const Execution& execution,
-                             bool needs_stiff) {
-  ScriptBuilder script(model, problem);
+Script script_of(const Model& model, const Problem& problem, const Execution& execution,
+                 bool needs_stiff, compile::Dialect dialect) {
+  ScriptBuilder script(model, problem, dialect);
   const auto& system = model.system();
   if (const auto* ude = model.as<Ude>()) {
     const auto& options = ude->solver_options();
@@ -85,23 +87,6 @@ torch::jit::Module script_of(const Model& model, const Problem& problem, const E
   return script.finish();
 }
 
-torch::jit::Module mean_of(const std::vector<torch::jit::Module>& members) {
-  if (members.size() == 1) return members[0];
-  torch::jit::Module ensemble("OdeonEnsemble");
-  ensemble.register_attribute("training", c10::BoolType::get(), false);
-  for (const auto* name : {"columns", "nodes", "units", "ranges"})
-    ensemble.register_attribute(name, members[0].attr(name).type(), members[0].attr(name));
-  std::vector<std::string> calls;
-  for (const auto& member : members) {
-    ensemble.register_module(fmt::format("member{}", calls.size()), member);
-    calls.push_back(fmt::format("self.member{}.forward(times, y0, inputs, node)", calls.size()));
-  }
-  const std::string_view forward(&odeon_script_forward[0]);
-  ensemble.define(fmt::format("{}\n    return torch.stack([{}]).mean(0)\n",
-                              forward.substr(0, forward.find('\n')), fmt::join(calls, ", ")));
-  return ensemble;
-}
-
 std::vector<c10::IValue> arguments_for(const ExportCheck& check, const Model& model, bool with_y0) {
   c10::Dict<std::string, Tensor> inputs;
   for (const auto& [name, values] : check.inputs(model)) inputs.insert(name, values);
@@ -109,34 +94,75 @@ std::vector<c10::IValue> arguments_for(const ExportCheck& check, const Model& mo
           to_indices({0})};
 }
 
+/// The models of one export, which stay on the CPU while it lasts.
+class ScriptExport {
+ public:
+  ScriptExport(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
+               const Execution& execution, bool needs_stiff)
+      : models_(models), problem_(problem), execution_(execution), needs_stiff_(needs_stiff) {
+    for (const auto& model : models) on_cpu_.emplace_back(*model, at::kCPU);
+  }
+
+  std::vector<Script> scripts(compile::Dialect dialect) const {
+    std::vector<Script> members;
+    for (const auto& model : models_)
+      members.push_back(script_of(*model, problem_, execution_, needs_stiff_, dialect));
+    return members;
+  }
+
+  /// See ExportCheck::require_agreement.
+  double require_agreement(const torch::jit::Module& module) const {
+    const ExportCheck check(problem_, execution_);
+    // One call does not repay the time that optimising its graph takes.
+    const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
+    double worst = 0;
+    for (size_t i = 0; const auto& model : models_) {
+      auto member = models_.size() == 1 ? module : module.attr(member_name(i++)).toModule();
+      const auto arguments = arguments_for(check, *model, member.attr("needs_y0").toBool());
+      worst =
+          std::max(worst, check.require_agreement(*model, member.forward(arguments).toTensor()[0]));
+    }
+    return worst;
+  }
+
+ private:
+  const std::vector<std::shared_ptr<Model>>& models_;
+  const Problem& problem_;
+  const Execution& execution_;
+  bool needs_stiff_;
+  at::NoGradGuard no_gradients_;
+  std::list<ModelVisit> on_cpu_;
+};
+
 }  // namespace
 
 double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
                           const std::filesystem::path& file, const Execution& execution,
                           bool needs_stiff) {
-  const at::NoGradGuard no_gradients;
-  std::list<ModelVisit> on_cpu;
-  for (const auto& model : models) on_cpu.emplace_back(*model, at::kCPU);
-  const ExportCheck check(problem, execution);
-  std::vector<torch::jit::Module> members;
-  for (const auto& model : models)
-    members.push_back(script_of(*model, problem, execution, needs_stiff));
+  const ScriptExport exporting(models, problem, execution, needs_stiff);
   std::stringstream bytes;
-  mean_of(members).save(bytes);
-  const auto loaded = torch::jit::load(bytes);
-
-  // One call does not repay the time that optimising its graph takes.
-  const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
-  double worst = 0;
-  for (size_t i = 0; const auto& model : models) {
-    auto member =
-        models.size() == 1 ? loaded : loaded.attr(fmt::format("member{}", i++)).toModule();
-    const auto arguments = arguments_for(check, *model, member.attr("needs_y0").toBool());
-    worst =
-        std::max(worst, check.require_agreement(*model, member.forward(arguments).toTensor()[0]));
-  }
+  torchscript_module(exporting.scripts(compile::Dialect::TorchScript)).save(bytes);
+  const double difference = exporting.require_agreement(torch::jit::load(bytes));
   write_file(file, bytes.view());
-  return worst;
+  return difference;
+}
+
+std::filesystem::path python_weights_file(const std::filesystem::path& file) {
+  return file.parent_path() / (file.stem().string() + "_weights.pt");
+}
+
+double export_python(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
+                     const std::filesystem::path& file, const Execution& execution,
+                     bool needs_stiff) {
+  const ScriptExport exporting(models, problem, execution, needs_stiff);
+  const double difference = exporting.require_agreement(
+      torchscript_module(exporting.scripts(compile::Dialect::TorchScript)));
+  const auto members = exporting.scripts(compile::Dialect::Python);
+  const auto weights = python_weights_file(file);
+  const auto source = python_source(members, weights.filename().string());
+  write_file(weights, python_weights(members));
+  write_file(file, source);
+  return difference;
 }
 
 }  // namespace odeon

@@ -17,4 +17,14 @@ double export_torchscript(const std::vector<std::shared_ptr<Model>>& models, con
                           const std::filesystem::path& file, const Execution& execution = {},
                           bool needs_stiff = false);
 
+/// The same as Python source, which needs only torch and can be trained further. Its weights go
+/// into `python_weights_file(file)`. There may be no Python here, so what is compared with the
+/// library is the same code and weights, compiled as TorchScript.
+double export_python(const std::vector<std::shared_ptr<Model>>& models, const Problem& problem,
+                     const std::filesystem::path& file, const Execution& execution = {},
+                     bool needs_stiff = false);
+
+/// For `model.py`, that is `model_weights.pt` beside it.
+std::filesystem::path python_weights_file(const std::filesystem::path& file);
+
 }  // namespace odeon

@@ -107,6 +107,7 @@ void add_solver(ScriptBuilder& script, Ode ode, SolverOptions options, bool may_
   std::vector schemes{Scheme::of(dynamics, options)};
   if (schemes[0].notices_stiffness()) schemes.push_back(Scheme::of(dynamics, options, true));
 
+  script.source(&odeon_script_solver[0]);
   add_breaks(script, *dynamics, options);
   for (size_t i = 0; const auto& scheme : schemes) {
     const auto name = fmt::format("march{}", i);
@@ -143,7 +144,6 @@ void add_solver(ScriptBuilder& script, Ode ode, SolverOptions options, bool may_
   script.attribute("plainly_wrong", kPlainlyWrong);
   script.attribute("least_range", kLeastRange);
   script.attribute("refusal", flow.advance ? flow.refusal : kDivergence);
-  script.source(&odeon_script_solver[0]);
 }
 
 }  // namespace odeon

@@ -1,33 +1,144 @@
 """Exported models, loaded by PyTorch alone."""
 
+import copy
+import csv
+import importlib.util
 import math
+import shutil
+import sys
+import tempfile
 import unittest
 import warnings
+from pathlib import Path
 
 import torch
 from support import SOURCE, InScratchFolder
 
 UNTRAINED = "train: {optimizers: [{adam: {iterations: 0}}]}\ndata: {simulate: {}}\n"
+BATTERY = (SOURCE / "examples/battery_losses.yaml", "--set", "time.forecast=250")
+SINGLE_PINN = (
+    SOURCE / "examples/swing_classic.yaml",
+    "--set",
+    "train={method: pinn, tolerance: 10, optimizers: [{adam: {iterations: 200}}]}",
+)
+WINDOWED_PINN = SOURCE / "examples/swing_pinn.yaml"
+SURROGATE = """
+physics:
+  equations: {y: -k * y}
+  states: {y: {range: [0, 2]}}
+  parameters: {k: {range: [0, 1]}}
+time: {end: 1}
+train: {method: pinn, horizon: 0.25, points: 300, network: {hidden: [12]}}
+"""
+ENSEMBLE = """
+physics: {equations: {y: -k * y}, states: {y: 1}, parameters: {k: {fit: 2}}}
+time: {end: 1, output: 0.1}
+data: {simulate: {noise: 0.05}}
+train: {ensemble: 3}
+"""
+BOUNDED = """
+physics:
+  equations: {y: a - b * y + c}
+  states: {y: {fit: 1}}
+  parameters:
+    a: {fit: 0.5, min: 0.25, max: 0.75}
+    b: {fit: 1, min: 0.5}
+    c: {fit: -1, max: 0}
+time: {end: 1}
+solver: {step: 0.05}
+"""
+JUMPS = """
+physics:
+  equations: {h: v, v: "push - 9.81 - drag * v * where(h > 0.5, 1, 2)", z: "-v"}
+  states: {h: 1, v: 0, z: 0}
+  parameters:
+    drag: {fit: 0.2, min: 0}
+    push: {network: {inputs: [h, v], hidden: [3], output_gain: 1, scale: 1}}
+  limits: {z: {max: 0.6}}
+  events: [{falls: h, set: {v: -0.7 * v}}]
+time: {end: 0.8, output: 0.2}
+solver: {rtol: 1e-9, atol: 1e-11}
+"""
+ALGEBRAIC = """
+physics:
+  equations: {y: -k * z + load}
+  algebraic: {z: z^3 + z - y}
+  states: {y: 1, z: 0}
+  parameters: {k: {fit: 1}, load: {steps: [[0, 0], [0.3, 2]]}}
+  events: [{at: [0.5], set: {y: 2}}]
+time: {end: 1, output: 0.25}
+"""
+STIFF_ARRAY = """
+physics:
+  equations: {u: "k * diff(diff(concat(0, u, 1))) + growth - mean(u)"}
+  states: {u: {expr: "sin(linspace(0, 3, 50))"}}
+  parameters:
+    k: {fit: 1}
+    growth: {network: {inputs: [u], each: true, hidden: [3], output_gain: 1, scale: 1}}
+time: {end: 1, output: 0.5}
+solver: {method: rodas5p}
+"""
 
 
 def double(values):
     return torch.tensor(values, dtype=torch.float64)
 
 
-class Export(InScratchFolder):
-    def exported(self, config, *options):
-        if isinstance(config, str):
-            config = self.write("model.yaml", config)
-        self.odeon("train", config, "--out", "run", *options)
-        self.odeon("export", "run")
-        warnings.simplefilter("ignore")
-        return torch.jit.load(self.folder / "run/model.pt")
+def load_python(file, *arguments):
+    spec = importlib.util.spec_from_file_location("model", file)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.load(*arguments)
+
+
+class WithRuns(InScratchFolder):
+    """Trains each run once, however many tests export it."""
+
+    runs = {}
+
+    def train(self, config, *options):
+        data = self.folder / "data.csv"
+        key = (config, options, data.exists() and data.read_text())
+        if key not in self.runs:
+            scratch = tempfile.TemporaryDirectory(prefix="odeon test ")
+            unittest.addModuleCleanup(scratch.cleanup)
+            self.folder = self.runs[key] = Path(scratch.name)
+            if data.exists():
+                shutil.copy(data, self.folder)
+            if isinstance(config, str):
+                config = self.write("model.yaml", config)
+            self.odeon("train", config, "--out", "run", *options)
+        self.folder = self.runs[key]
 
     def assert_close(self, found, expected, tolerance):
         torch.testing.assert_close(found.flatten(), double(expected), rtol=0, atol=tolerance)
 
+
+class TorchScriptFormat(WithRuns):
+    wrong_argument = failed_solve = torch.jit.Error
+
+    def exported(self, config, *options):
+        self.train(config, *options)
+        self.odeon("export", "run")
+        warnings.simplefilter("ignore")
+        load = getattr(torch.jit, "load", None) or torch.jit._serialization.load
+        return load(self.folder / "run/model.pt")
+
+
+class PythonFormat(WithRuns):
+    wrong_argument = ValueError
+    failed_solve = RuntimeError
+
+    def exported(self, config, *options):
+        self.train(config, *options)
+        if not (self.folder / "run/model.py").exists():
+            self.odeon("export", "run", "--format", "python")
+        return load_python(self.folder / "run/model.py")
+
+
+class EitherFormat:
     def test_fixed_step_ude_repeats_the_run_for_any_batch(self):
-        model = self.exported(SOURCE / "examples/battery_losses.yaml", "--set", "time.forecast=250")
+        model = self.exported(*BATTERY)
         expected = self.column("run", "energy")
         times = torch.arange(251, dtype=torch.float64)
         self.assertEqual((model.columns, model.units["energy"]), (["energy"], "kWh"))
@@ -44,36 +155,30 @@ class Export(InScratchFolder):
             "equations: {h: -k * h^0.5}, limits: {h: {min: 0}}",
         ]:
             physics = f"physics: {{{tank}, states: {{h: 1}}, parameters: {{k: {{fit: 0.2}}}}}}\n"
-            model = self.exported(physics + "time: {end: 12}\n" + UNTRAINED, "--overwrite")
+            model = self.exported(physics + "time: {end: 12}\n" + UNTRAINED)
             k = double([0.2]).requires_grad_()
             model(double([0, 6, 12]), None, {"k": k}).sum().backward()
             self.assert_close(k.grad, [-6 * (1 - 0.2 * 6 / 2)], 1e-4)
-            (self.folder / "run/model.pt").unlink()
 
     def test_pinn_repeats_the_run_and_refuses_other_times(self):
-        short = "train={method: pinn, tolerance: 10, optimizers: [{adam: {iterations: 200}}]}"
-        self.check_pinn(self.exported(SOURCE / "examples/swing_classic.yaml", "--set", short))
+        self.check_pinn(self.exported(*SINGLE_PINN))
 
     def test_windowed_pinn_does_the_same(self):
-        self.check_pinn(self.exported(SOURCE / "examples/swing_pinn.yaml"))
+        self.check_pinn(self.exported(WINDOWED_PINN))
 
     def test_surrogate_takes_parameters_and_refuses_what_it_does_not_know(self):
-        model = self.exported(
-            "physics:\n  equations: {y: -k * y}\n  states: {y: {range: [0, 2]}}\n"
-            "  parameters: {k: {range: [0, 1]}}\ntime: {end: 1}\n"
-            "train: {method: pinn, horizon: 0.25, points: 300, network: {hidden: [12]}}"
-        )
+        model = self.exported(SURROGATE)
         found = model(double([0, 3]), double([[1.5], [1]]), {"k": double([0.2, 0.9])})
         self.assert_close(found[:, 1], [1.5 * math.exp(-0.6), math.exp(-2.7)], 1e-4)
-        with self.assertRaisesRegex(torch.jit.Error, "y from 0 to 2"):
+        with self.assertRaisesRegex(self.failed_solve, "y from 0 to 2"):
             model(double([0, 3]), double([[2.5]]))
 
     def check_pinn(self, model):
         times = double(self.column("run", "t"))
         self.assert_close(model(times)[0, :, 1], self.column("run", "omega"), 1e-12)
-        with self.assertRaisesRegex(torch.jit.Error, "the PINN knows t = 0"):
+        with self.assertRaisesRegex(self.wrong_argument, "the PINN knows t = 0"):
             model(double([2.5]))
-        with self.assertRaisesRegex(torch.jit.Error, "one trajectory"):
+        with self.assertRaisesRegex(self.wrong_argument, "one trajectory"):
             model(times, double([[0, 0]]))
 
     def test_adaptive_steps_are_not_frozen_and_gradients_flow(self):
@@ -114,7 +219,7 @@ class Export(InScratchFolder):
             ((double([5, 7]), double([[1]]), {"pwr": double(1)}), "no input or parameter 'pwr'"),
             ((torch.tensor([5.0, 7.0]), double([[1], [0]]), inputs), "float64"),
         ]:
-            with self.assertRaisesRegex(torch.jit.Error, message):
+            with self.assertRaisesRegex(self.wrong_argument, message):
                 model(*arguments)
 
     def test_doses_come_from_a_column_and_a_stop_holds_the_state(self):
@@ -151,14 +256,13 @@ class Export(InScratchFolder):
             "physics: {equations: {y: -k * (y - 1)}, states: {y: 0}, parameters: {k: {fit: 1}}}\n"
             f"time: {{end: 1}}\nsolver: {{step: 0.1}}\n{UNTRAINED}"
         )
-        with self.assertRaisesRegex(torch.jit.Error, "row 1 failed at t = 0.1.*too long"):
+        with self.assertRaisesRegex(self.failed_solve, "row 1 failed at t = 0.1.*too long"):
             model(double([0.1, 1]), None, {"k": double([1, 25])})
         model = self.exported(
             "physics:\n  equations: {h: v, v: -9.81}\n  states: {h: {fit: 1}, v: 0}\n"
-            f"  events: [{{falls: h, set: {{v: -0.7 * v}}}}]\ntime: {{end: 1}}\n{UNTRAINED}",
-            "--overwrite",
+            f"  events: [{{falls: h, set: {{v: -0.7 * v}}}}]\ntime: {{end: 1}}\n{UNTRAINED}"
         )
-        with self.assertRaisesRegex(torch.jit.Error, "row 0 failed at t = 2.5586.*falls: h"):
+        with self.assertRaisesRegex(self.failed_solve, "row 0 failed at t = 2.5586.*falls: h"):
             model(double([10]))
 
     def test_start_that_formulas_read_follows_y0(self):
@@ -169,13 +273,139 @@ class Export(InScratchFolder):
         self.assert_close(model(double([0, 2]), double([[3], [5]]))[:, 1], [9, 15], 1e-6)
 
     def test_ensemble_gives_the_mean_of_its_members(self):
-        model = self.exported(
-            "physics: {equations: {y: -k * y}, states: {y: 1}, parameters: {k: {fit: 2}}}\n"
-            "time: {end: 1, output: 0.1}\ndata: {simulate: {noise: 0.05}}\ntrain: {ensemble: 3}"
-        )
+        model = self.exported(ENSEMBLE)
         found = model(double(self.column("run", "t")))
         self.assert_close(found, self.column("run", "y"), 1e-7)
         self.assertAlmostEqual(found[0, -1, 0].item(), math.exp(-2), 1)
+
+    def test_jumps_algebraic_equations_and_stiff_arrays_repeat_the_run(self):
+        for config in [JUMPS, ALGEBRAIC, STIFF_ARRAY]:
+            model = self.exported(config + UNTRAINED)
+            with torch.no_grad():
+                found = model(double(self.column("run", "t")))
+            for i, name in enumerate(model.columns):
+                self.assert_close(found[0, :, i], self.column("run", name), 1e-9)
+
+    def test_formulas_of_time_may_divide_by_zero_and_overflow(self):
+        model = self.exported(
+            "physics:\n  equations: {y: 'k * (1 / t > 4) + (exp(2000 * t) > 2) + (log(t) < -1)'}\n"
+            f"  states: {{y: 0}}\n  parameters: {{k: {{fit: 1}}}}\ntime: {{end: 1}}\n{UNTRAINED}"
+        )
+        self.assert_close(model(double([1])), [1.25 - math.log(2) / 2000 + 1 / math.e], 1e-9)
+
+    def test_names_stay_text_and_each_node_has_its_own_fit(self):
+        nodes = ['say "hi"', "it's", "back\\slash\\", 'a\n"""\nraise SystemExit', "{0} é ⚡"]
+        with open(self.folder / "data.csv", "w", newline="") as data:
+            rows = [(node, t, i * t) for i, node in enumerate(nodes) for t in range(3)]
+            csv.writer(data).writerows([("site", "t", "class"), *rows])
+        model = self.exported(
+            "physics:\n  equations: {class: lambda + torch * rows * v1 * lambda_ * self}\n"
+            "  states: {class: 0}\n  outputs: {return: class + number}\n"
+            "  parameters: {lambda: {fit: 1, per_node: true}, torch: 0, rows: 2, v1: 3,\n"
+            "    lambda_: 4, self: {expr: 1 + class}, number: 5}\n"
+            "data: {file: data.csv, time: t, node: site, observe: [class]}"
+        )
+        self.assertCountEqual(model.nodes, nodes)
+        self.assertEqual(model.columns, ["class", "return"])
+        rates = [nodes.index(node) for node in model.nodes]
+        self.assert_close(model.fitted_values()["lambda"], rates, 1e-6)
+        self.assert_close(model(double([2]))[:, 0, 1], [2 * rate + 5 for rate in rates], 1e-6)
+        self.assert_close(model.rhs(double(0), torch.ones(5, 1)), rates, 1e-6)
+
+
+class TorchScript(EitherFormat, TorchScriptFormat):
+    pass
+
+
+class Python(EitherFormat, PythonFormat):
+    pass
+
+
+class PythonModule(PythonFormat):
+    def assert_gradients(self, model, *arguments):
+        """Along one random direction for each tensor, against central differences."""
+        torch.manual_seed(0)
+        result = model(*arguments)
+        mixture = torch.rand_like(result)
+        weights = dict(model.named_parameters())
+        gradients = torch.autograd.grad((result * mixture).sum(), list(weights.values()))
+        for (name, weight), gradient in zip(weights.items(), gradients, strict=True):
+            direction = torch.randn_like(weight)
+            with torch.no_grad():
+                ends = [
+                    torch.func.functional_call(model, {name: weight + h * direction}, arguments)
+                    for h in (1e-5, -1e-5)
+                ]
+            expected = ((ends[0] - ends[1]) * mixture).sum().item() / 2e-5
+            self.assertNotEqual(expected, 0, name)
+            # The differences also see the solver's steps move, and the gradient does not.
+            found = (gradient * direction).sum().item()
+            self.assertAlmostEqual(found / expected, 1, delta=1e-4, msg=name)
+
+    def test_gradients_reach_the_weights_of_every_kind_of_model(self):
+        times = double([0, 0.4, 0.8])
+        self.assert_gradients(self.exported(*BATTERY), double([0, 3, 6]))
+        for config in [JUMPS, ALGEBRAIC, STIFF_ARRAY, BOUNDED]:
+            with self.subTest(config):
+                self.assert_gradients(self.exported(config + UNTRAINED), times)
+        for run in [SINGLE_PINN, [WINDOWED_PINN], [ENSEMBLE]]:
+            with self.subTest(run):
+                self.assert_gradients(self.exported(*run), times)
+        self.assert_gradients(self.exported(SURROGATE), times, double([[1.5]]))
+
+    def test_training_reaches_a_target_and_is_saved(self):
+        model = self.exported(BOUNDED + UNTRAINED).train()
+        times = double([0, 0.5, 1])
+        target = model(times, None, {"b": double(2)}).detach()
+        with torch.inference_mode():
+            copy.deepcopy(model)(times)
+        optimizer = torch.optim.LBFGS([model.fit_b.raw], line_search_fn="strong_wolfe")
+
+        def loss():
+            optimizer.zero_grad()
+            value = (model(times) - target).square().sum()
+            value.backward()
+            return value
+
+        optimizer.step(loss)
+        self.assert_close(model.fitted_values()["b"], [2], 1e-3)
+        torch.save(model.state_dict(), self.folder / "tuned.pt")
+        tuned = load_python(self.folder / "run/model.py", self.folder / "tuned.pt")
+        self.assertTrue(tuned(times).equal(model(times)))
+
+    def test_no_step_breaks_a_bound(self):
+        for sign, name, bound in [(1, "a", 0.25), (-1, "a", 0.75), (-1, "b", 0.5), (-1, "c", 0)]:
+            model = self.exported(BOUNDED + UNTRAINED)
+            (sign * model(double([0.2])).sum()).backward()
+            torch.optim.SGD(getattr(model, f"fit_{name}").parameters(), lr=1e9).step()
+            self.assertEqual(model.fitted_values()[name].item(), bound)
+
+    def test_windows_of_a_pinn_stay_joined(self):
+        model = self.exported(WINDOWED_PINN)
+        joint = model.window_bounds[1, 0].item()
+        with torch.no_grad():
+            model.window_weights += 0.01
+            before, after = model(double([joint - 1e-9, joint]))[0]
+        self.assert_close(before, after.tolist(), 1e-6)
+
+    def test_source_has_the_names_of_the_configuration(self):
+        model = self.exported(JUMPS + UNTRAINED)
+        self.assertLessEqual(
+            {"network_push.weight0", "network_push.bias1", "fit_drag.raw"},
+            set(dict(model.named_parameters())),
+        )
+        source = (self.folder / "run/model.py").read_text()
+        physics = source[source.index("def derivative") : source.index("def readout")]
+        for name in ["h", "v", "drag", "push", "rate_of_v"]:
+            self.assertIn(f" {name} = ", physics)
+        self.assertNotIn("jit", source)
+
+    def test_files_can_move_and_errors_survive_optimised_python(self):
+        self.exported(ENSEMBLE)
+        shutil.copytree(self.folder / "run", self.folder / "moved")
+        program = "from moved.model import load, torch; load()(torch.tensor([1.0, 0]).double())"
+        printed = self.call(sys.executable, "-O", "-c", program, status=1)
+        self.assertIn("ValueError: times must ascend", printed)
 
 
 if __name__ == "__main__":
