@@ -2,6 +2,7 @@
 
 #include "odeon/core/solve/consistency.h"
 #include "odeon/core/solve/resolution.h"
+#include "odeon/core/solve/resumable_march.h"
 #include "odeon/core/solve/step_control.h"
 #include "odeon/core/solve/trajectories.h"
 #include "odeon/core/solve/transitions.h"
@@ -24,14 +25,16 @@ void write_present_results(const Track& track) {
 class Marcher {
  public:
   Marcher(const Scheme& scheme, Control& control, const StepInputs& in,
-          std::optional<bool> keeps_records)
+          std::optional<bool> keeps_records, bool must_land = false)
       : scheme_(scheme),
         dynamics_(*scheme.dynamics),
         control_(control),
         may_keep_records_(keeps_records.value_or(true)),
-        may_interpolate_results_(scheme.is_adaptive() && !keeps_records.value_or(false)),
+        may_interpolate_results_(scheme.is_adaptive() && !must_land &&
+                                 !keeps_records.value_or(false)),
         track_(control, dynamics_, in, keeps_records, true),
-        lands_on_outputs_(scheme.is_adaptive() ? track_.keeps_records : track_.number(1) != 0),
+        lands_on_outputs_(scheme.is_adaptive() && !must_land ? track_.keeps_records
+                                                             : track_.number(1) != 0),
         restarts_(control.cell(track_.number(1))),
         attempts_(control.cell(track_.number(0))),
         steps_(control.cell(track_.number(0))),
@@ -45,6 +48,14 @@ class Marcher {
   void run() {
     control_.repeat([&] { return arrive(); }, [&] { attempt_step(); });
     track_.finish(modes(), *last_h_, *steps_);
+  }
+
+  /// Triggers at the last output have yet to act, and the inputs may have jumped there.
+  void resume() {
+    track_.resume();
+    restarts_.set(1);
+    attempts_.set(0);
+    run();
   }
 
  private:
@@ -226,6 +237,22 @@ Program march(const Scheme& scheme, std::optional<bool> keeps_records) {
   program.buffers = ode.buffers;
   program.form = scheme.dynamics->form(*scheme.method);
   program.obstacle = scheme.dynamics->obstacle();
+  return program;
+}
+
+Program resumable_march(const Scheme& scheme) {
+  auto program = march(scheme, false);
+  program.columns.fixed += 1;
+  program.function = [scheme](Control& control, const StepInputs& in) {
+    auto usual = in;
+    usual.fixed = in.fixed.slice(1, 0, -1);
+    std::optional<Marcher> marcher;
+    control.when(in.fixed.slice(1, -1) != 0,
+                 [&] { marcher.emplace(scheme, control, usual, false, true); });
+    // A recording runs every body.
+    TORCH_INTERNAL_ASSERT(marcher.has_value());
+    marcher->resume();
+  };
   return program;
 }
 

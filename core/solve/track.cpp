@@ -50,6 +50,20 @@ Tensor Track::coincidence() const {
          kCoincidentShare * (*time - start);
 }
 
+void Track::resume() const {
+  const auto has_paused = (*outcome == static_cast<double>(Outcome::Finished)) |
+                          (*outcome == static_cast<double>(Outcome::Stiff));
+  outcome.set(at::where(has_paused, static_cast<double>(Outcome::Running), *outcome));
+  output_.set(ports.first_output(arguments));
+  output_time_.set(time_in(kOutputTable, *output_));
+  break_.set(ports.first_break(arguments));
+  break_time_.set(time_in(kBreakTable, *break_));
+  if (!has_inputs_) return;
+  knot_number_.set(ports.first_knot(arguments));
+  knot_.set(control.look_up(kKnotTable, *knot_number_));
+  knot_time_.set(time_in(kKnotTable, *knot_number_ + 1));
+}
+
 Tensor Track::pass_stops() const {
   const auto reached = *time + kSameStop * (*time).abs();
   auto passes = (*break_time_ <= reached) | (*knot_time_ <= reached);

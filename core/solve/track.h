@@ -38,6 +38,8 @@ class Track {
   /// Triggers and outputs that are closer than this happen at one time.
   Tensor coincidence() const;
 
+  /// Goes on after its last output, or with a stiff method, from the first rows of new tables.
+  void resume() const;
   /// Moves past the knots and breaks that it has reached, and tells whether there were any.
   Tensor pass_stops() const;
   /// The next knot or break, or the end, or where `lands_on_outputs` holds, the next output.

@@ -1,0 +1,8 @@
+/* How the caller's inputs reach the signals that the equations read. */
+enum { LINEAR, HELD, EVENT_VALUES, EVENT_TIMES, NO_MORE };
+typedef struct {
+  int use, input, signal;
+  double factor;
+} Feed;
+#define EACH_FEED for (const Feed* feed = feeds; feed->use != NO_MORE; ++feed)
+#define IS_OF_EVENTS(feed) ((feed)->use == EVENT_VALUES || (feed)->use == EVENT_TIMES)
