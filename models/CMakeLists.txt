@@ -3,3 +3,8 @@ target_link_libraries(odeon_models PUBLIC odeon::core PRIVATE nlohmann_json::nlo
 foreach(part common forward solver pinn single_network windows)
   odeon_embed(odeon_models odeon_script_${part} export/${part}.script)
 endforeach()
+file(GLOB c_parts CONFIGURE_DEPENDS export/c/text/*.inc)
+foreach(file ${c_parts})
+  cmake_path(GET file STEM part)
+  odeon_embed(odeon_models odeon_c_${part} ${file})
+endforeach()
