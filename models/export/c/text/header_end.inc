@@ -6,7 +6,7 @@ typedef struct {
 
 /* One model of an ensemble, or the only one. */
 typedef struct {
-  double columns[MODEL(STATES) + MODEL(OUTPUTS)]; /* Its own states, and then its outputs. */
+  double columns[(int)MODEL(STATES) + (int)MODEL(OUTPUTS)]; /* Its states, then its outputs. */
 
   /* The rest is the solver's. */
   double constants[MODEL(CONSTANTS_SIZE)];
