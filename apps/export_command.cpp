@@ -3,13 +3,13 @@
 #include "odeon/apps/console.h"
 #include "odeon/apps/start.h"
 #include "odeon/core/warnings.h"
+#include "odeon/models/export/c/export_c.h"
 #include "odeon/models/export/export.h"
 
 namespace odeon::command {
 
 void export_run(const SavedRun& run, const RunFolder& folder, ExportFormat format,
                 const Execution& execution) {
-  require(format != ExportFormat::C, "this format is not written yet");
   const bool is_outline = run.problem.observations.timeline == nullptr;
   const bool needs_stiff = is_outline && run.checkpoint.texts.contains("stiff");
   const auto agreement = [](double difference) {
@@ -21,6 +21,13 @@ void export_run(const SavedRun& run, const RunFolder& folder, ExportFormat forma
     print_rows({{"model", file.string()},
                 {"weights", python_weights_file(file).string()},
                 {"checked", agreement(difference) + ", as TorchScript"}});
+    return;
+  }
+  if (format == ExportFormat::C) {
+    const double difference =
+        export_c(run.models, run.problem, folder.path(), execution, needs_stiff);
+    print_rows({{"model", folder.exported().replace_extension(".c").string()},
+                {"checked", agreement(difference)}});
     return;
   }
   const auto file = folder.exported();

@@ -50,7 +50,7 @@ struct Adjoint {
 };
 
 struct Result {
-  Parts states;  ///< For each part, `[times, ...]`.
+  Parts states;          ///< For each part, `[times, ...]`.
   std::string obstacle;  ///< Why the function could not be compiled, if that was tried.
 };
 

@@ -102,9 +102,12 @@ class Recorder {
   Value* find(const Tensor& tensor) {
     if (const auto found = values_.find(tensor.unsafeGetTensorImpl()); found != values_.end())
       return &found->second;
-    for (auto [known, end] = from_factories_.equal_range(memory_of(tensor)); known != end; ++known) {
+    for (auto [known, end] = from_factories_.equal_range(memory_of(tensor)); known != end;
+         ++known) {
       if (const auto& given = known->second->given;
- given.sizes() == tensor.sizes() && strides_and_offset(given) == strides_and_offset(tensor)) return known->second;
+          given.sizes() == tensor.sizes() &&
+          strides_and_offset(given) == strides_and_offset(tensor))
+        return known->second;
     }
     return nullptr;
   }
