@@ -40,7 +40,9 @@ class Workload:
 def layers(*sizes: int, activation: type[nn.Module] = nn.Tanh) -> nn.Module:
     torch.manual_seed(0)
     pairs = zip(sizes, sizes[1:], strict=False)
-    return nn.Sequential(*[each for pair in pairs for each in (nn.Linear(*pair), activation())][:-1])
+    return nn.Sequential(
+        *[each for pair in pairs for each in (nn.Linear(*pair), activation())][:-1]
+    )
 
 
 def spiral(batch: int) -> Workload:

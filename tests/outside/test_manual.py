@@ -42,9 +42,10 @@ class Manual(InScratchFolder):
                 if page.stem != "plugins" and "cuda" not in command:
                     self.odeon(*shlex.split(command, comments=True))
                     count += 1
-            # The examples of python.md build on each other, so test_python_manual runs them.
-            for program in blocks_of(page, "python") if page.stem != "python" else []:
-                self.call(sys.executable, "-c", program)
+            # test_python_manual has those of the Python package.
+            if page.stem not in ("README", "python", "odeint"):
+                for program in blocks_of(page, "python"):
+                    self.call(sys.executable, "-c", program)
         self.assertGreaterEqual(count, 15)
 
     def test_every_example_is_run_by_a_test_or_a_page(self):

@@ -1,4 +1,4 @@
-"""The examples of docs/python.md and the tutorial notebook, as they are printed."""
+"""The Python examples of the manual and the tutorial notebook, as they are printed."""
 
 import math
 import unittest
@@ -25,6 +25,14 @@ class Manual(InPython):
         self.assert_close(names["run"].metrics["parameters"]["k"], 0.7, 1e-4)
         self.assert_close(names["again"].model.term("loss", [[40]]), [[0.5]], 1e-3)
         self.assert_close(names["tuned"].metrics["parameters"]["k"], math.log(2), 1e-4)
+
+    def test_readme_and_odeint_examples_run(self):
+        names = {}
+        for page in ("README.md", "docs/odeint.md"):
+            exec(*blocks_of(SOURCE / page, "python"), names)
+        self.assertAlmostEqual(names["run"].metrics["parameters"]["gravity"], 9.811, 3)
+        self.assertEqual(names["y"].shape, (10, 20, 2))
+        self.assertGreater(names["net"][0].weight.grad.norm(), 0)
 
     def test_tutorial_finds_the_pendulum(self):
         notebook = nbformat.read(SOURCE / "examples/tutorial.ipynb", as_version=4)

@@ -93,7 +93,13 @@ class Compiled(Beside):
         # As many rows as hidden units, so that a shape does not tell what belongs to a row.
         context = torch.randn(8, 2).requires_grad_()
         net = mlp(6, 8, 3, activation=lambda: nn.ELU(inplace=True))
-        self.agree(Written(forward, net=net), torch.rand(8, 3), torch.arange(4.0), others=[context], **STEPS)
+        self.agree(
+            Written(forward, net=net),
+            torch.rand(8, 3),
+            torch.arange(4.0),
+            others=[context],
+            **STEPS,
+        )
 
     def test_one_system_written_element_by_element(self):
         def lotka_volterra(m, t, y):
