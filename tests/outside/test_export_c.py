@@ -217,6 +217,19 @@ class ExportC(InScratchFolder):
         self.assert_at(model, 1e-7, y=math.cos(1))
         self.assert_at(model, 1e-10, z=1e-4 * math.sqrt(math.pi))
 
+    def test_sparse_stiff_method_takes_over_the_timers_and_the_start(self):
+        model = self.exported(
+            "physics:\n  equations: {u: 'k * diff(diff(concat(n, u, 0)))', n: 0}\n"
+            "  states: {u: {expr: 'linspace(0, 1, 19)'}, n: 1}\n"
+            "  parameters: {k: {fit: 1e6}, first: {expr: initial(n)}}\n"
+            "  events: [{every: 0.7, from: 0.35, set: {n: n + first}}]\n"
+            f"time: {{end: 2, output: 1}}\n{UNTRAINED}"
+        )
+        model.init()
+        model.start(0, [0] * 19 + [2])
+        self.assertEqual([model.step(t) for t in [1, 2]], [OK, OK])
+        self.assert_at(model, 1e-7, **{"n": 8, "u[9]": 4})
+
     def test_algebraic_variables_follow_their_inputs(self):
         self.write("data.csv", "t,p\n0,2\n1,10\n2,10\n")
         model = self.exported(
