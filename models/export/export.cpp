@@ -11,6 +11,7 @@
 #include "odeon/core/system/system_ode.h"
 #include "odeon/models/export/ensemble_script.h"
 #include "odeon/models/export/export_check.h"
+#include "odeon/models/export/exportable.h"
 #include "odeon/models/export/python_module.h"
 #include "odeon/models/export/solver_script.h"
 #include "odeon/models/export/torchscript_module.h"
@@ -23,10 +24,6 @@ extern "C" const char odeon_script_pinn[], odeon_script_single_network[], odeon_
 
 namespace odeon {
 namespace {
-
-/// The stiff method grows with the cube of the states. A larger system gets it only if its own
-/// episodes need it.
-constexpr int64_t kStatesAlwaysStiff = 4;
 
 void add_network(ScriptBuilder& script, const Pinn& model) {
   script.source(&odeon_script_pinn[0]);
@@ -72,11 +69,8 @@ Script script_of(const Model& model, const Problem& problem, const Execution& ex
   ScriptBuilder script(model, problem, dialect);
   const auto& system = model.system();
   if (const auto* ude = model.as<Ude>()) {
-    const auto& options = ude->solver_options();
-    const bool may_be_stiff = needs_stiff || options.step ||
-                              system->states() <= kStatesAlwaysStiff ||
-                              ude->predict(problem.outputs, execution).method->is_stiff();
-    add_solver(script, ode_of(system, script.networks()), options, may_be_stiff);
+    add_solver(script, ode_of(system, script.networks()), ude->solver_options(),
+               needs_stiff || may_be_stiff(model, problem, execution));
   }
   if (const auto* surrogate = model.as<Surrogate>()) {
     add_solver(script, ode_of(system, script.networks(), surrogate->flow_map(system)),

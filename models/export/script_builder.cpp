@@ -6,6 +6,7 @@
 
 #include "odeon/core/compile/trace.h"
 #include "odeon/core/episodes/readout.h"
+#include "odeon/models/export/exportable.h"
 #include "odeon/models/surrogate.h"
 #include "odeon/models/ude.h"
 
@@ -15,15 +16,6 @@ namespace odeon {
 namespace {
 
 using Spans = c10::Dict<std::string, c10::List<int64_t>>;
-
-/// The first episode of each node, which stands for the node.
-std::shared_ptr<const Timeline> first_episodes(const Timeline& all) {
-  auto first = std::make_shared<Timeline>(Timeline{.nodes = all.nodes});
-  for (const auto& episode : all.episodes) {
-    if (episode.number == 0) first->add(episode, {});
-  }
-  return first;
-}
 
 c10::Dict<std::string, std::string> units_of(const System& system) {
   c10::Dict<std::string, std::string> units;
@@ -54,13 +46,6 @@ c10::Dict<std::string, c10::List<double>> valid_ranges(const Model& model,
     ranges.insert_or_assign(
         "t", c10::List<double>{timeline.episodes[0].start, timeline.episodes[0].end});
   return ranges;
-}
-
-bool is_read(const System& system, const Definition& definition) {
-  const auto position = system.definitions().position(definition.name);
-  return std::ranges::any_of(system.definitions().all, [&](const Definition& other) {
-    return std::ranges::contains(other.needs, position);
-  });
 }
 
 bool starts_from_data(const System& system, const Timeline& all) {
@@ -117,6 +102,7 @@ auto or_refuse(Tracing tracing) {
 ScriptBuilder::ScriptBuilder(const Model& model, const Problem& problem, compile::Dialect dialect)
     : networks_(model.networks()), scope_{.dialect = dialect} {
   const auto& system = *model.system();
+  require_exportable(problem);
   const auto nodes = first_episodes(*problem.outputs);
   std::vector<std::string> names;
   for (const auto& episode : nodes->episodes) names.push_back(nodes->nodes->at(episode.node).name);
@@ -263,17 +249,8 @@ void ScriptBuilder::add_parameters(const Model& model, const Problem& problem,
   Spans fitted;
   Spans starts;
   for (const auto& definition : system.definitions().all) {
-    if (const auto* fit = definition.binding.as<Fit>();
-        fit != nullptr && fit->per_episode && nodes.size() < problem.outputs->size()) {
-      definition.binding.place.require(definition.role == System::Role::Initial,
-                                       "a parameter that is fitted per episode cannot be exported");
-    }
     const bool is_start = definition.role == System::Role::Initial && is_read(system, definition);
     if (is_start) {
-      definition.binding.place.require(
-          definition.home == System::Home::Fixed || definition.home == System::Home::Fitted,
-          "y0 could not replace initial({}), which is a formula, so the model cannot be exported",
-          definition.subject);
       starts.insert(
           definition.name,
           c10::List<int64_t>{system.definitions()[definition.subject].offset, definition.size});

@@ -153,7 +153,7 @@ def _solve(
     if callbacks:
         raise _native.InputError(f"Odeon lacks callbacks, and func has {callbacks[0]}")
     is_tuple = isinstance(y0, tuple)
-    parts = list(y0) if is_tuple else [y0]
+    parts: list[torch.Tensor] = list(y0) if is_tuple else [y0]
     if not all(isinstance(each, torch.Tensor) for each in (*parts, t)):
         raise TypeError("y0 must be a tensor or a tuple of tensors, and t a tensor")
 

@@ -6,22 +6,11 @@
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/files.h"
 #include "odeon/models/export/c/compiled_check.h"
-#include "odeon/models/ude.h"
+#include "odeon/models/export/exportable.h"
 
 namespace odeon {
 namespace c_export {
 namespace {
-
-/// The stiff method grows with the cube of the states. A larger system gets it only if its own
-/// episodes need it.
-constexpr int64_t kMostStatesAlwaysStiff = 4;
-
-bool may_be_stiff(const Model& model, const Problem& problem, const Execution& execution) {
-  const auto* ude = model.as<Ude>();
-  if (ude == nullptr) return false;
-  return ude->solver_options().step || model.system()->states() <= kMostStatesAlwaysStiff ||
-         ude->predict(problem.outputs, execution).method->is_stiff();
-}
 
 template <class Work>
 auto or_fail(std::string_view complaint, Work work) {
@@ -40,12 +29,13 @@ double export_c(const std::vector<std::shared_ptr<Model>>& models, const Problem
   const at::NoGradGuard no_gradients;
   std::list<ModelVisit> on_cpu;
   for (const auto& model : models) on_cpu.emplace_back(*model, at::kCPU);
+  require_exportable(problem);
   const c_export::Interface interface(problem);
-  const bool may_be_stiff = needs_stiff || std::ranges::any_of(models, [&](const auto& model) {
-                              return c_export::may_be_stiff(*model, problem, execution);
-                            });
+  const bool has_stiff_method = needs_stiff || std::ranges::any_of(models, [&](const auto& model) {
+                                  return may_be_stiff(*model, problem, execution);
+                                });
   const auto files = c_export::or_fail("the model cannot be exported as C", [&] {
-    return c_export::c_files(models, interface, may_be_stiff);
+    return c_export::c_files(models, interface, has_stiff_method);
   });
 
   const ExportCheck check(problem, execution);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "odeon/models/export/c/c_text.h"
+#include "odeon/models/export/exportable.h"
 
 namespace odeon::c_export {
 namespace {
@@ -34,21 +35,10 @@ int place_of(const System& system, const Definition& constant, int64_t element) 
 
 }  // namespace
 
-Interface::Interface(const Problem& problem)
-    : episodes(std::make_shared<Timeline>(Timeline{.nodes = problem.outputs->nodes})) {
+Interface::Interface(const Problem& problem) : episodes(first_episodes(*problem.outputs)) {
   const auto& system = *problem.system;
-  for (const auto& episode : problem.outputs->episodes) {
-    if (episode.number != 0) continue;
-    episodes->add(episode, {});
+  for (const auto& episode : episodes->episodes)
     nodes.push_back({episodes->nodes->at(episode.node).name});
-  }
-  for (const auto* fit : system.bound<Fit>()) {
-    const bool varies =
-        fit->binding.as<Fit>()->per_episode && episodes->size() < problem.outputs->size();
-    fit->binding.place.require(
-        !varies || fit->role == System::Role::Initial,
-        "'{}' is fitted per episode, so the model cannot be exported in any format", fit->name);
-  }
   for (const auto& name : system.state_names()) add_elements(system, name, states);
   for (const auto& [name, binding] : system.options().outputs) add_elements(system, name, outputs);
   add_inputs(system);
@@ -85,17 +75,10 @@ void Interface::add_parameters(const System& system) {
 void Interface::add_starts(const System& system) {
   const auto& definitions = system.definitions();
   start_places.assign(system.states(), -1);
-  for (const auto& reader : definitions.all) {
-    for (const auto need : reader.needs) {
-      const auto& start = definitions.all[need];
-      if (start.role != System::Role::Initial) continue;
-      start.binding.place.require(is_constant(start),
-                                  "given states could not replace initial({}), which is a formula, "
-                                  "so the model cannot be exported in any format",
-                                  start.subject);
-      for (int64_t i = 0; i < start.size; ++i)
-        start_places[definitions[start.subject].offset + i] = place_of(system, start, i);
-    }
+  for (const auto& start : definitions.all) {
+    if (start.role != System::Role::Initial || !is_read(system, start)) continue;
+    for (int64_t i = 0; i < start.size; ++i)
+      start_places[definitions[start.subject].offset + i] = place_of(system, start, i);
   }
 }
 

@@ -19,7 +19,7 @@ struct Interface {
   std::vector<Entry> states, outputs, inputs, parameters, nodes;
 
   /// The first of each node, which stands for the node.
-  std::shared_ptr<Timeline> episodes;
+  std::shared_ptr<const Timeline> episodes;
   /// For each `column` binding, the input that feeds it.
   std::vector<std::pair<const Definition*, int>> columns;
   /// Among the fitted and then the fixed columns: each parameter, and for each state, the start
