@@ -17,6 +17,8 @@ import torch
 import torchdiffeq
 from torch import nn
 
+ROUNDS = 3
+
 
 @dataclass
 class Workload:
@@ -31,6 +33,12 @@ class Workload:
         start = time.perf_counter()
         odeint(self.func, self.y0, self.times, **self.options).square().mean().backward()
         return time.perf_counter() - start
+
+    def median_seconds(self, odeint: Callable[..., torch.Tensor]) -> float:
+        seconds: list[float] = []
+        while len(seconds) < 3 or sum(seconds) < 0.2:
+            seconds.append(self.seconds_of_a_step(odeint))
+        return statistics.median(seconds)
 
     def error_of(self, states: torch.Tensor) -> float:
         exact = torchdiffeq.odeint(self.func, self.y0, self.times, rtol=1e-12, atol=1e-14)
@@ -88,20 +96,23 @@ def time_diffrax(python: Path, workload: Workload) -> dict[str, Any]:
 
 def compare(workload: Workload, jax_pythons: list[Path]) -> None:
     first = workload.seconds_of_a_step(odeon.odeint)
-    once = workload.seconds_of_a_step(torchdiffeq.odeint)
-    rounds = range(max(3, min(30, int(1 / once))))
-    theirs, ours = (
-        statistics.median(workload.seconds_of_a_step(odeint) for _ in rounds)
-        for odeint in (torchdiffeq.odeint, odeon.odeint)
-    )
-    cells = [f"{1000 * ours:.3g} ms", f"{1000 * theirs:.3g} ms, {theirs / ours:.1f}x", ""]
-    if workload.name.startswith("Spiral") and jax_pythons:
-        peers = [time_diffrax(python, workload) for python in jax_pythons]
+    ours: list[float] = []
+    theirs: list[float] = []
+    peers = []
+    # In turn, since a machine's speed drifts.
+    for _ in range(ROUNDS):
+        for odeint, medians in ((odeon.odeint, ours), (torchdiffeq.odeint, theirs)):
+            medians.append(workload.median_seconds(odeint))
+        if workload.name.startswith("Spiral"):
+            peers += [time_diffrax(python, workload) for python in jax_pythons]
+    own, other = min(ours), min(theirs)
+    cells = [f"{1000 * own:.3g} ms", f"{1000 * other:.3g} ms, {other / own:.1f}x", ""]
+    if peers:
         peer = min(peers, key=lambda found: float(found["seconds"]))
         own_error = workload.error_of(odeon.odeint(workload.func, workload.y0, workload.times))
         peer_error = workload.error_of(torch.tensor(peer["states"], dtype=torch.float64))
         cells[2] = (
-            f"{1000 * peer['seconds']:.3g} ms, {peer['seconds'] / ours:.1f}x; "
+            f"{1000 * peer['seconds']:.3g} ms, {peer['seconds'] / own:.1f}x; "
             f"error {peer_error:.0e} against {own_error:.0e}"
         )
     print(f"| {workload.name} | {' | '.join(cells)} | {first:.2g} s |", flush=True)

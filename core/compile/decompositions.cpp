@@ -13,8 +13,9 @@ using Decomposition = Tensor (*)(const Tensor& x, Arguments all);
 
 double number_in(const c10::IValue& value) { return value.toScalar().toDouble(); }
 
+/// Kernels have vector code for `exp`, and not for `expm1`.
 Tensor exponential_linear(const Tensor& x, double alpha, double input_scale) {
-  return x.relu() + alpha * (input_scale * x.clamp_max(0)).expm1();
+  return x.relu() + alpha * ((input_scale * x.clamp_max(0)).exp() - 1);
 }
 
 Tensor tanh_gelu(const Tensor& x, Arguments all) {

@@ -63,7 +63,7 @@ class SharedSteps {
     results_ = {state_};
     rate_ = rate_at(beside_jump(time_, INFINITY), state_);
     double h = control.first_step ? *control.first_step : first_step();
-    for (int64_t attempts = 0; results_.size() < outputs_.size(); ++attempts) {
+    for (int64_t attempts = 0; time_ < outputs_.back(); ++attempts) {
       if (attempts >= options_.max_num_steps.value_or(INT64_MAX))
         fail(fmt::format("max_num_steps = {} were not enough", attempts));
       h = std::min(std::max(h, control.min_step), options_.max_step.value_or(INFINITY));
@@ -77,7 +77,7 @@ class SharedSteps {
       h = time_ == to ? std::max(h, next) : next;
       if (results_.size() > known) attempts = -1;
     }
-    return at::stack(results_);
+    return at::cat(results_).unsqueeze(1);
   }
 
  private:
@@ -157,15 +157,19 @@ class SharedSteps {
       return last_rate =
                  rate_at(fraction == 1 ? beside_jump(to, -INFINITY) : time_ + fraction * h, y);
     };
+    const auto first_output = std::ranges::upper_bound(outputs_, time_) - outputs_.begin();
+    const auto end_of_outputs = std::ranges::upper_bound(outputs_, to) - outputs_.begin();
+    const bool has_outputs = first_output < end_of_outputs;
     const auto step = take_step(method, rate, state_, at::scalar_tensor(h, at::kDouble),
-                                {.error = true, .interpolant = outputs_[results_.size()] <= to});
+                                {.error = true, .interpolant = has_outputs});
     const auto size = at::maximum(state_.detach().abs(), step.state.detach().abs());
     const double ratio = norm(step.error.detach() / tolerance_for(size)) / method_.error_scale;
     if (ratio > 1 && !must_accept) return ratio;
 
-    while (results_.size() < outputs_.size() && outputs_[results_.size()] <= to) {
-      const auto fraction = (times_[std::ssize(results_)] - time_tensor(time_)) / h;
-      results_.push_back(step.interpolant(fraction));
+    if (has_outputs) {
+      const auto fractions =
+          (times_.slice(0, first_output, end_of_outputs) - time_tensor(time_)) / h;
+      results_.push_back(step.interpolant(as_time_for(fractions, state_).unsqueeze(1)));
     }
     time_ = to;
     state_ = step.state;
@@ -183,7 +187,7 @@ class SharedSteps {
   Tensor start_shift_;  ///< Zero, with the gradient of the first time.
   double time_;
   Tensor state_, rate_;
-  Parts results_;
+  Parts results_;  ///< `[times, states]` for each step that has any.
 };
 
 }  // namespace

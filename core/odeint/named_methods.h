@@ -12,6 +12,8 @@ struct NamedMethod {
   std::string solver_name;
   /// How much larger the table's error estimate is than torchdiffeq's.
   double error_scale = 1;
+
+  bool may_be_stiff() const { return solver_name == "auto" || table->is_stiff(); }
 };
 
 /// Throws InputError for an unknown name.

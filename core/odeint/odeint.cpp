@@ -7,6 +7,7 @@
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/odeint/compiled_solve.h"
 #include "odeon/core/odeint/continuous_adjoint.h"
+#include "odeon/core/odeint/cost_model.h"
 #include "odeon/core/odeint/direction.h"
 #include "odeon/core/odeint/eager_solve.h"
 #include "odeon/core/odeint/named_methods.h"
@@ -67,19 +68,6 @@ bool suits_kernels(const Parts& y0, const Tensor& times, const Options& options)
          !options.is_cubic && !moves_steps;
 }
 
-/// Kernels gain by doing a whole solve without a call. With layers this wide, calls cost little,
-/// and LibTorch's products in the states' own type are faster.
-bool is_faster_eagerly(const Evaluation& whole, const Options& options) {
-  constexpr int64_t kMostCompiledWeights = 20'000;
-  int64_t weights = 0;
-  for (const auto& capture : whole.tape.captures) {
-    if (capture.kind == Capture::Kind::Layer) weights += c10::multiply_integers(capture.shape);
-  }
-  const bool may_be_stiff =
-      options.method == "auto" || method_named(options.method).table->is_stiff();
-  return weights > kMostCompiledWeights && !may_be_stiff;
-}
-
 /// Compiled gradients are those of the steps forwards, so these take the stricter tolerances.
 /// Empty if the adjoint asks for steps of another kind.
 std::optional<Options> for_both_directions(Options options, const Adjoint& adjoint) {
@@ -98,7 +86,8 @@ Result solve_forwards(const Function& f, const Parts& y0, const Tensor& times,
     try {
       const Subject subject{f, as_time_for(times[0], y0[0]), y0,
                             adjoint ? &adjoint->parameters : nullptr};
-      if (const auto whole = record(subject); !is_faster_eagerly(whole, options))
+      const auto whole = record(subject);
+      if (!is_faster_eagerly(whole.tape, *compiled, times.numel(), at::GradMode::is_enabled()))
         return {solve_compiled(subject, whole, times, *compiled)};
     } catch (const compile::Unsupported& reason) {
       constexpr std::string_view kSolversPrefix = "the model cannot be compiled: ";

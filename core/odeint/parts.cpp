@@ -9,9 +9,18 @@
 
 namespace odeon::odeint {
 
+namespace {
+
+/// Even a view that changes nothing costs autograd microseconds.
+Tensor with_shape(const Tensor& tensor, at::IntArrayRef shape) {
+  return tensor.sizes() == shape ? tensor : tensor.reshape(shape);
+}
+
+}  // namespace
+
 Tensor to_rows(const Parts& parts, int64_t rows) {
   Parts columns;
-  for (const auto& part : parts) columns.push_back(part.reshape({rows, part.numel() / rows}));
+  for (const auto& part : parts) columns.push_back(with_shape(part, {rows, part.numel() / rows}));
   return columns.size() == 1 ? columns[0] : at::cat(columns, 1);
 }
 
@@ -21,7 +30,7 @@ Parts from_rows(const Tensor& rows, const std::vector<Shape>& shapes) {
     auto shape = rows.sizes().slice(0, rows.dim() - 2).vec();
     shape.insert(shape.end(), own.begin(), own.end());
     const auto columns = c10::multiply_integers(own) / rows.size(-2);
-    parts.push_back((shapes.size() == 1 ? rows : rows.narrow(-1, first, columns)).reshape(shape));
+    parts.push_back(with_shape(shapes.size() == 1 ? rows : rows.narrow(-1, first, columns), shape));
     first += columns;
   }
   return parts;

@@ -37,6 +37,14 @@ Step fixed_step_of(const Ode& ode, const Method& method) {
   return step;
 }
 
+/// Float32 pays only in layers. Adaptive steps are chosen in float64 all the same.
+Precision precision_for(const Tape& tape, const NamedMethod& method) {
+  const bool has_layers =
+      std::ranges::contains(tape.captures, Capture::Kind::Layer, &Capture::kind);
+  return tape.is_float32 && has_layers && !method.may_be_stiff() ? Precision::Float32
+                                                                 : Precision::Float64;
+}
+
 SolverOptions solver_options_for(const Options& options) {
   const auto& method = method_named(options.method);
   return {.method = method.solver_name,
@@ -74,8 +82,9 @@ RowSolver::RowSolver(Tape tape, std::vector<CaptureSource> sources, const Option
   ode.fitted = fitted.columns();
   ode.fixed = fixed.columns();
 
-  const Execution execution{.backend = Backend::Fused};
-  if (const auto& method = method_named(options.method); method.has_fixed_steps) {
+  const auto& method = method_named(options.method);
+  const Execution execution{.backend = Backend::Fused, .precision = precision_for(tape_, method)};
+  if (method.has_fixed_steps) {
     fixed_steps_.emplace(fixed_step_of(ode, *method.table), execution);
   } else {
     adaptive_steps_.emplace(std::move(ode), solver_options_for(options), execution);

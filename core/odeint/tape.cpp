@@ -13,6 +13,7 @@ class TapeDescription {
  public:
   TapeDescription(const Tape& tape, bool with_sizes) : with_sizes_(with_sizes) {
     add(tape.parts);
+    add(tape.is_float32);
     for (const auto& capture : tape.captures) {
       add(capture.slot);
       add(std::array{std::to_underlying(capture.kind), static_cast<uint8_t>(capture.is_boolean),

@@ -43,6 +43,7 @@ struct Tape {
 
   std::vector<Shape> shapes;  ///< Of each slot.
   size_t parts = 0;
+  bool is_float32 = false;  ///< The states that it was made with were.
   std::vector<Capture> captures;
   std::vector<Operation> operations;
   std::vector<int> outputs;

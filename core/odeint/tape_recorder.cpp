@@ -78,6 +78,7 @@ class Recorder {
     if (!obstacle_.empty()) throw Unsupported(obstacle_);
     auto& tape = writer_.evaluation.tape;
     tape.parts = state.size();
+    tape.is_float32 = state[0].scalar_type() == at::kFloat;
     for (const auto& rate : rates) {
       const int slot = writer_.slot_of(own_rows(within_parameters(rate)));
       tape.outputs.push_back(slot);

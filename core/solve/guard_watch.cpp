@@ -34,6 +34,30 @@ Tensor zero_columns(const Track& track, int64_t count) {
   return track.number(0).expand({-1, count});
 }
 
+/// Whether the equations have a quotient, a logarithm or a power of time alone.
+bool guards_may_have_poles(const Dynamics& dynamics) {
+  using compile::Op;
+  const auto& [graph, outputs] = dynamics.trace();
+  return std::ranges::any_of(graph.needed_by(outputs), [&](compile::Id id) {
+    const auto op = graph[id].op;
+    if (op != Op::Div && op != Op::Log && op != Op::Pow) return false;
+    const auto sources = graph.sources(graph[id].arguments[op == Op::Div ? 1 : 0]);
+    return (sources & compile::mask(compile::Source::Signal, compile::Source::Carry)) ==
+           compile::mask(compile::Source::Signal);
+  });
+}
+
+/// Just after a pole, as that of `1 / t`, a guard falls so fast that its tangent is about to reach
+/// zero. A moment later it has not. Its size there says nothing about its rounding either.
+Tensor leaves_a_pole(const Track& track, Moment moment, const Tensor& values,
+                     const Tensor& trends) {
+  if (!guards_may_have_poles(track.dynamics)) return at::zeros({1}, at::kBool);
+  moment.point.time = moment.point.time + 2 * track.coincidence();
+  const auto share_left = track.dynamics.guards(moment) / values;
+  return (values.abs() <= track.coincidence() * trends.abs()) & (share_left > 0) &
+         (share_left < 0.99);
+}
+
 }  // namespace
 
 GuardWatch::GuardWatch(const Track& track)
@@ -236,7 +260,8 @@ GuardWatch::Survey GuardWatch::survey() const {
         found.values != 0;
     return found;
   }
-  note_sizes(found.moment, found.values, pushes, 1);
+  const auto is_at_pole = leaves_a_pole(track_, found.moment, found.values, found.trends);
+  note_sizes(found.moment, at::where(is_at_pole, 0, found.values), pushes, 1);
   values_.set(found.values);
   pushes_.set(pushes);
   found.noise = noise();
@@ -247,7 +272,7 @@ GuardWatch::Survey GuardWatch::survey() const {
   const auto is_sliding = mode == kSliding;
   const auto is_threshold = among(triggers_.thresholds);
   const auto distance = found.values - *offsets_;
-  const auto reach = track_.coincidence() * found.trends.abs();
+  const auto reach = at::where(is_at_pole, 0, track_.coincidence() * found.trends.abs());
   const auto drift = kMostSlidingDrift * *sizes_ +
                      track_.coincidence() * (found.from_below.abs() + found.from_above.abs());
   found.is_at_zero = distance.abs() <= 4 * found.noise + at::where(is_sliding, drift, reach);

@@ -39,6 +39,11 @@ class Switching : public OnEachBackend {
 INSTANTIATE_TEST_SUITE_P(, Switching, testing::Values(Backend::Fused, Backend::Eager),
                          backend_name);
 
+TEST_P(Switching, AThresholdOfTimeMayStartAtAPole) {
+  expect_states("equations: {a: 1 / t > 4, b: log(t) < -1}, states: {a: 0, b: 0}", "[1]",
+                {0.25, std::exp(-1)});
+}
+
 TEST_P(Switching, TimedEventsFireInOrderFromTheStartUpToTheEnd) {
   // At t = 0.3, which 3 * 0.1 misses by rounding, the order gives (4 + 1) * 10.
   expect_states(
