@@ -24,10 +24,11 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/odeon)
 
 # Torch's headers take longer to parse than any one of our files, so files compile in batches.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many sources are compiled as one")
 function(odeon_configure target)
   target_compile_features(${target} PUBLIC cxx_std_23)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
   if(ODEON_WARNINGS_AS_ERRORS)
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ON)
   endif()

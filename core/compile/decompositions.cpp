@@ -74,8 +74,12 @@ std::optional<Tensor> decompose(std::string_view name, Arguments arguments) {
          return number_in(all[2]) * exponential_linear(x, number_in(all[1]), number_in(all[3]));
        }},
       {"gelu", tanh_gelu},
-      {"hardtanh", [](const Tensor& x,
-                      Arguments all) { return x.clamp(all[1].toScalar(), all[2].toScalar()); }},
+      {"hardtanh",
+       [](const Tensor& x, Arguments all) {
+         const auto low = all[1].toScalar();
+         const auto high = all[2].toScalar();
+         return at::where(x <= low, low, at::where(x >= high, high, x));
+       }},
       {"layer_norm", normalised_layer},
       {"leaky_relu", [](const Tensor& x,
                         Arguments all) { return x.relu() + number_in(all[1]) * x.clamp_max(0); }},

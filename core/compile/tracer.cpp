@@ -286,7 +286,12 @@ std::optional<Tracer::Values> Tracer::record(const c10::OperatorHandle& op,
                                              const Values& arguments) {
   const NoInterception untraced;
   const auto name = short_name(op);
-  if (op.hasTag(at::Tag::nondeterministic_seeded)) throw Unsupported("it draws random numbers");
+  if (op.hasTag(at::Tag::nondeterministic_seeded)) {
+    // Dropout draws nothing once it is switched off.
+    if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd))
+      return std::nullopt;
+    throw Unsupported("it draws random numbers");
+  }
   auto values = arguments;
   if (std::ranges::none_of(arguments, [&](const auto& value) { return is_symbolic(value); })) {
     // Stand-ins are on the CPU, so constants that are made after them are too.

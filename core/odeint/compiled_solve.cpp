@@ -1,5 +1,6 @@
 #include "odeon/core/odeint/compiled_solve.h"
 
+#include <ATen/SavedTensorHooks.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <ranges>
@@ -15,6 +16,19 @@ namespace {
 constexpr int kInitialInput = 0;
 constexpr int kTimesInput = 1;
 constexpr int kFirstCaptureInput = 2;
+
+/// While one exists, what autograd saves is the solver's own. Torch's checkpointing, for one, would
+/// otherwise count it, and start the caller's function again to get it back.
+class NoSavedTensorHooks {
+ public:
+  NoSavedTensorHooks() { at::SavedTensorDefaultHooks::set_tls_state({}); }
+  NoSavedTensorHooks(const NoSavedTensorHooks&) = delete;
+  NoSavedTensorHooks& operator=(const NoSavedTensorHooks&) = delete;
+  ~NoSavedTensorHooks() { at::SavedTensorDefaultHooks::set_tls_state(callers_); }
+
+ private:
+  at::impl::SavedTensorDefaultHooksTLS callers_ = at::SavedTensorDefaultHooks::get_tls_state();
+};
 
 struct CompiledCall : torch::CustomClassHolder {
   std::shared_ptr<const KnownTape> known;
@@ -41,8 +55,9 @@ struct CompiledCall : torch::CustomClassHolder {
     return at::stack(gradients);
   }
 
-  /// For second derivatives, the tape is solved again, eagerly.
-  Parts differentiable_gradients(Parts inputs, const Tensor& seed) const {
+  /// For second derivatives, and for a batch of seeds, the tape is solved again, eagerly.
+  Parts eager_gradients(Parts inputs, const Tensor& seed) const {
+    const at::AutoGradMode recording(true);
     // Autograd itself goes on from one input to any other that it was made from.
     for (auto& input : inputs) input = input.view_as(input);
     const auto y0 = from_rows(inputs[kInitialInput].to(at::kDouble), known->tape.state_shapes());
@@ -59,6 +74,7 @@ struct CompiledSolve : torch::autograd::Function<CompiledSolve> {
     const auto& y0 = inputs[kInitialInput];
     const auto& times = inputs[kTimesInput];
     const auto states = [&] {
+      const NoSavedTensorHooks own_graph;
       const c10::InferenceMode ordinary_tensors(false);
       const at::AutoGradMode recording(call->takes_gradients);
       const auto initial = y0.detach().to(at::kDouble, false, true).contiguous();
@@ -71,7 +87,10 @@ struct CompiledSolve : torch::autograd::Function<CompiledSolve> {
       return solved;
     }();
     if (call->takes_gradients) {
-      auto saved = inputs.vec();
+      Parts saved;
+      // A caller may refill a tensor, such as a control, before the reverse pass.
+      for (const auto& input : inputs)
+        saved.push_back(input.requires_grad() ? input : input.clone());
       saved.push_back(states);
       context->save_for_backward(std::move(saved));
       context->saved_data["call"] = c10::IValue::make_capsule(call);
@@ -87,8 +106,8 @@ struct CompiledSolve : torch::autograd::Function<CompiledSolve> {
     inputs.pop_back();
     const auto seed = seeds[0].to(at::kDouble);
     Parts gradients;
-    if (at::GradMode::is_enabled()) {
-      gradients = call->differentiable_gradients(inputs, seed);
+    if (at::GradMode::is_enabled() || !seed.has_storage()) {
+      gradients = call->eager_gradients(inputs, seed);
     } else {
       const std::scoped_lock lock(call->known->solver->mutex);
       gradients = compile::gradients_along({states}, {seed}, call->leaves);
@@ -107,7 +126,10 @@ struct CompiledSolve : torch::autograd::Function<CompiledSolve> {
 Parts solve_compiled(const Subject& subject, const Evaluation& whole, const Tensor& times,
                      const Options& options) {
   const auto call = c10::make_intrusive<CompiledCall>();
-  call->known = solver_for(subject, whole, options);
+  {
+    const NoSavedTensorHooks own_graph;
+    call->known = solver_for(subject, whole, options);
+  }
   call->options = options;
   Parts inputs{to_rows(subject.state, call->known->rows), times};
   inputs.insert(inputs.end(), whole.captured.begin(), whole.captured.end());

@@ -49,7 +49,7 @@ class SharedSteps {
         method_(method_named(options.method)),
         judged_sizes_(std::move(judged_sizes)),
         times_(times.to(at::kDouble)),
-        outputs_(to_vector(times)),
+        outputs_(numbers_in(times)),
         start_shift_(times_[0] - outputs_[0]),
         time_(outputs_[0]),
         state_(std::move(state)) {

@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "odeon/core/odeint/parts.h"
 #include "odeon/core/solve/stepper.h"
 
 namespace odeon::odeint {
 namespace {
 
 constexpr double kMostFixedSteps = 1e8;
+
+/// Unlike `to_indices`, this writes to no new tensor, which torch.func forbids.
+Tensor indices_of(std::vector<int64_t> indices) {
+  return at::from_blob(indices.data(), {std::ssize(indices)}, at::kLong).clone();
+}
 
 Tensor nodes_for(const Tensor& times, const Options& options) {
   if (options.grid.defined()) return options.grid;
@@ -31,8 +37,8 @@ FixedGrid::FixedGrid(const Tensor& times, const Options& options)
     std::ranges::iota(needed_, 0);
     return;
   }
-  const auto all = to_vector(nodes_);
-  for (const double time : to_vector(times)) {
+  const auto all = numbers_in(nodes_);
+  for (const double time : numbers_in(times)) {
     const int64_t after = std::lower_bound(all.begin() + 1, all.end() - 1, time) - all.begin();
     for (const auto node : {after - 1, after}) {
       if (needed_.empty() || needed_.back() < node) needed_.push_back(node);
@@ -44,10 +50,10 @@ FixedGrid::FixedGrid(const Tensor& times, const Options& options)
 Tensor FixedGrid::interpolate(const Tensor& states, const Tensor& rates) const {
   if (before_.empty()) return states;
   const auto at_ends = [&](const Tensor& values) {
-    const auto first = to_indices(before_).to(values.device());
+    const auto first = indices_of(before_).to(values.device());
     return std::pair(values.index_select(0, first), values.index_select(0, first + 1));
   };
-  const auto [from, to] = at_ends(nodes_.index_select(0, to_indices(needed_)));
+  const auto [from, to] = at_ends(nodes_.index_select(0, indices_of(needed_)));
   const auto for_states = [&](const Tensor& values) {
     return values.to(states.options()).view({-1, 1, 1});
   };

@@ -11,6 +11,7 @@
 #include "odeon/core/odeint/direction.h"
 #include "odeon/core/odeint/eager_solve.h"
 #include "odeon/core/odeint/named_methods.h"
+#include "odeon/core/odeint/parts.h"
 
 namespace odeon::odeint {
 namespace {
@@ -37,7 +38,7 @@ void validate_options(const Options& options) {
 bool validate_times(const Tensor& times, std::string_view name) {
   require(times.dim() == 1 && times.numel() > 0 && times.is_floating_point(),
           "{} must be a vector of floating point, with at least one time", name);
-  const auto values = to_vector(times);
+  const auto values = numbers_in(times);
   const bool falls = values.back() < values.front();
   for (size_t i = 0; i < values.size(); ++i) {
     require(std::isfinite(values[i]), "{} must be finite, got {}", name, values[i]);
@@ -55,11 +56,16 @@ void validate_grid(const Tensor& grid, const Tensor& times) {
           "the grid must begin and end with t");
 }
 
+/// Kernels serve neither the forward mode nor torch.func.
+bool is_transformed(const Tensor& tensor) {
+  return is_under_torch_func() || tensor._fw_grad(0).defined();
+}
+
 /// Whether the compiled solver has all that is asked for.
 bool suits_kernels(const Parts& y0, const Tensor& times, const Options& options) {
   const auto is_plain = [](const Tensor& part) {
     return part.is_cpu() && part.is_floating_point() && part.has_storage() && part.numel() > 0 &&
-           !part._fw_grad(0).defined();
+           !is_transformed(part);
   };
   // The gradient of fixed steps along the times includes that along their lengths.
   const bool moves_steps = has_fixed_steps(options.method) && at::GradMode::is_enabled() &&
@@ -87,7 +93,8 @@ Result solve_forwards(const Function& f, const Parts& y0, const Tensor& times,
       const Subject subject{f, as_time_for(times[0], y0[0]), y0,
                             adjoint ? &adjoint->parameters : nullptr};
       const auto whole = record(subject);
-      if (!is_faster_eagerly(whole.tape, *compiled, times.numel(), at::GradMode::is_enabled()))
+      if (std::ranges::none_of(whole.captured, is_transformed) &&
+          !is_faster_eagerly(whole.tape, *compiled, times.numel(), at::GradMode::is_enabled()))
         return {solve_compiled(subject, whole, times, *compiled)};
     } catch (const compile::Unsupported& reason) {
       constexpr std::string_view kSolversPrefix = "the model cannot be compiled: ";

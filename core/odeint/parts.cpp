@@ -64,6 +64,13 @@ Parts like_states(Parts rates, const Parts& states) {
   return rates;
 }
 
+std::vector<double> numbers_in(const Tensor& vector) {
+  if (!is_under_torch_func()) return to_vector(vector);
+  std::vector<double> numbers;
+  for (const auto& element : vector.unbind()) numbers.push_back(element.item<double>());
+  return numbers;
+}
+
 Tensor as_time_for(const Tensor& time, const Tensor& state) {
   return time.to(state.device(), c10::toRealValueType(state.scalar_type()));
 }

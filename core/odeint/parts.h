@@ -18,6 +18,13 @@ std::vector<Shape> shapes_of(const Parts& parts);
 /// have them.
 Parts like_states(Parts rates, const Parts& states);
 
+inline bool is_under_torch_func() {
+  return c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::FuncTorchDynamicLayerFrontMode);
+}
+
+/// `to_vector` for a vector, but under torch.func too, whose tensors have no memory to read.
+std::vector<double> numbers_in(const Tensor& vector);
+
 /// A time as a function of these states gets it.
 Tensor as_time_for(const Tensor& time, const Tensor& state);
 

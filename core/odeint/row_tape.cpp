@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "odeon/core/compile/trace.h"
+#include "odeon/core/error.h"
 
 namespace odeon::odeint {
 namespace {
@@ -171,6 +172,10 @@ RowTape split_into_rows(const Subject& subject, const Evaluation& whole) {
         return BatchGuess(subject, whole, batch, slices_captures).checked();
       } catch (const Unsupported& reason) {
         if (obstacle == kMixesRows) obstacle = reason.what();
+      } catch (const InputError&) {
+        continue;  // A row of the result has another shape than a row of the state.
+      } catch (const c10::Error&) {
+        continue;  // The same of some value on the way.
       }
     }
   }

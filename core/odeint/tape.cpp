@@ -77,25 +77,30 @@ class TapeDescription {
   bool with_sizes_;
 };
 
+Parts values_in(const std::vector<int>& slots, const Parts& values) {
+  Parts own;
+  for (const int slot : slots) own.push_back(values[slot]);
+  return own;
+}
+
 }  // namespace
 
 Parts Tape::replay(const Tensor& t, const Parts& y, const Parts& captured) const {
+  return like_states(values_in(outputs, values_of_slots(t, y, captured)), y);
+}
+
+Parts Tape::values_of_slots(const Tensor& t, const Parts& y, const Parts& captured) const {
   Parts values(shapes.size());
-  values[0] = t;
-  std::ranges::copy(y, values.begin() + 1);
+  values[0] = t.to(at::kDouble);
+  for (size_t part = 0; part < parts; ++part) values[1 + part] = y[part].to(at::kDouble);
   for (const auto [capture, value] : std::views::zip(captures, captured))
     values[capture.slot] = value.to(capture.is_boolean ? at::kBool : at::kDouble);
-  const auto values_in = [&](const std::vector<int>& slots) {
-    Parts own;
-    for (const int slot : slots) own.push_back(values[slot]);
-    return own;
-  };
 
   for (const auto& [op, own_operator, operands, results] : operations) {
     torch::jit::Stack stack;
     for (const auto& [constant, slots, is_list] : operands) {
       if (is_list) {
-        stack.emplace_back(values_in(slots));
+        stack.emplace_back(values_in(slots, values));
       } else {
         stack.push_back(slots.empty() ? constant : c10::IValue(values[slots[0]]));
       }
@@ -106,7 +111,7 @@ Parts Tape::replay(const Tensor& t, const Parts& y, const Parts& captured) const
         values[*slot++] = std::move(tensor);
     }
   }
-  return like_states(values_in(outputs), y);
+  return values;
 }
 
 std::string Tape::fingerprint() const { return TapeDescription(*this, true).bytes; }
@@ -119,6 +124,15 @@ void apply_layer(torch::jit::Stack& stack) {
   shape.back() = matrix.size(0);
   const auto rows = input.reshape({-1, matrix.size(1)});
   stack = {at::linear(rows, matrix, stack[2].toOptional<Tensor>()).reshape(shape)};
+}
+
+void apply_clamp(torch::jit::Stack& stack) {
+  auto value = stack[0].toTensor();
+  if (!stack[1].isNone())
+    value = at::where(value <= stack[1].toTensor(), stack[1].toTensor(), value);
+  if (!stack[2].isNone())
+    value = at::where(value >= stack[2].toTensor(), stack[2].toTensor(), value);
+  stack = {value};
 }
 
 void apply_overwrite(torch::jit::Stack& stack) {

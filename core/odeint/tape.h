@@ -52,8 +52,11 @@ struct Tape {
     return {shapes.begin() + 1, shapes.begin() + 1 + static_cast<int64_t>(parts)};
   }
 
-  /// The function again. `t` and `y` are float64, and `captured` has a tensor for each capture.
+  /// The function again. `y` is float64, and `captured` has a tensor for each capture.
   Parts replay(const Tensor& t, const Parts& y, const Parts& captured) const;
+
+  /// The same for all slots. Of a tape that was broken off, those that it has reached.
+  Parts values_of_slots(const Tensor& t, const Parts& y, const Parts& captured) const;
 
   /// Equal for tapes that compute the same from the same captures.
   std::string fingerprint() const;
@@ -63,6 +66,10 @@ struct Tape {
 
 /// An operator for a tape: `linear`, but of any input as one product, which compiles to a layer.
 void apply_layer(torch::jit::Stack& stack);
+
+/// An operator for a tape: `clamp` of a value, a lower and an upper bound, with no slope on a
+/// bound.
+void apply_clamp(torch::jit::Stack& stack);
 
 /// An operator for a tape: what a tensor holds after another one, which shares its memory, has been
 /// written. The operands are its old values, the written values, and for each of those two tensors

@@ -9,12 +9,14 @@
 #include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/compile/interception.h"
+#include "odeon/core/odeint/stand_ins.h"
 
 namespace odeon::odeint {
 namespace {
 
 using compile::Unsupported;
 using torch::jit::Stack;
+using WeakTensor = c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
 
 Parts tensors_in(std::span<const c10::IValue> values) {
   Parts tensors;
@@ -44,49 +46,72 @@ class Recorder {
       : subject_(subject),
         probe_(probe),
         writer_([this](const Tensor& tensor) { return find_slot(tensor); }, probe.whole) {}
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
-
-  /// The function may have kept a stand-in, which from now on is an ordinary tensor.
-  ~Recorder() {
-    for (const auto& value : std::views::values(values_)) {
-      auto* given = value.given.unsafeGetTensorImpl();
-      given->set_storage_keep_dtype(value.real.storage());
-      given->set_storage_offset(value.real.storage_offset());
-    }
-  }
 
   Evaluation run() {
+    try {
+      evaluate();
+    } catch (const compile::CompilerStopped&) {
+      hand_over_kept_values();
+      throw;
+    } catch (const std::exception& error) {
+      // Python puts this before what torch or a stand-in threw.
+      constexpr std::string_view kKindOfError = "RuntimeError: ";
+      std::string_view message = error.what();
+      if (message.starts_with(kKindOfError)) message.remove_prefix(kKindOfError.size());
+      if (obstacle_.empty()) obstacle_ = message.substr(0, message.find('\n'));
+    }
+    if (hand_over_kept_values() && obstacle_.empty())
+      obstacle_ = "it keeps a value of the time or the states for later";
+    if (!obstacle_.empty()) throw Unsupported(obstacle_);
+    return std::move(writer_.evaluation);
+  }
+
+ private:
+  void evaluate() {
+    auto& tape = writer_.evaluation.tape;
+    tape.parts = subject_.state.size();
+    tape.is_float32 = subject_.state[0].scalar_type() == at::kFloat;
     const auto input = [&](const Tensor& tensor) {
       return stand_in(tensor.detach(), writer_.new_slot(tensor.sizes()));
     };
     const auto time = input(subject_.time);
     Parts state;
     std::ranges::transform(subject_.state, std::back_inserter(state), input);
-    Parts rates;
-    try {
+    if (takes_gradients_) graph_.emplace(state);
+    const auto rates = [&] {
       const compile::Interception interception(
           [this](const auto& op, auto& stack) { intercept_and_remember(op, stack); });
-      rates = subject_.f(time, state);
-    } catch (const compile::CompilerStopped&) {
-      throw;
-    } catch (const std::exception& error) {
-      const std::string_view message = error.what();
-      if (obstacle_.empty()) obstacle_ = message.substr(0, message.find('\n'));
-      throw Unsupported(obstacle_);
-    }
-    if (!obstacle_.empty()) throw Unsupported(obstacle_);
-    auto& tape = writer_.evaluation.tape;
-    tape.parts = state.size();
-    tape.is_float32 = state[0].scalar_type() == at::kFloat;
+      return subject_.f(time, state);
+    }();
     for (const auto& rate : rates) {
       const int slot = writer_.slot_of(own_rows(within_parameters(rate)));
       tape.outputs.push_back(slot);
     }
-    return std::move(writer_.evaluation);
+    for (const auto& value : std::views::values(values_)) {
+      if (has_hooks(value.given)) throw Unsupported("it puts a hook on a gradient");
+    }
   }
 
- private:
+  /// Lets go of the stand-ins. Those that the function has kept become what they stood for, with
+  /// their gradients. Gives whether there were any.
+  bool hand_over_kept_values() {
+    std::vector<std::pair<WeakTensor, Value>> released;
+    for (auto& value : std::views::values(values_)) {
+      if (value.given.is_same(value.real)) continue;
+      const WeakTensor weak(std::exchange(value.given, {}).getIntrusivePtr());
+      released.emplace_back(weak, value);
+    }
+    graph_.reset();
+    Parts values;
+    for (const auto& [weak, value] : released) {
+      if (weak.expired()) continue;
+      const auto& [tape, captured] = writer_.evaluation;
+      if (values.empty()) values = tape.values_of_slots(subject_.time, subject_.state, captured);
+      fill_stand_in(Tensor(weak.lock()), value.real, values[value.slot]);
+    }
+    return !values.empty();
+  }
+
   /// A tensor that depends on the time or the states.
   struct Value {
     Tensor given;  ///< What the function holds.
@@ -103,8 +128,7 @@ class Recorder {
   Value* find(const Tensor& tensor) {
     if (const auto found = values_.find(tensor.unsafeGetTensorImpl()); found != values_.end())
       return &found->second;
-    for (auto [known, end] = from_factories_.equal_range(memory_of(tensor)); known != end;
-         ++known) {
+    for (auto [known, end] = adopted_.equal_range(memory_of(tensor)); known != end; ++known) {
       if (const auto& given = known->second->given;
           given.sizes() == tensor.sizes() &&
           strides_and_offset(given) == strides_and_offset(tensor))
@@ -113,14 +137,15 @@ class Recorder {
     return nullptr;
   }
 
-  /// Python gets the result of `zeros` or `zeros_like` as a second tensor on the same memory.
-  void find_by_memory_too(const Tensor& given) {
-    from_factories_.emplace(memory_of(given), find(given));
+  /// Makes a tensor its own stand-in. Python gets the result of `zeros` or `zeros_like` as a second
+  /// tensor on the same memory, so it is found by that too.
+  void adopt(const Tensor& tensor, int slot) {
+    auto& value = values_[tensor.unsafeGetTensorImpl()] = {tensor, tensor, slot, writes_.size()};
+    adopted_.emplace(memory_of(tensor), &value);
   }
 
   Tensor stand_in(const Tensor& real, int slot) {
-    auto given =
-        compile::unreadable(at::empty_strided(real.sizes(), real.strides(), real.options()));
+    auto given = stand_in_like(real);
     values_[given.unsafeGetTensorImpl()] = {given, real, slot, writes_.size()};
     return given;
   }
@@ -148,11 +173,11 @@ class Recorder {
 
   bool is_new(const Tensor& tensor) const { return new_memory_.contains(memory_of(tensor)); }
 
-  Tensor within_parameters(const Tensor& tensor) const {
+  Tensor within_parameters(const Tensor& tensor) {
     const auto* parameters = subject_.parameters;
     const auto is_this = [&](const Tensor& other) { return other.is_same(tensor); };
     const bool is_cut_off = parameters != nullptr && tensor.requires_grad() &&
-                            std::ranges::none_of(*parameters, is_this) &&
+                            find(tensor) == nullptr && std::ranges::none_of(*parameters, is_this) &&
                             std::ranges::none_of(independent_, is_this);
     return is_cut_off ? tensor.detach() : tensor;
   }
@@ -230,7 +255,8 @@ class Recorder {
   Stack run_and_record(const c10::OperatorHandle& op, Stack arguments, const Parts& tensors) {
     if (takes_gradients_ && !at::GradMode::is_enabled())
       throw Unsupported("it uses no_grad or an autograd function of its own");
-    if (std::ranges::any_of(tensors, [&](auto& own) { return find(own) && own.requires_grad(); }))
+    if (!takes_gradients_ &&
+        std::ranges::any_of(tensors, [&](auto& own) { return find(own) && own.requires_grad(); }))
       throw Unsupported("it takes derivatives itself");
     const auto name = compile::short_name(op);
     if (op.schema().is_mutable()) return {write_in_place(op, arguments)};
@@ -244,10 +270,20 @@ class Recorder {
                              [](auto& own) { return own.isTensor() || own.isTensorList(); }))
       throw Unsupported("it reads or branches on a tensor's value; torch.where compiles");
     const auto slots = writer_.add(op, std::move(arguments), reals);
-    for (auto slot = slots.begin(); auto& value : results)
-      value =
-          compile::map_tensors(value, [&](const Tensor& real) { return stand_in(real, *slot++); });
-    if (name.ends_with("_like")) find_by_memory_too(results[0].toTensor());
+    // Such a result holds nothing of the states, so it needs no stand-in.
+    if (name.ends_with("_like")) {
+      adopt(reals[0], slots[0]);
+      return results;
+    }
+    const bool has_gradient =
+        name != "detach" && std::ranges::any_of(tensors, &Tensor::requires_grad);
+    auto slot = slots.begin();
+    const auto stand_in_for = [&](const Tensor& real) {
+      auto given = stand_in(real, *slot++);
+      if (graph_ && has_gradient) graph_->join(given);
+      return given;
+    };
+    for (auto& value : results) value = compile::map_tensors(value, stand_in_for);
     return results;
   }
 
@@ -273,9 +309,7 @@ class Recorder {
   void adopt_sharers_of(const Tensor& target) {
     for (const auto& tensor : independent_) {
       if (!tensor.is_alias_of(target) || find(tensor) != nullptr) continue;
-      const int slot = writer_.slot_of(own_rows(tensor.clone()));
-      values_[tensor.unsafeGetTensorImpl()] = {tensor, tensor, slot, writes_.size()};
-      find_by_memory_too(tensor);
+      adopt(tensor, writer_.slot_of(own_rows(tensor.clone())));
     }
   }
 
@@ -311,9 +345,10 @@ class Recorder {
   const Subject& subject_;
   const Probe& probe_;
   bool takes_gradients_ = at::GradMode::is_enabled();
+  std::optional<StandInGraph> graph_;
   TapeWriter writer_;
   std::unordered_map<const c10::TensorImpl*, Value> values_;
-  std::unordered_multimap<const c10::StorageImpl*, Value*> from_factories_;
+  std::unordered_multimap<const c10::StorageImpl*, Value*> adopted_;
   std::vector<Write> writes_;
   Parts independent_;  ///< What the function computed without the time and the states.
   std::unordered_set<const c10::StorageImpl*> new_memory_;  ///< Of tensors made in this call.

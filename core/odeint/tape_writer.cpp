@@ -5,6 +5,7 @@
 
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/compile/interception.h"
+#include "odeon/core/compile/reversible.h"
 
 namespace odeon::odeint {
 namespace {
@@ -30,6 +31,17 @@ std::optional<c10::OperatorHandle> overload_for_tensors(const c10::OperatorHandl
   if (overload == "Scalar" || (name.starts_with("clamp") && overload.empty()))
     return find_operator(name, "Tensor");
   return std::nullopt;
+}
+
+/// Torch's releases differ in this, and states often start on a bound of zero.
+bool clamp_is_flat_on_its_bounds() {
+  static const bool is_flat = [] {
+    const c10::InferenceMode with_autograd(false);
+    const auto zero = at::zeros({}, at::kDouble).requires_grad_();
+    return compile::gradients_along({zero.clamp(0)}, {at::ones_like(zero)}, {zero})[0]
+               .item<double>() == 0;
+  }();
+  return is_flat;
 }
 
 }  // namespace
@@ -96,7 +108,8 @@ Tape::Operand TapeWriter::operand_of(const c10::IValue& value, const c10::Argume
     return list;
   }
   if (value.isTensor() && parameter.name() == "index") return {as_constant(value.toTensor())};
-  if (value.isTensor() && value.toTensor().defined()) return {.slots = {slot_of(value.toTensor())}};
+  if (value.isTensor() && !value.toTensor().defined()) return {};
+  if (value.isTensor()) return {.slots = {slot_of(value.toTensor())}};
   if (value.isInt() && parameter.name() == "dtype" && at::isFloatingType(value.toScalarType()))
     return {at::kDouble};
   return {value};
@@ -140,6 +153,12 @@ std::vector<int> TapeWriter::add(const c10::OperatorHandle& op, torch::jit::Stac
             ? Tape::Operand{.slots = {slot_of(at::scalar_tensor(value.toScalar(), at::kDouble),
                                               Capture::Kind::Number)}}
             : operand_of(value, parameter));
+  }
+  if (name.starts_with("clamp") && clamp_is_flat_on_its_bounds()) {
+    auto& operands = operation.operands;
+    if (name == "clamp_max") operands.emplace(operands.begin() + 1);
+    operands.resize(3);
+    return add({.own_operator = apply_clamp, .operands = operands}, results);
   }
   return add(std::move(operation), results);
 }

@@ -8,6 +8,7 @@ import warnings
 
 import odeon
 import torch
+import torch.utils.checkpoint
 import torchdiffeq
 from torch import nn
 
@@ -158,6 +159,35 @@ class Compiled(Beside):
                     y0 = torch.rand(4, 2)
                     self.agree(module, y0, times, within=1e-12, method=method, options=options)
 
+    def test_any_size_of_batch_with_a_rate_for_each_row(self):
+        for rows in range(1, 5):
+            module = Written(lambda m, t, y: -m.k * y, k=parameter(rows, 1))
+            self.agree(module, torch.rand(rows, 2), torch.arange(3.0), **STEPS)
+
+    def test_slopes_on_a_bound_are_torchs(self):
+        for start in (1.0, 0.0):
+            y0 = torch.full((2,), start)
+            self.agree(lambda t, y: -y.clamp(min=0), y0, torch.arange(3.0), **STEPS)
+
+    def test_inside_checkpoints_and_transforms(self):
+        net, times = mlp(3, 7, 3), torch.linspace(0, 1, 4)
+
+        def jacobians(solve):
+            def end(y0):
+                return solve(lambda t, y: net(y), y0, times, method="rk4")[-1]
+
+            def checkpointed(y0):
+                return torch.utils.checkpoint.checkpoint(end, y0, use_reentrant=False)
+
+            jacobian, y0 = torch.autograd.functional.jacobian, torch.ones(3)
+            return [
+                jacobian(checkpointed, y0),
+                jacobian(end, y0, vectorize=True),
+                torch.func.jacrev(end)(y0),
+            ]
+
+        torch.testing.assert_close(jacobians(odeon.odeint), jacobians(torchdiffeq.odeint))
+
     def test_float32_stays_float32(self):
         module = Written(lambda m, t, y: m.net(y**3), net=mlp(2, 50, 2)).float()
         times = torch.linspace(0, 1, 4).float()
@@ -230,6 +260,15 @@ class NeverStale(Beside):
 
         torch.testing.assert_close(both(odeon.odeint), both(torchdiffeq.odeint))
 
+    def test_a_control_that_is_refilled_before_the_backward_pass(self):
+        y0 = torch.ones(1, requires_grad=True)
+        y, control = y0, torch.zeros(1)
+        for step in range(2):
+            control[:] = step
+            y = odeon.odeint(lambda t, y: control - y, y, torch.tensor([0.0, 1.0]))[-1]
+        self.assertAlmostEqual(y.item(), 1 + (math.exp(-1) - 1) / math.e, 6)
+        self.assertAlmostEqual(torch.autograd.grad(y, y0)[0].item(), math.exp(-2), 6)
+
     def test_threads_and_inference_mode(self):
         found = {}
 
@@ -284,12 +323,45 @@ class Eager(Beside):
 
         self.agree(Written(hamiltonian, net=mlp(2, 8, 1)), torch.rand(3, 2), eager="derivatives")
 
+        def along_a_slice(t, y):
+            position = y.requires_grad_()[:1]
+            (force,) = torch.autograd.grad(position.cos().sum(), position, create_graph=True)
+            return torch.cat([y[1:], force.view(1)])
+
+        self.agree(along_a_slice, torch.rand(2), eager="derivatives")
+
         class Doubling(torch.autograd.Function):
             forward = staticmethod(lambda context, y: y.sin())
             backward = staticmethod(lambda context, seed: 2 * seed)
 
         times = torch.tensor([0.0, 1.0])
         self.agree(lambda t, y: Doubling.apply(y), torch.rand(2), times, eager="own", method="rk4")
+
+    def test_hooks_on_gradients(self):
+        def clipped(t, y):
+            rate = -y
+            if rate.requires_grad:
+                rate.register_hook(lambda seed: 0.5 * seed)
+            return rate
+
+        self.agree(clipped, torch.rand(2), torch.arange(3.0), eager="hook", **STEPS)
+        layer = nn.Linear(2, 2)
+        layer.register_full_backward_hook(lambda module, found, seeds: (0 * found[0],))
+        self.agree(lambda t, y: layer(y), torch.rand(2), torch.arange(3.0), eager="own", **STEPS)
+
+    def test_values_that_the_function_keeps(self):
+        def results(solve):
+            kept, y0 = {}, torch.ones(8, 2, requires_grad=True)
+
+            def func(t, y):
+                kept["last"] = kept.setdefault("first", 2 * y) - y * y
+                return kept["last"] + kept.setdefault("zeros", torch.zeros_like(y))
+
+            end = solve(func, y0, torch.linspace(0, 1, 6), method="rk4")[-1]
+            return end, kept, torch.autograd.grad(end.sum(), y0)
+
+        with self.assertWarnsRegex(odeon.EagerWarning, "keeps a value"):
+            torch.testing.assert_close(results(odeon.odeint), results(torchdiffeq.odeint))
 
     def test_batch_statistics_are_updated_by_the_solve_alone(self):
         norm = nn.BatchNorm1d(2)

@@ -36,6 +36,13 @@ class Physics(InPython):
         self.assert_close(odeon.predict(loaded).prediction["y"], DECAY["y"])
         self.assertTrue(loaded.export().is_file())
 
+    def test_zeros_like_and_dropout_that_is_switched_off_compile(self):
+        def physics(y, k):
+            return torch.zeros_like(y) - k * torch.nn.functional.dropout(y, training=False)
+
+        run = odeon.train(decay_config(equations=None), DECAY, physics=physics, backend="fused")
+        self.assert_close(run.metrics["parameters"]["k"], RATE)
+
     def test_time_vectors_defaults_and_constant_rates(self):
         def physics(t, x, gain=2, slope=5):
             return {"clock": 1, "x": gain * slope * t * x.new_ones(x.shape)}
