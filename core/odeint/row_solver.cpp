@@ -52,6 +52,54 @@ SolverOptions solver_options_for(const Options& options) {
           .atol = std::max(method.error_scale * options.atol, 1e-300)};
 }
 
+Tensor take_fixed_steps(const Scan& scan, const Tensor& initial, const Tensor& fitted,
+                        const Tensor& fixed, const Tensor& times, const Options& options) {
+  const FixedGrid grid(times, options);
+  const auto rows = initial.size(0);
+  const auto schedule = std::make_shared<Schedule>();
+  schedule->fixed = fixed;
+  schedule->steps.assign(rows, grid.needed().back());
+  schedule->signal_twins.assign(rows, 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const auto node : grid.needed())
+      schedule->result_steps.push_back(static_cast<int32_t>(node));
+    schedule->first_result.push_back(std::ssize(schedule->result_steps));
+  }
+  schedule->signals = [starts = to_vector(grid.nodes()), lengths = to_vector(grid.nodes().diff())](
+                          int64_t /*row*/, int64_t first, int64_t count, double* out) {
+    const FixedStepSignals signals;
+    for (auto step = first; step < first + count; ++step, out += signals.columns()) {
+      const auto own = std::min(step, std::ssize(lengths) - 1);
+      out[signals.time.offset] = starts[own];
+      out[signals.h.offset] = lengths[own];
+    }
+  };
+  const auto states = scan.run(initial, fitted, schedule);
+  return grid.interpolate(states.view({rows, -1, initial.size(1)}).transpose(0, 1), {});
+}
+
+Tensor take_adaptive_steps(OdeSolver& solver, const Tensor& initial, const Tensor& fitted,
+                           const Tensor& fixed, const Tensor& times, const Options& options) {
+  const auto outputs = to_vector(times);
+  Task task{Trajectories::alike(fixed, outputs.front(), outputs)};
+  task.lists_firings = false;
+  const double longest_step =
+      std::min(outputs.back() - outputs.front(), options.max_step.value_or(INFINITY));
+  task.whole_span = longest_step / kShareOfLongestStep;
+  if (options.max_num_steps)
+    task.most_steps = std::min<int64_t>(*options.max_num_steps, INT32_MAX) * (times.numel() - 1);
+  const auto solution = solver.solve(task, initial, fitted);
+  if (!solution.failures.empty()) {
+    const auto& [row, time, cause] = solution.failures[0];
+    const bool is_spent = options.max_num_steps && cause.contains("max_steps");
+    throw NumericalError(fmt::format(
+        "row {} failed after {:.7g} units of time: {}", row, time - outputs.front(),
+        is_spent ? fmt::format("max_num_steps = {} were not enough", *options.max_num_steps)
+                 : cause));
+  }
+  return solution.states.view({initial.size(0), times.numel(), -1}).transpose(0, 1);
+}
+
 }  // namespace
 
 RowSolver::RowSolver(Tape tape, std::vector<CaptureSource> sources, const Options& options)
@@ -85,9 +133,9 @@ RowSolver::RowSolver(Tape tape, std::vector<CaptureSource> sources, const Option
   const auto& method = method_named(options.method);
   const Execution execution{.backend = Backend::Fused, .precision = precision_for(tape_, method)};
   if (method.has_fixed_steps) {
-    fixed_steps_.emplace(fixed_step_of(ode, *method.table), execution);
+    steps_.emplace<Scan>(fixed_step_of(ode, *method.table), execution);
   } else {
-    adaptive_steps_.emplace(std::move(ode), solver_options_for(options), execution);
+    steps_.emplace<OdeSolver>(std::move(ode), solver_options_for(options), execution);
   }
 }
 
@@ -121,58 +169,12 @@ Tensor RowSolver::solve(const Tensor& initial, const Tensor& times, const Option
     (capture.has_gradient ? fitted : fixed)
         .push_back(leaf.reshape({-1, port.size}).expand({rows, port.size}));
   }
-  return fixed_steps_
-             ? take_fixed_steps(initial, at::cat(fitted, 1), at::cat(fixed, 1), times, options)
-             : take_adaptive_steps(initial, at::cat(fitted, 1), at::cat(fixed, 1), times, options);
-}
-
-Tensor RowSolver::take_fixed_steps(const Tensor& initial, const Tensor& fitted, const Tensor& fixed,
-                                   const Tensor& times, const Options& options) const {
-  const FixedGrid grid(times, options);
-  const auto rows = initial.size(0);
-  const auto schedule = std::make_shared<Schedule>();
-  schedule->fixed = fixed;
-  schedule->steps.assign(rows, grid.needed().back());
-  schedule->signal_twins.assign(rows, 0);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (const auto node : grid.needed())
-      schedule->result_steps.push_back(static_cast<int32_t>(node));
-    schedule->first_result.push_back(std::ssize(schedule->result_steps));
-  }
-  schedule->signals = [starts = to_vector(grid.nodes()), lengths = to_vector(grid.nodes().diff())](
-                          int64_t /*row*/, int64_t first, int64_t count, double* out) {
-    const FixedStepSignals signals;
-    for (auto step = first; step < first + count; ++step, out += signals.columns()) {
-      const auto own = std::min(step, std::ssize(lengths) - 1);
-      out[signals.time.offset] = starts[own];
-      out[signals.h.offset] = lengths[own];
-    }
-  };
-  const auto states = fixed_steps_.value().run(initial, fitted, schedule);
-  return grid.interpolate(states.view({rows, -1, initial.size(1)}).transpose(0, 1), {});
-}
-
-Tensor RowSolver::take_adaptive_steps(const Tensor& initial, const Tensor& fitted,
-                                      const Tensor& fixed, const Tensor& times,
-                                      const Options& options) {
-  const auto outputs = to_vector(times);
-  Task task{Trajectories::alike(fixed, outputs.front(), outputs)};
-  task.lists_firings = false;
-  const double longest_step =
-      std::min(outputs.back() - outputs.front(), options.max_step.value_or(INFINITY));
-  task.whole_span = longest_step / kShareOfLongestStep;
-  if (options.max_num_steps)
-    task.most_steps = std::min<int64_t>(*options.max_num_steps, INT32_MAX) * (times.numel() - 1);
-  const auto solution = adaptive_steps_.value().solve(task, initial, fitted);
-  if (!solution.failures.empty()) {
-    const auto& [row, time, cause] = solution.failures[0];
-    const bool is_spent = options.max_num_steps && cause.contains("max_steps");
-    throw NumericalError(fmt::format(
-        "row {} failed after {:.7g} units of time: {}", row, time - outputs.front(),
-        is_spent ? fmt::format("max_num_steps = {} were not enough", *options.max_num_steps)
-                 : cause));
-  }
-  return solution.states.view({initial.size(0), times.numel(), -1}).transpose(0, 1);
+  const auto all_fitted = at::cat(fitted, 1);
+  const auto all_fixed = at::cat(fixed, 1);
+  if (const auto* scan = std::get_if<Scan>(&steps_))
+    return take_fixed_steps(*scan, initial, all_fitted, all_fixed, times, options);
+  return take_adaptive_steps(std::get<OdeSolver>(steps_), initial, all_fitted, all_fixed, times,
+                             options);
 }
 
 }  // namespace odeon::odeint

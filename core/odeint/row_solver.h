@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <variant>
 
 #include "odeon/core/compile/ports.h"
 #include "odeon/core/odeint/row_tape.h"
@@ -40,17 +41,12 @@ class RowSolver {
 
  private:
   Tensor rate(const Point& at) const;
-  Tensor take_fixed_steps(const Tensor& initial, const Tensor& fitted, const Tensor& fixed,
-                          const Tensor& times, const Options& options) const;
-  Tensor take_adaptive_steps(const Tensor& initial, const Tensor& fitted, const Tensor& fixed,
-                             const Tensor& times, const Options& options);
 
   Tape tape_;
   std::vector<CaptureSource> sources_;
   Parts stores_;  ///< For each capture that is constant or shared, what the solver reads.
-  std::vector<Port> ports_;  ///< For each of the others.
-  std::optional<Scan> fixed_steps_;
-  std::optional<OdeSolver> adaptive_steps_;
+  std::vector<Port> ports_;                              ///< For each of the others.
+  std::variant<std::monostate, Scan, OdeSolver> steps_;  ///< Fixed ones, or adaptive ones.
 };
 
 }  // namespace odeon::odeint

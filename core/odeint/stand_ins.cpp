@@ -26,7 +26,7 @@ Tensor stand_in_like(const Tensor& real) {
   return compile::unreadable(at::empty_strided(real.sizes(), real.strides(), real.options()));
 }
 
-void fill_stand_in(Tensor stand_in, const Tensor& real, const Tensor& source) {
+void fill_stand_in(const Tensor& stand_in, const Tensor& real, const Tensor& source) {
   if (stand_in.requires_grad()) stand_in.detach_();
   stand_in.set_data(real.clone());
   if (source.requires_grad()) stand_in.copy_(with_gradient_of(source, real));

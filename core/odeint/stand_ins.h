@@ -10,7 +10,7 @@ namespace odeon::odeint {
 Tensor stand_in_like(const Tensor& real);
 
 /// Makes a stand-in an ordinary tensor, with the values of `real` and the gradient of `source`.
-void fill_stand_in(Tensor stand_in, const Tensor& real, const Tensor& source);
+void fill_stand_in(const Tensor& stand_in, const Tensor& real, const Tensor& source);
 
 bool has_hooks(const Tensor& stand_in);
 

@@ -96,17 +96,21 @@ Parts Tape::values_of_slots(const Tensor& t, const Parts& y, const Parts& captur
   for (const auto [capture, value] : std::views::zip(captures, captured))
     values[capture.slot] = value.to(capture.is_boolean ? at::kBool : at::kDouble);
 
-  for (const auto& [op, own_operator, operands, results] : operations) {
+  for (const auto& operation : operations) {
     torch::jit::Stack stack;
-    for (const auto& [constant, slots, is_list] : operands) {
+    for (const auto& [constant, slots, is_list] : operation.operands) {
       if (is_list) {
         stack.emplace_back(values_in(slots, values));
       } else {
         stack.push_back(slots.empty() ? constant : c10::IValue(values[slots[0]]));
       }
     }
-    op ? op->callBoxed(stack) : own_operator(stack);
-    for (auto slot = results.begin(); const auto& result : stack) {
+    if (operation.op) {
+      operation.op->callBoxed(stack);
+    } else {
+      operation.own_operator(stack);
+    }
+    for (auto slot = operation.results.begin(); const auto& result : stack) {
       for (auto& tensor : result.isTensor() ? Parts{result.toTensor()} : result.toTensorVector())
         values[*slot++] = std::move(tensor);
     }
