@@ -77,6 +77,14 @@ class TapeDescription {
   bool with_sizes_;
 };
 
+void call_operator(const Tape::Operation& operation, torch::jit::Stack& stack) {
+  if (operation.op) {
+    operation.op->callBoxed(stack);
+  } else {
+    operation.own_operator(stack);
+  }
+}
+
 Parts values_in(const std::vector<int>& slots, const Parts& values) {
   Parts own;
   for (const int slot : slots) own.push_back(values[slot]);
@@ -105,11 +113,7 @@ Parts Tape::values_of_slots(const Tensor& t, const Parts& y, const Parts& captur
         stack.push_back(slots.empty() ? constant : c10::IValue(values[slots[0]]));
       }
     }
-    if (operation.op) {
-      operation.op->callBoxed(stack);
-    } else {
-      operation.own_operator(stack);
-    }
+    call_operator(operation, stack);
     for (auto slot = operation.results.begin(); const auto& result : stack) {
       for (auto& tensor : result.isTensor() ? Parts{result.toTensor()} : result.toTensorVector())
         values[*slot++] = std::move(tensor);
