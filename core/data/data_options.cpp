@@ -101,6 +101,12 @@ void read_episodes(const Setting& block, EpisodeOptions& options) {
   }
 }
 
+/// A list names nodes, and a single value is a time.
+void read_held_out(const Setting& setting, std::optional<Instant>& from,
+                   std::vector<std::string>& nodes) {
+  setting.is_list() ? setting.get(nodes) : read_instant(setting, from);
+}
+
 SplitOptions read_split_options(const Setting& block) {
   SplitOptions split;
   if (block["file"].given()) {
@@ -108,9 +114,10 @@ SplitOptions read_split_options(const Setting& block) {
              block["column"].as<std::string>()};
     read_if_given(block["time_format"], split.time_format);
   } else {
-    read_instant(block["validation"], split.validation);
-    read_instant(block["test"], split.test);
+    read_held_out(block["validation"], split.validation, split.validation_nodes);
+    read_held_out(block["test"], split.test, split.test_nodes);
   }
+  split.place = block.place();
   return split;
 }
 

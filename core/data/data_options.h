@@ -71,7 +71,7 @@ struct EpisodeOptions {
   std::optional<double> max_gap;  ///< Inputs are never interpolated further. Six usual spacings.
 };
 
-/// Gives episodes their roles by their start: from a file that lists them, or by date.
+/// Gives episodes their roles from a file that lists their starts, by date, or by their node.
 struct SplitOptions {
   std::filesystem::path file;
   std::string time;
@@ -79,6 +79,9 @@ struct SplitOptions {
   std::string time_format;
   std::optional<Instant> validation;  ///< From this time on.
   std::optional<Instant> test;
+  std::vector<std::string> validation_nodes;  ///< Whole nodes, by name.
+  std::vector<std::string> test_nodes;
+  Place place;
 };
 
 /// A column that is made from those of the files, or from earlier ones of its kind.

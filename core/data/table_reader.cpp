@@ -8,6 +8,7 @@
 #include <set>
 
 #include "odeon/core/data/column_groups.h"
+#include "odeon/core/data/samples.h"
 
 namespace odeon {
 namespace {
@@ -18,21 +19,6 @@ constexpr double kEarliestSerialDate = 30'000;
 std::string for_node(std::string column, const std::string& node) {
   const auto mark = column.find("{node}");
   return mark == std::string::npos ? column : column.replace(mark, 6, node);
-}
-
-/// Merges the samples from `middle` on, which are in order, with those before.
-void merge_samples(Series& series, size_t middle) {
-  if (middle == 0 || middle == series.times.size() ||
-      series.times[middle - 1] <= series.times[middle])
-    return;
-  Series merged;
-  for (size_t a = 0, b = middle; a < middle || b < series.times.size();) {
-    const auto next =
-        b == series.times.size() || (a < middle && series.times[a] <= series.times[b]) ? a++ : b++;
-    merged.times.push_back(series.times[next]);
-    merged.values.push_back(series.values[next]);
-  }
-  series = std::move(merged);
 }
 
 /// Until all files are read, dates are microseconds since the epoch, which float64 holds exactly.
@@ -219,35 +205,9 @@ class TableReader {
   void append(const CsvFile& file, const std::string& source, const std::string& column, Node& node,
               const std::vector<size_t>& rows, const std::vector<double>& times) {
     const auto& header = data_.value.empty() ? source : data_.value;
-    const auto& cells = file.cells(header);
-    const auto mark = file.decimal_mark(header, data_.decimal);
-    const bool may_repeat = !first_ && !columns_.at(column).is_input;
-    auto& missing = missing_[column];
-    auto& series = node.columns[column];
-    const auto earlier = series.times.size();
-    size_t other = 0;  // In the samples of earlier files.
-    for (const auto row : rows) {
-      const double value = file.number(header, cells[row], row, mark);
-      missing += std::isnan(value) ? 1 : 0;
-      if (std::isnan(value)) continue;
-      if (other < earlier && series.times[other] < times[row])
-        other = std::lower_bound(series.times.data() + other, series.times.data() + earlier,
-                                 times[row]) -
-                series.times.data();
-      const auto same =
-          other < earlier && series.times[other] == times[row] ? other : series.times.size() - 1;
-      if (!series.times.empty() && series.times[same] == times[row]) {
-        if (series.values[same] == value) continue;
-        if (!may_repeat)
-          file.place(row).fail(
-              "'{}' has a second, different value at this time. For several nodes, set data.node; "
-              "after a clock change, set time.zone",
-              source);
-      }
-      series.times.push_back(times[row]);
-      series.values.push_back(value);
-    }
-    merge_samples(series, earlier);
+    missing_[column] += add_samples({file, header, source, file.decimal_mark(header, data_.decimal),
+                                     rows, times, first_.has_value(), columns_.at(column).is_input},
+                                    node.columns[column]);
   }
 
   void count_missing() {

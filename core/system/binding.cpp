@@ -36,7 +36,7 @@ Binding::Source read_steps(const Setting& setting) {
 Binding::Source read_column(const Setting& setting) {
   Column column{.name = setting["column"].as<std::string>()};
   setting["scale"].read(column.scale);
-  setting["interpolate"].read(column.interpolate, {"linear", "hold"});
+  setting["interpolate"].read(column.interpolate, {"linear", "hold", "cubic"});
   return column;
 }
 

@@ -52,7 +52,7 @@ struct Steps {
   }
 };
 
-enum class Interpolation : uint8_t { Linear, Hold };
+enum class Interpolation : uint8_t { Linear, Hold, Cubic };
 
 /// The time of an event that has not happened yet, where the latest is asked for.
 constexpr double kNever = -1e300;
@@ -71,6 +71,11 @@ struct Column {
   Interpolation interpolate = Interpolation::Linear;
   ColumnUse use = ColumnUse::Measured;
 };
+
+/// The solver's inputs are straight between samples, so a cubic column is four of them:
+/// `chord + since * until * bend`, where `since` and `until` are the times from the last sample and
+/// to the next.
+enum CubicInput : uint8_t { kChord, kSince, kUntil, kBend, kCubicInputs };
 
 enum class Activation : uint8_t { Tanh, Sin, Sigmoid, Softplus, Silu, Gelu, Relu };
 

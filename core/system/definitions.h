@@ -37,6 +37,12 @@ struct Definition {
 
   /// Whether it is a network that is applied to each element in turn.
   bool is_each() const { return binding.as<Network>() != nullptr && binding.as<Network>()->each; }
+  bool is_cubic_column() const {
+    const auto* column = binding.as<Column>();
+    return column != nullptr && column->interpolate == Interpolation::Cubic;
+  }
+  /// How many columns of its home it takes.
+  int64_t width() const { return is_cubic_column() ? int64_t{kCubicInputs} : size; }
   bool is_vector() const { return size > 1 || !labels.empty(); }
   /// `name`, or `name[label]` for each element of a vector.
   std::vector<std::string> column_names() const;

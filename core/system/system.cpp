@@ -82,7 +82,7 @@ System::System(SystemOptions options)
       definitions_(options_, info_) {
   for (auto& definition : definitions_.all) {
     auto& used = columns_.at(static_cast<size_t>(definition.home));
-    definition.offset = std::exchange(used, used + definition.size);
+    definition.offset = std::exchange(used, used + definition.width());
   }
   rhs_needs_ = with_role_for_states(Role::AddedRate);
   std::ranges::copy(with_role_for_states(Role::Constraint), std::back_inserter(rhs_needs_));
@@ -268,6 +268,12 @@ Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>&
     if (!network->each) return networks.call(definition, at::cat(inputs, 1));
     return networks.call(definition, rows_of_elements(definition, inputs, definitions_))
         .reshape({batch, definition.size});
+  }
+  if (definition.is_cubic_column()) {
+    const auto part = [&](CubicInput input) {
+      return point.inputs.narrow(1, definition.offset + input, 1);
+    };
+    return part(kChord) + part(kSince) * part(kUntil) * part(kBend);
   }
   const std::array homes{&point.time, &point.state, &point.fixed, &point.fitted, &point.inputs};
   return homes.at(static_cast<size_t>(definition.home))

@@ -72,7 +72,7 @@ Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
   for (const auto& definition : system->definitions().all) {
     if (definition.home != System::Home::Input) continue;
     const auto* column = definition.binding.as<Column>();
-    ode.input_is_held.insert(ode.input_is_held.end(), definition.size,
+    ode.input_is_held.insert(ode.input_is_held.end(), definition.width(),
                              column == nullptr || column->interpolate == Interpolation::Hold);
   }
   for (size_t i = 0; i < system->options().events.size(); ++i)
