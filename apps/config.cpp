@@ -1,5 +1,6 @@
 #include "odeon/apps/config.h"
 
+#include "odeon/core/data/table_files.h"
 #include "odeon/physics/modules.h"
 
 namespace odeon {
@@ -7,6 +8,8 @@ namespace odeon {
 Config::Config(Setting setting, OwnParts parts)
     : source(std::move(setting)), own(std::move(parts)) {
   own.require_named_by(source);
+  read_table_files(source["physics"]);
+  read_table_files(source["data"]);
   problem.physics.physics =
       own.physics ? own.physics(source["physics"]) : read_physics(source["physics"]);
   read_options(source["physics"], problem.physics);
@@ -22,6 +25,11 @@ Config::Config(Setting setting, OwnParts parts)
   }
   source.reject_unknown();
   validate(train);
+  if (!problem.physics.physics || problem.time.unit == TimeUnit::Unset) return;
+  const auto unit = problem.physics.physics->info().time_unit;
+  source["time"]["unit"].place().require(unit.empty() || unit == name_of(problem.time.unit),
+                                         "this module counts t in {0}, so time.unit must be {0}",
+                                         unit);
 }
 
 Config Config::load(const std::filesystem::path& file,

@@ -66,14 +66,17 @@ void physics(const std::string& name) {
   const auto info = info_of(name);
   rows.emplace_back(name, info.summary);
   for (const auto& [heading, quantities] :
-       {std::pair("states:", info.states), std::pair("parameters:", info.parameters)}) {
+       {std::pair("states:", info.states), std::pair("parameters:", info.parameters),
+        std::pair("outputs:", info.outputs)}) {
+    if (quantities.empty()) continue;
     rows.emplace_back(heading, "");
     for (const auto& quantity : quantities) {
       rows.emplace_back(
           "  " + quantity.name,
           fmt::format("{}{}; {}", quantity.description,
                       quantity.unit.empty() ? "" : " (" + quantity.unit + ")",
-                      quantity.default_value.empty() ? "required"
+                      !quantity.formula.empty()        ? "default " + quantity.formula
+                      : quantity.default_value.empty() ? "required"
                       : std::isnan(quantity.default_value[0])
                           ? "default from the module's files"
                           : fmt::format("default {:g}", fmt::join(quantity.default_value, ", "))));

@@ -11,6 +11,7 @@ target_compile_definitions(odeon_core
   PUBLIC ODEON_VERSION="${PROJECT_VERSION}"
   PRIVATE ODEON_BUILD_CXX="${CMAKE_CXX_COMPILER}" EIGEN_DONT_PARALLELIZE)
 odeon_embed(odeon_core odeon_kernel_arithmetic compile/arithmetic.inc)
+odeon_embed(odeon_core odeon_kernel_look_up compile/look_up.inc)
 foreach(file cpu/abi.h cpu/vectors.inc cpu/products.inc cpu/layers.inc cpu/entries.inc
     arrays/operations.inc arrays/entries.inc gpu/abi.h gpu/values.inc gpu/entries.inc)
   string(REGEX REPLACE "(.*)/(.*)\\..*" "odeon_\\1_\\2" symbol ${file})

@@ -26,14 +26,26 @@ struct Quantity {
   std::string max;
   /// A state whose column of `rhs` is kept at zero, and whose initial value is only a first guess.
   bool algebraic = false;
+  /// An output's value. For a state or a parameter, a default in place of `default_value`.
+  std::string formula;
 
+  bool has_default() const { return !default_value.empty() || !formula.empty(); }
   int64_t size() const { return labels.empty() ? 1 : std::ssize(labels); }
+};
+
+/// An event that ends an episode where its formula falls to zero.
+struct StopCondition {
+  std::string name;
+  std::string falls;
 };
 
 struct PhysicsInfo {
   std::string summary;
   std::vector<Quantity> states;
   std::vector<Quantity> parameters;
+  std::vector<Quantity> outputs;  ///< Scalar formulas, which `rhs` can read like parameters.
+  std::vector<StopCondition> stops;
+  std::string time_unit;  ///< What `time.unit` must be if it is set; empty if any will do.
 };
 
 /// Gives a parameter by name: `[batch]` for a scalar, and `[batch, size]` otherwise.

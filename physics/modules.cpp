@@ -6,6 +6,7 @@
 
 #include "odeon/core/registry.h"
 #include "odeon/physics/battery/battery.h"
+#include "odeon/physics/battery/cell.h"
 #include "odeon/physics/battery/home_battery.h"
 #include "odeon/physics/equations/equations.h"
 #include "odeon/physics/grid/power_grid.h"
@@ -18,6 +19,7 @@ void register_builtin_physics() {
   static std::once_flag once;
   std::call_once(once, [] {
     register_physics("battery", make_physics<Battery>);
+    register_physics("cell", make_physics<BatteryCell>);
     register_physics("grid", make_physics<PowerGrid>);
     register_physics("home_battery", make_physics<HomeBattery>);
     register_physics("multi_machine", make_physics<MultiMachine>);

@@ -226,10 +226,37 @@ void record_trained_ranges(const Model& model, const std::shared_ptr<const Timel
   }
 }
 
+namespace {
+
+std::vector<std::string> find_overrun_tables(const Model& model,
+                                             const std::shared_ptr<const Timeline>& timeline,
+                                             const Tensor& states) {
+  constexpr double kMargin = 0.05;
+  std::vector<std::string> findings;
+  for (const auto* definition : model.system()->bound<LookupTable>()) {
+    // An initial value is read only at the start.
+    if (definition->role == System::Role::Initial) continue;
+    const auto& table = *definition->binding.as<LookupTable>();
+    for (const auto& [input, knots] : std::views::zip(table.inputs, table.at)) {
+      const auto met = to_vector(
+          finite_range(evaluate_columns(model, timeline, states, {input}).reshape({-1, 1})));
+      const double margin = kMargin * (knots.back() - knots.front());
+      if (!(met[0] < knots.front() - margin || met[1] > knots.back() + margin)) continue;
+      findings.push_back(
+          fmt::format("the table '{}' has knots of {} from {:.4g} to {:.4g}, and meets {:.4g} to "
+                      "{:.4g}; beyond them it keeps the nearest value",
+                      definition->name, input, knots.front(), knots.back(), met[0], met[1]));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
 std::vector<std::string> find_extrapolation(const Model& model,
                                             const std::shared_ptr<const Timeline>& timeline,
                                             const Tensor& states) {
-  std::vector<std::string> findings;
+  auto findings = find_overrun_tables(model, timeline, states);
   for (const auto& [name, mlp] : model.terms()) {
     const auto inputs = term_inputs(model, name, timeline, states);
     const auto& term = model.system()->definitions()[name];

@@ -33,7 +33,7 @@ std::vector<size_t> thinned(const std::vector<double>& y) {
 }
 
 nlohmann::json curve_json(const Curve& curve) {
-  constexpr std::array kStyles{"line", "reference", "points", "band", "crosses"};
+  constexpr std::array kStyles{"line", "reference", "points", "band", "crosses", "intervals"};
   std::vector<double> x;
   std::vector<double> y;
   for (const auto i : thinned(curve.y)) {
@@ -67,6 +67,7 @@ std::string Page::html() const {
                                  {"y_label", figure.y_label},
                                  {"curves", curves},
                                  {"marks", figure.marks},
+                                 {"dates", figure.has_dates},
                                  {"logarithmic", figure.logarithmic},
                                  {"field",
                                   {{"x", figure.field.x},

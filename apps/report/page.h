@@ -7,7 +7,7 @@
 namespace odeon {
 
 struct Curve {
-  enum class Style : uint8_t { Line, Reference, Points, Band, Crosses };
+  enum class Style : uint8_t { Line, Reference, Points, Band, Crosses, Intervals };
 
   std::string name;
   Style style = Style::Line;
@@ -33,6 +33,7 @@ struct Figure {
   std::vector<double> marks;  ///< Vertical lines.
   bool logarithmic = false;
   Field field;
+  bool has_dates = false;  ///< Its x are milliseconds since 1970, on the local clock.
 };
 
 struct Table {

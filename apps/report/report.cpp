@@ -9,6 +9,7 @@
 #include "odeon/apps/console.h"
 #include "odeon/apps/report/findings.h"
 #include "odeon/apps/report/space_time.h"
+#include "odeon/apps/report/table_figures.h"
 #include "odeon/core/data/column_groups.h"
 #include "odeon/core/episodes/readout.h"
 #include "odeon/trainers/scaling.h"
@@ -43,6 +44,21 @@ std::map<int64_t, std::vector<int64_t>> choose_episodes(const Problem& problem) 
   return shown;
 }
 
+void turn_times_into_dates(const Clock& clock, std::vector<Figure>& figures) {
+  const auto convert = [&](std::vector<double>& times) {
+    for (auto& time : times) {
+      if (std::isnan(time)) continue;
+      time = std::chrono::duration<double, std::milli>(clock.stamp(time).local.time_since_epoch())
+                 .count();
+    }
+  };
+  for (auto& figure : figures | std::views::filter(&Figure::has_dates)) {
+    for (auto& curve : figure.curves) convert(curve.x);
+    convert(figure.field.x);
+    convert(figure.marks);
+  }
+}
+
 class Reporter {
  public:
   Reporter(const RunSummary& run, const ReportOptions& options)
@@ -69,7 +85,10 @@ class Reporter {
     draw_learned_terms();
     std::ranges::move(learned_curves(*run_.models[0]), std::back_inserter(page_.figures));
     std::ranges::move(fitted_vectors(run_), std::back_inserter(page_.figures));
+    std::ranges::move(learned_surfaces(*run_.models[0]), std::back_inserter(page_.figures));
+    std::ranges::move(table_figures(run_), std::back_inserter(page_.figures));
     draw_spread();
+    if (problem_.clock) turn_times_into_dates(*problem_.clock, page_.figures);
     page_.tables = finding_tables(run_);
     page_.warnings = run_.warnings();
     if (const auto failures = run_.failures(); !failures.empty())
@@ -97,7 +116,8 @@ class Reporter {
   }
 
   std::string label_of(const std::string& column) const {
-    for (const auto* quantities : {&system_.info().states, &system_.info().parameters}) {
+    for (const auto* quantities :
+         {&system_.info().states, &system_.info().parameters, &system_.info().outputs}) {
       const auto found = std::ranges::find(*quantities, vector_name(column), &Quantity::name);
       if (found != quantities->end() && !found->unit.empty())
         return fmt::format("{} ({})", column, found->unit);
@@ -107,10 +127,9 @@ class Reporter {
 
   Figure& over_time(std::string title, const std::string& column, Span span = kAlways) {
     span_ = span;
-    const auto axis = problem_.clock ? fmt::format("t ({} from {})", name_of(problem_.clock->unit),
-                                                   problem_.clock->text(0))
-                                     : "t";
-    auto& figure = page_.figures.emplace_back(std::move(title), axis, label_of(column));
+    auto& figure = page_.figures.emplace_back(std::move(title), problem_.clock ? "date" : "t",
+                                              label_of(column));
+    figure.has_dates = problem_.clock.has_value();
     if (problem_.training_end && span.second > *problem_.training_end)
       figure.marks = {*problem_.training_end};
     return figure;

@@ -79,7 +79,7 @@ void BodyWriter::define(Id id) {
   std::array<std::string, 3> operands;
   std::ranges::transform(graph_[id].arguments, operands.begin(), [&](Id x) { return vector(x); });
   line("  const {} e{} = {};", hoisted_ ? "Doubles" : "Vector", id,
-       kernel_expression(graph_[id].op, operands));
+       kernel_expression(graph_[id], operands));
 }
 
 std::string BodyWriter::block(Id id) const {

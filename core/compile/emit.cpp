@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "odeon/core/compile/body_writer.h"
+#include "odeon/core/compile/kernel_text.h"
 #include "odeon/core/compile/program_writer.h"
 
 // Embedded by the build.
@@ -143,7 +144,8 @@ std::string emit_kernel(const KernelPlan& plan, const KernelLayout& layout,
       arg("own_fitted", plan.columns.fitted), arg("own_fixed", plan.columns.fixed),
       arg("fixed", plan.columns.fixed + std::ssize(plan.buffer_elements)),
       arg("prepared", plan.per_trajectory.size()), arg("weights", layout.weights),
-      arg("support", support), arg("arithmetic", &odeon_kernel_arithmetic[0]),
+      arg("support", support),
+      arg("arithmetic", &odeon_kernel_arithmetic[0] + kernel_lists(plan.graph, shape.on_gpu)),
       arg("entries", entries), arg("tape", tape),
       arg("prepare_fixed", hoisted_body(plan, layout, plan.per_trajectory)),
       arg("prepare_step", hoisted_body(plan, layout, plan.per_step)),

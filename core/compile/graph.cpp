@@ -13,7 +13,28 @@ namespace {
 
 constexpr Id kLargestGraph = 2'000'000;
 
+double number_from_bits(uint64_t bits) { return std::bit_cast<double>(bits); }
+
+std::vector<uint64_t> bits_of_all(std::span<const double> values) {
+  std::vector<uint64_t> bits;
+  for (const double value : values) bits.push_back(std::bit_cast<uint64_t>(value));
+  return bits;
+}
+
 }  // namespace
+
+std::vector<double> ArrayDetails::numbers() const {
+  std::vector<double> all(values.size());
+  std::ranges::transform(values, all.begin(), number_from_bits);
+  return all;
+}
+
+double look_up_number(const Instruction& look_up, double x) {
+  const auto& list = look_up.array.values;
+  if (look_up.op == Op::Entry) return number_from_bits(list.at(static_cast<size_t>(x)));
+  return static_cast<double>(std::ranges::upper_bound(list, x, {}, number_from_bits) -
+                             list.begin());
+}
 
 Graph::Graph(const Graph& other) : form_(other.form_) {
   for (Id id = 0; id < other.size(); ++id) add(other[id]);
@@ -101,6 +122,15 @@ Id Graph::apply(Op op, std::vector<Id> arguments) {
   return add({.op = op, .width = width, .arguments = std::move(arguments)});
 }
 
+Id Graph::look_up(Op op, std::span<const double> list, Id argument) {
+  Instruction instruction{.op = op,
+                          .width = (*this)[argument].width,
+                          .arguments = {argument},
+                          .array = {.values = bits_of_all(list)}};
+  const auto number = constant_value(argument);
+  return number ? constant(look_up_number(instruction, *number)) : add(std::move(instruction));
+}
+
 Id Graph::variable(Id value, int64_t number) {
   return add(
       {.op = Op::Variable, .width = (*this)[value].width, .arguments = {value}, .index = number});
@@ -152,8 +182,7 @@ Id Graph::outer(const Layer& layer, Id output_gradient, Id vector, int64_t cells
 }
 
 Id Graph::table(std::span<const double> values) {
-  std::vector<uint64_t> bits;
-  for (const double value : values) bits.push_back(std::bit_cast<uint64_t>(value));
+  auto bits = bits_of_all(values);
   if (std::ranges::count(bits, bits[0]) == std::ssize(bits)) return constant(values[0]);
   return add({.op = Op::Table,
               .width = static_cast<int>(values.size()),

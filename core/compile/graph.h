@@ -67,11 +67,13 @@ struct Run {
   auto operator<=>(const Run&) const = default;
 };
 
-/// What only instructions on arrays have.
+/// What only instructions on arrays and look-ups have.
 struct ArrayDetails {
   std::vector<Run> runs;                         ///< Of a Collect, by argument.
-  std::vector<uint64_t> values;                  ///< The bits of a Table.
+  std::vector<uint64_t> values;                  ///< The bits of a Table, or of a look-up's list.
   std::shared_ptr<const SparsePattern> pattern;  ///< Of a Factor.
+
+  std::vector<double> numbers() const;
   auto operator<=>(const ArrayDetails&) const = default;
 };
 
@@ -89,6 +91,9 @@ struct Instruction {
   auto operator<=>(const Instruction&) const = default;
 };
 
+/// The result of a Locate or an Entry for one number.
+double look_up_number(const Instruction& look_up, double x);
+
 /// What one trajectory computes, as instructions in an order that can be run.
 /// Equal instructions merge when they are made, so equal ids mean equal formulas.
 class Graph {
@@ -98,6 +103,7 @@ class Graph {
   /// Arguments have one width, except that constants, and among arrays all scalars, suit any. Folds
   /// constants and identities.
   Id apply(Op op, std::vector<Id> arguments);
+  Id look_up(Op op, std::span<const double> list, Id argument);
   Id variable(Id value, int64_t number);
   Id pack(std::span<const Id> scalars);
   Id pick(Id vector, int64_t index);

@@ -20,6 +20,9 @@ Id rebuild(Graph& to, const Instruction& instruction, const std::vector<Id>& arg
       return to.pick(arguments[0], instruction.index);
     case Op::Linear:
       return to.linear(instruction.layer, arguments[0]);
+    case Op::Locate:
+    case Op::Entry:
+      return to.look_up(instruction.op, instruction.array.numbers(), arguments[0]);
     case Op::Variable:
       return arguments[0];
     default:

@@ -24,6 +24,7 @@ class Interpreter {
         arguments_.push_back(id);
       if (!is_elementwise(instruction.op)) continue;
       calls_[id].function = operation(instruction.op).value;
+      if (is_look_up(instruction.op)) calls_[id].look_up = &instruction;
       std::ranges::copy(instruction.arguments, calls_[id].arguments.begin());
     }
   }
@@ -47,6 +48,7 @@ class Interpreter {
  private:
   struct Call {
     double (*function)(double, double, double) = nullptr;
+    const Instruction* look_up = nullptr;
     std::array<Id, 3> arguments{};
   };
 
@@ -64,7 +66,8 @@ class Interpreter {
     const auto& [kind, target, values, results, body, graph_size] = statement;
     if (kind == Kind::Compute) {
       for (const Id id : values) {
-        const auto& [function, x] = calls_[id];
+        const auto& [function, look_up, x] = calls_[id];
+        if (look_up != nullptr) values_[id] = look_up_number(*look_up, values_[x[0]]);
         if (function != nullptr)
           values_[id] = function(values_[x[0]], values_[x[1]], values_[x[2]]);
       }

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <string>
 
-#include "odeon/core/compile/operations.h"
+#include "odeon/core/compile/graph.h"
 
 // Pieces of C++ that all kernels are written with.
 
@@ -21,5 +21,11 @@ inline std::string cpp_literal(double value) {
 inline std::string kernel_expression(Op op, const std::array<std::string, 3>& operands) {
   return fmt::format(fmt::runtime(operation(op).kernel), operands[0], operands[1], operands[2]);
 }
+
+/// The same, and a look-up names its list.
+std::string kernel_expression(const Instruction& instruction, std::array<std::string, 3> operands);
+
+/// The lists of a graph's look-ups, and the functions that read them. Empty if it has none.
+std::string kernel_lists(const Graph& graph, bool on_gpu);
 
 }  // namespace odeon::compile

@@ -44,6 +44,8 @@ enum class Op : uint8_t {
   Abs,
   Sign,
   Floor,
+  Locate,  ///< How many entries of the instruction's ascending list are at most the argument.
+  Entry,   ///< That of its list at this position.
   Sqrt,
   Exp,
   Expm1,
@@ -65,6 +67,9 @@ enum class Op : uint8_t {
 
 inline bool is_elementwise(Op op) { return op >= Op::Variable; }
 
+/// These have a list of constants, which their rows in operations.cpp take as a second argument.
+inline bool is_look_up(Op op) { return op == Op::Locate || op == Op::Entry; }
+
 struct Expr;
 struct Partial;
 
@@ -73,7 +78,7 @@ struct Operation {
   Op op;
   std::string_view kernel;  ///< Kernel source, with {0}, {1} and {2} for the arguments.
   std::string_view script;  ///< The same in TorchScript.
-  double (*value)(double, double, double);
+  double (*value)(double, double, double);  ///< Null for a look-up.
   at::Tensor (*tensor)(const at::Tensor&, const at::Tensor&, const at::Tensor&);
   /// The seed times one partial derivative; null if there is none. An elementwise Jacobian is
   /// diagonal, so the one rule serves forward and reverse mode.

@@ -140,6 +140,9 @@ class ScriptWriter {
     if (instruction.op == Op::Input)
       return fmt::format("own_{}[{}]", instruction.source == Source::Fitted ? "fitted" : "fixed",
                          instruction.index);
+    if (instruction.op == Op::Locate)
+      return expressions_.look_up("float(torch.bucketize({0}, {1}, right=True))", id);
+    if (instruction.op == Op::Entry) return expressions_.look_up("float({1}[int({0})])", id);
     return is_python() ? expressions_.call(python_of_numbers(instruction.op), id)
                        : expressions_.call(script_of_numbers(instruction.op), id);
   }

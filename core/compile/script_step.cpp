@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <set>
@@ -62,6 +61,11 @@ std::string ScriptExpressions::call(std::string_view pattern, Id id) const {
   std::array<std::string, 3> operands;
   for (size_t i = 0; const Id argument : graph_[id].arguments) operands.at(i++) = name(argument);
   return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
+}
+
+std::string ScriptExpressions::look_up(std::string_view pattern, Id id) {
+  return fmt::format(fmt::runtime(pattern), name(graph_[id].arguments[0]),
+                     numbers(graph_[id].array.numbers()));
 }
 
 std::string ScriptExpressions::constant(double value) {
@@ -172,9 +176,7 @@ std::string ScriptExpressions::of_arrays(const Instruction& instruction) {
                        name(arguments[0]), name(arguments[1]), instruction.width,
                        is_python() ? "torch.linalg.lu_solve" : "torch.linalg_lu_solve");
   }
-  std::vector<double> values;
-  for (const auto bits : instruction.array.values) values.push_back(std::bit_cast<double>(bits));
-  return numbers(values);
+  return numbers(instruction.array.numbers());
 }
 
 std::string ScriptExpressions::expression(Id id) {
@@ -186,6 +188,7 @@ std::string ScriptExpressions::expression(Id id) {
     return fmt::format("{}.narrow(1, {}, 1)", name(instruction.arguments[0]), instruction.index);
   if (instruction.op == Op::Linear) return layer(instruction);
   if (!is_elementwise(instruction.op)) return of_arrays(instruction);
+  if (is_look_up(instruction.op)) return look_up(operation(instruction.op).script, id);
   return call(operation(instruction.op).script, id);
 }
 

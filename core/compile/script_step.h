@@ -52,6 +52,8 @@ class ScriptExpressions {
   std::string expression(Id id);
   /// `pattern` with the instruction's arguments for `{0}`, `{1}` and `{2}`.
   std::string call(std::string_view pattern, Id id) const;
+  /// The same for a look-up, with its list for `{1}`.
+  std::string look_up(std::string_view pattern, Id id);
   /// These values side by side, `[rows, values]`.
   std::string columns(std::span<const Id> ids) const;
   /// Statements that compute an operation again where autograd would get its gradient wrong.

@@ -130,6 +130,14 @@ Tensor Tracer::apply(Op op, std::span<const Tensor> operands) {
   return symbolic(map_elements(graph_, rule, references), at::kDouble);
 }
 
+Tensor Tracer::look_up(Op op, std::span<const double> list, const Tensor& x) {
+  const NoInterception untraced;
+  const auto rule = [&](Operands own) {
+    return Expr{&graph_, graph_.look_up(op, list, own[0].id)};
+  };
+  return symbolic(map_elements(graph_, rule, {ids(x)}), at::kDouble);
+}
+
 Tensor Tracer::variable(const Tensor& value) {
   const NoInterception untraced;
   if (has_arrays())

@@ -30,6 +30,7 @@ class Tracer {
   /// A tensor that does not depend on the inputs gives constants.
   Tensor ids(const Tensor& tensor);
 
+  Tensor look_up(Op op, std::span<const double> list, const Tensor& x);
   Tensor variable(const Tensor& value);
   Tensor derivative(const Tensor& result, const Tensor& variable, const Tensor& direction);
 

@@ -233,6 +233,8 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
     const auto bends = find_bends(graph, rates.first(ode_.size()), moving);
     bend_count_ = std::ssize(bends);
     bends_ = function_of(shared_graph, bends);
+    const auto pieces = find_table_pieces(graph, rates.first(ode_.size()), moving);
+    if (!pieces.empty()) table_pieces_ = function_of(shared_graph, pieces);
   };
   if (triggers_.guards().size == 0) {
     note_bends(values);

@@ -108,6 +108,9 @@ class Dynamics {
   /// How they change while the state moves by `direction`.
   Tensor bend_change(const Moment& at, const Tensor& direction) const;
   int64_t bend_count() const { return bend_count_; }
+  /// `[batch, tables]`: which piece of each table the rate reads, if that moves within a step.
+  Tensor table_pieces(const Moment& at) const { return table_pieces_(at); }
+  bool reads_tables() const { return static_cast<bool>(table_pieces_); }
   /// `[batch, root_count]`: the arguments of the roots that guards meet.
   Tensor roots(const Moment& at) const { return roots_(at); }
   int64_t root_count() const { return root_count_; }
@@ -157,7 +160,7 @@ class Dynamics {
   std::optional<Constraints> constraints_;
   bool projects_ = false;  ///< Its limits are no triggers: states are merely put back within them.
   Function rate_, guards_, pushes_;  ///< Unset where the Ode's own functions serve.
-  Function bends_, roots_;
+  Function bends_, table_pieces_, roots_;
   int64_t bend_count_ = 0;
   int64_t root_count_ = 0;
 };

@@ -80,6 +80,14 @@ Enclosure comparison_of(Op op, Bounds a, Bounds b) {
   return {apply(op, a.high, b.low), 1 - apply(opposite, b.high, a.low)};
 }
 
+Enclosure look_up_bounds(const compile::Instruction& look_up, Bounds x) {
+  const auto list = look_up.array.numbers();
+  const auto at = [&](Expr y) { return Expr{y.graph, y.graph->look_up(look_up.op, list, y.id)}; };
+  if (look_up.op == Op::Locate) return {at(x.low), at(x.high)};
+  const auto [low, high] = std::ranges::minmax(list);
+  return either(equal(x.low, x.high), {at(x.low), at(x.low)}, constant_bounds(x, low, high));
+}
+
 Enclosure enclosure_of(Op op, const std::vector<Enclosure>& x, bool is_square) {
   constexpr double kPi = std::numbers::pi;
   const auto& a = x.front();
@@ -157,6 +165,8 @@ std::map<compile::Id, Enclosure> enclose(compile::Graph& graph,
     for (const auto argument : arguments) x.push_back(bounds.at(argument));
     if (std::ranges::all_of(x, [](Bounds each) { return each.low.id == each.high.id; })) {
       bounds[id] = {{&graph, id}, {&graph, id == time ? until : id}};
+    } else if (is_look_up(graph[id].op)) {
+      bounds[id] = look_up_bounds(graph[id], x[0]);
     } else {
       bounds[id] = enclosure_of(graph[id].op, x, arguments.front() == arguments.back());
     }

@@ -122,6 +122,16 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
     control.when((*ratio <= 1) & (span.h() > 1e3 * shortest_step(track_)),
                  [&] { seen_share.set(bend_watch_->seen_share(span, result)); });
   }
+  if (const auto& dynamics = track_.dynamics; dynamics.reads_tables()) {
+    // A step that passed a whole piece of a table between its stages would feel nothing of it.
+    const auto first = dynamics.table_pieces(span.at(0.0, *track_.state));
+    const auto passed =
+        (dynamics.table_pieces(span.at(1.0, result.state)) - first).abs().amax(1, true);
+    const auto is_too_long =
+        (passed > 1) & (*ratio <= 1) & (span.h() > 1e3 * shortest_step(track_));
+    seen_share.set(
+        at::where(is_too_long, at::minimum(*seen_share, 1 / passed.ceil()), *seen_share));
+  }
 
   control.when(track_.keeps_records, [&] {
     if (!variable) return;

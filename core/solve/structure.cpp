@@ -73,9 +73,9 @@ bool is_unrolled(const compile::Trace& arrays) {
 }
 
 bool may_switch(const compile::Trace& arrays) {
-  static const std::set kSwitches{Op::Less,  Op::LessEqual, Op::Equal,  Op::Select,
-                                  Op::Min,   Op::Max,       Op::Abs,    Op::Sign,
-                                  Op::Floor, Op::Mod,       Op::Largest};
+  static const std::set kSwitches{Op::Less,  Op::LessEqual, Op::Equal,   Op::Select,
+                                  Op::Min,   Op::Max,       Op::Abs,     Op::Sign,
+                                  Op::Floor, Op::Mod,       Op::Largest, Op::Locate};
   static const std::set kStraight{Op::Add, Op::Sub, Op::Neg, Op::Mul};
   const auto& graph = arrays.graph;
   return std::ranges::any_of(graph.needed_by(arrays.outputs), [&](Id id) {

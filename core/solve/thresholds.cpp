@@ -41,7 +41,7 @@ bool only_bends(const Graph& graph, Id choice, Id comparison) {
     const bool is_arithmetic =
         op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div || op == Op::Neg;
     const bool is_smooth = compile::is_elementwise(op) && !can_jump(op) && op != Op::Equal &&
-                           op != Op::Select && op != Op::Min && op != Op::Max;
+                           op != Op::Select && op != Op::Min && op != Op::Max && !is_look_up(op);
     if (id == moved) {
       values[id] = values[other];
     } else if (is_arithmetic || (is_smooth && follows[id])) {
@@ -84,6 +84,20 @@ std::map<Id, double> linear_form(const Graph& graph, Id value) {
   }
   std::erase_if(terms, [](const auto& term) { return term.second == 0; });
   return terms;
+}
+
+std::vector<Id> find_table_pieces(Graph& graph, std::span<const Id> results, std::set<Id> moving) {
+  constexpr double kMostPieces = 2000;
+  std::vector<Id> pieces;
+  for (const Id id : graph.needed_by(results)) {
+    if (std::ranges::none_of(graph[id].arguments, [&](Id x) { return moving.contains(x); }))
+      continue;
+    moving.insert(id);
+    if (graph[id].op != Op::Locate || graph[id].width > 1) continue;
+    const auto knots = static_cast<double>(graph[id].array.values.size());
+    pieces.push_back((std::min(1.0, kMostPieces / knots) * Expr{&graph, id}).id);
+  }
+  return pieces;
 }
 
 std::vector<Id> find_bends(Graph& graph, std::span<const Id> results, std::set<Id> moving) {

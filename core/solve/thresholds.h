@@ -64,6 +64,12 @@ class Thresholds {
   std::map<compile::Id, compile::Id> bends_;  ///< From a continuous Select to its comparison.
 };
 
+/// For each table that `results` read at one of the `moving` inputs, the number of the piece that
+/// they read. In a very long table, several pieces count as one.
+std::vector<compile::Id> find_table_pieces(compile::Graph& graph,
+                                           std::span<const compile::Id> results,
+                                           std::set<compile::Id> moving);
+
 /// The values at whose zeros `results` bend: those of `abs`, `min`, `max` and any comparison that
 /// is left. Only those count that read one of the `moving` inputs.
 std::vector<compile::Id> find_bends(compile::Graph& graph, std::span<const compile::Id> results,

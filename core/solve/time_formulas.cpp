@@ -40,7 +40,7 @@ class TimeAnalysis {
     const Expr a{&graph_, graph_[id].arguments.front()};
     const Expr b{&graph_, graph_[id].arguments.back()};
     if (op == Op::Less || op == Op::LessEqual) return Level{id, (a - b).id};
-    if (op == Op::Floor || op == Op::Sign) return Level{id, a.id};
+    if (op == Op::Floor || op == Op::Sign || op == Op::Locate) return Level{id, a.id};
     if (op == Op::Mod) return Level{apply(Op::Floor, a / b).id, (a / b).id};
     if (op == Op::Min || op == Op::Max) return Level{less(a, b).id, (a - b).id};
     if (op == Op::Abs) return Level{less(a, a.like(0)).id, a.id};

@@ -10,18 +10,6 @@ namespace {
 constexpr int64_t kWidestLayer = 4096;
 constexpr size_t kMostLayers = 64;
 
-Binding::Source read_fit(const Setting& setting) {
-  Fit fit{.start = setting["fit"].as<Numbers>()};
-  setting["min"].read(fit.min);
-  setting["max"].read(fit.max);
-  setting["per_node"].read(fit.per_node);
-  setting["per_episode"].read(fit.per_episode);
-  if (const auto prior = setting["prior"]; prior.given())
-    fit.prior = {prior["mean"].as<double>(), prior["sd"].as<double>()};
-  if (setting["pooled"].given()) setting["pooled"].get(fit.pooled);
-  return fit;
-}
-
 Binding::Source read_steps(const Setting& setting) {
   Steps steps;
   for (const auto& item : setting["steps"].items()) {
@@ -36,7 +24,7 @@ Binding::Source read_steps(const Setting& setting) {
 Binding::Source read_column(const Setting& setting) {
   Column column{.name = setting["column"].as<std::string>()};
   setting["scale"].read(column.scale);
-  setting["interpolate"].read(column.interpolate, {"linear", "hold", "cubic"});
+  setting["interpolate"].read(column.interpolate, kInterpolationNames);
   return column;
 }
 
@@ -111,6 +99,18 @@ void require_equal_sizes(const std::vector<Numbers>& values, const Place& place)
 
 }  // namespace
 
+Fit read_fit(const Setting& setting) {
+  Fit fit{.start = setting["fit"].as<Numbers>()};
+  setting["min"].read(fit.min);
+  setting["max"].read(fit.max);
+  setting["per_node"].read(fit.per_node);
+  setting["per_episode"].read(fit.per_episode);
+  if (const auto prior = setting["prior"]; prior.given())
+    fit.prior = {prior["mean"].as<double>(), prior["sd"].as<double>()};
+  if (setting["pooled"].given()) setting["pooled"].get(fit.pooled);
+  return fit;
+}
+
 Formula read_formula(const Setting& setting) {
   return Formula((setting.is_map() ? setting["expr"] : setting).as<std::string>(), setting.place());
 }
@@ -132,7 +132,8 @@ Binding read_binding(const Setting& setting) {
        [](const Setting& s) -> Binding::Source {
          return PerNode{s["nodes"].as<std::vector<Numbers>>()};
        }},
-      {"fit", read_fit},
+      {"fit", [](const Setting& s) -> Binding::Source { return read_fit(s); }},
+      {"table", [](const Setting& s) -> Binding::Source { return read_lookup_table(s); }},
       {"steps", read_steps},
       {"column", read_column},
       {"expr", [](const Setting& s) -> Binding::Source { return read_formula(s); }},
@@ -151,7 +152,7 @@ Binding read_binding(const Setting& setting) {
     return *binding;
   }
   setting.reject_unknown();
-  place.fail("'{}' needs one of nodes, fit, steps, column, expr, network, range or observed",
+  place.fail("'{}' needs one of nodes, fit, steps, column, expr, table, network, range or observed",
              setting.name());
 }
 
@@ -202,6 +203,7 @@ void validate(const Binding& binding) {
   if (const auto* observed = binding.as<FirstObserved>())
     place.require(observed->size.value_or(1) >= 1 && observed->size.value_or(1) <= kLongestVector,
                   "size must be 1 to {}", kLongestVector);
+  if (const auto* table = binding.as<LookupTable>()) validate(*table, place);
   if (const auto* range = binding.as<Range>())
     place.require(range->low < range->high, "a range must go from low to high");
   if (const auto* network = binding.as<Network>()) {

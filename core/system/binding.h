@@ -53,6 +53,7 @@ struct Steps {
 };
 
 enum class Interpolation : uint8_t { Linear, Hold, Cubic };
+inline const std::vector<std::string> kInterpolationNames{"linear", "hold", "cubic"};
 
 /// The time of an event that has not happened yet, where the latest is asked for.
 constexpr double kNever = -1e300;
@@ -76,6 +77,21 @@ struct Column {
 /// `chord + since * until * bend`, where `since` and `until` are the times from the last sample and
 /// to the next.
 enum CubicInput : uint8_t { kChord, kSince, kUntil, kBend, kCubicInputs };
+
+/// A function of one input or two, given at knots. Beyond them it keeps the nearest value.
+struct LookupTable {
+  static constexpr size_t kMostValues = 100'000;
+
+  std::vector<std::string> inputs;
+  std::vector<Numbers> at;  ///< The knots of each input, ascending.
+  Numbers values;           ///< The last input varies fastest.
+  std::optional<Fit> fit;   ///< In place of `values`. One start serves all knots.
+  Interpolation interpolate = Interpolation::Linear;
+
+  size_t size() const;
+  /// The place of each value, such as `0.5` or `0.5;25`.
+  std::vector<std::string> labels() const;
+};
 
 enum class Activation : uint8_t { Tanh, Sin, Sigmoid, Softplus, Silu, Gelu, Relu };
 
@@ -118,8 +134,8 @@ struct FirstObserved {
 
 /// Where a value comes from.
 struct Binding {
-  using Source =
-      std::variant<Constant, PerNode, Fit, Steps, Column, Formula, Network, Range, FirstObserved>;
+  using Source = std::variant<Constant, PerNode, Fit, Steps, Column, Formula, Network, Range,
+                              FirstObserved, LookupTable>;
 
   Binding(double value = 0) : source(Constant{{value}}) {}  // NOLINT(google-explicit-constructor)
   template <class Kind>
@@ -140,10 +156,13 @@ struct Binding {
 using Bindings = std::vector<std::pair<std::string, Binding>>;
 
 Binding read_binding(const Setting& setting);
+Fit read_fit(const Setting& setting);
+LookupTable read_lookup_table(const Setting& binding);
 Formula read_formula(const Setting& setting);
 void read_options(const Setting& setting, MlpOptions& options);
 
 void validate(const Binding& binding);
+void validate(const LookupTable& table, const Place& place);
 void validate(const MlpOptions& options, const Place& place);
 
 }  // namespace odeon

@@ -15,14 +15,22 @@ using Home = Definition::Home;
 
 constexpr size_t kMostDefinitions = 20'000;
 
-std::vector<std::string> names_used_by(const Binding& binding) {
+std::vector<std::string> names_used_by(const Definition& definition) {
+  const auto& binding = definition.binding;
+  if (const auto* table = binding.as<LookupTable>()) {
+    auto names = table->inputs;
+    if (table->fit) names.push_back(with_role(Definition::Role::TableValues, definition.name));
+    return names;
+  }
   if (const auto* formula = binding.as<Formula>()) return formula->names();
   if (const auto* network = binding.as<Network>()) return network->inputs;
   return {};
 }
 
 Home home_of(const Binding& binding) {
-  if (binding.as<Formula>() != nullptr || binding.as<Network>() != nullptr) return Home::Computed;
+  if (binding.as<Formula>() != nullptr || binding.as<Network>() != nullptr ||
+      binding.as<LookupTable>() != nullptr)
+    return Home::Computed;
   if (binding.as<Steps>() != nullptr || binding.as<Column>() != nullptr) return Home::Input;
   return binding.as<Fit>() != nullptr ? Home::Fitted : Home::Fixed;
 }
@@ -64,8 +72,8 @@ std::vector<std::string> names_of(const std::vector<Quantity>& quantities) {
 }  // namespace
 
 std::string with_role(Definition::Role role, std::string_view subject, size_t event) {
-  constexpr std::array kPrefixes{"",       "initial:", "residual:",  "min:",      "max:",
-                                 "set{}:", "event{}:", "embedding:", "algebraic:"};
+  constexpr std::array kPrefixes{"",       "initial:", "residual:",  "min:",       "max:",
+                                 "set{}:", "event{}:", "embedding:", "algebraic:", "table:"};
   return fmt::format(fmt::runtime(kPrefixes.at(static_cast<size_t>(role))), event).append(subject);
 }
 
@@ -92,10 +100,9 @@ Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) 
   add_for_states(Definition::Role::Initial, options.states, info);
   for (const auto& state : info.states) {
     if (contains(with_role(Definition::Role::Initial, state.name))) continue;
-    options.place.require(!state.default_value.empty() || state.algebraic,
+    options.place.require(state.has_default() || state.algebraic,
                           "the state '{}' needs an initial value under 'states'", state.name);
-    add_bound(Definition::Role::Initial, state.name,
-              state.default_value.empty() ? Constant{{0}} : Constant{state.default_value}, &state);
+    add_default(Definition::Role::Initial, state, options.place);
   }
   add_for_states(Definition::Role::Constraint, options.algebraic, info);
   add_for_states(Definition::Role::AddedRate, options.residual, info);
@@ -118,6 +125,14 @@ void Definitions::add(Definition definition) {
                 definition.name);
   if (definition.role == Definition::Role::Value) definition.subject = definition.name;
   all.push_back(std::move(definition));
+}
+
+void Definitions::add_default(Definition::Role role, const Quantity& quantity, const Place& place) {
+  const Constant number{quantity.default_value.empty() ? Numbers{0} : quantity.default_value};
+  add_bound(
+      role, quantity.name,
+      quantity.formula.empty() ? Binding(number) : Binding(Formula(quantity.formula, place), place),
+      &quantity);
 }
 
 void Definitions::add_event(const Event& event, const PhysicsInfo& info) {
@@ -160,6 +175,10 @@ std::string Definitions::add_bound(Definition::Role role, const std::string& sub
           add_bound(Definition::Role::Embedding, name, {embedding, place}, nullptr));
     }
   }
+  if (const auto* table = binding.as<LookupTable>(); table != nullptr && table->fit) {
+    const Quantity knots{.labels = table->labels()};
+    add_bound(Definition::Role::TableValues, name, {*table->fit, place}, &knots);
+  }
   if (auto* range = std::get_if<Range>(&binding.source); range != nullptr && !range->value) {
     const double usual =
         quantity == nullptr || quantity->default_value.empty() ? NAN : quantity->default_value[0];
@@ -197,9 +216,8 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
   std::set<std::string> used;
 
   for (size_t i = 0; i < all.size() + info.parameters.size(); ++i) {
-    const auto names = i < info.parameters.size()
-                           ? std::vector{info.parameters[i].name}
-                           : names_used_by(all[i - info.parameters.size()].binding);
+    const auto names = i < info.parameters.size() ? std::vector{info.parameters[i].name}
+                                                  : names_used_by(all[i - info.parameters.size()]);
     for (const auto& name : names) {
       if (!used.insert(name).second || contains(name)) continue;
       const auto implied = std::ranges::find(options.implied, name, &Bindings::value_type::first);
@@ -211,25 +229,23 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
   // Otherwise a misspelt parameter would silently leave the real one at its default.
   std::vector<std::string> defaulted;
   for (const auto& parameter : info.parameters) {
-    if (!contains(parameter.name) && !parameter.default_value.empty())
-      defaulted.push_back(parameter.name);
+    if (!contains(parameter.name) && parameter.has_default()) defaulted.push_back(parameter.name);
   }
   for (const auto& [name, binding] : options.parameters) {
-    if (used.contains(name) ||
-        (defaulted.empty() && binding.as<Fit>() == nullptr && binding.as<Network>() == nullptr))
-      continue;
+    const bool is_learned = binding.as<Fit>() != nullptr || binding.as<Network>() != nullptr ||
+                            contains(with_role(Definition::Role::TableValues, name));
+    if (used.contains(name) || (defaulted.empty() && !is_learned)) continue;
     binding.place.fail("nothing uses the parameter '{}'; {}", name,
                        suggest(name, names_of(info.parameters)));
   }
   for (const auto& parameter : info.parameters) {
     if (contains(parameter.name)) continue;
-    if (parameter.default_value.empty()) {
+    if (!parameter.has_default()) {
       (parameter.place.text.empty() ? options.place : parameter.place)
           .fail("'{}' has no value under 'parameters'; {}", parameter.name,
                 suggest(parameter.name, variable_names()));
     }
-    add_bound(Definition::Role::Value, parameter.name, Constant{parameter.default_value},
-              &parameter);
+    add_default(Definition::Role::Value, parameter, options.place);
   }
 }
 
@@ -238,7 +254,7 @@ void Definitions::sort() {
   std::vector<size_t> waiting(all.size());
   std::vector<size_t> order;
   for (size_t i = 0; i < all.size(); ++i) {
-    for (const auto& name : names_used_by(all[i].binding)) {
+    for (const auto& name : names_used_by(all[i])) {
       if (!contains(name))
         all[i].binding.place.fail("unknown name '{}'; {}", excerpt(name),
                                   suggest(name, variable_names()));
@@ -257,7 +273,7 @@ void Definitions::sort() {
     size_t at =
         std::ranges::find_if(waiting, [](size_t count) { return count > 0; }) - waiting.begin();
     for (size_t hops = 0; hops < all.size(); ++hops) {
-      const auto names = names_used_by(all[at].binding);
+      const auto names = names_used_by(all[at]);
       at = position(*std::ranges::find_if(
           names, [&](const auto& name) { return waiting[position(name)] > 0; }));
     }
@@ -266,8 +282,7 @@ void Definitions::sort() {
   auto unsorted = std::exchange(all, {});
   positions_.clear();
   for (const auto i : order) {
-    for (const auto& name : names_used_by(unsorted[i].binding))
-      unsorted[i].needs.push_back(position(name));
+    for (const auto& name : names_used_by(unsorted[i])) unsorted[i].needs.push_back(position(name));
     add(std::move(unsorted[i]));
   }
 }

@@ -20,14 +20,15 @@ struct Definition {
     Reset,
     Trigger,
     Embedding,
-    Constraint
+    Constraint,
+    TableValues
   };
-  /// Which tensor of a Point holds the value; Computed for formulas and networks.
+  /// Which tensor of a Point holds the value; Computed for formulas, tables and networks.
   enum class Home : uint8_t { Time, State, Fixed, Fitted, Input, Computed };
 
   std::string name;  ///< Unique; see `with_role`.
   Role role = Role::Value;
-  std::string subject;  ///< The state or the learned term that it belongs to, or else its name.
+  std::string subject;  ///< The state, table or learned term that it belongs to, or else its name.
   Binding binding;
   Home home = Home::Computed;
   int64_t offset = 0;
@@ -37,6 +38,10 @@ struct Definition {
 
   /// Whether it is a network that is applied to each element in turn.
   bool is_each() const { return binding.as<Network>() != nullptr && binding.as<Network>()->each; }
+  /// Whether it follows from what it needs, and from nothing else.
+  bool is_derived() const {
+    return binding.as<Formula>() != nullptr || binding.as<LookupTable>() != nullptr;
+  }
   bool is_cubic_column() const {
     const auto* column = binding.as<Column>();
     return column != nullptr && column->interpolate == Interpolation::Cubic;
@@ -80,6 +85,7 @@ class Definitions {
                         const Quantity* quantity, size_t event = 0);
   void add_for_states(Definition::Role role, const Bindings& bindings, const PhysicsInfo& info,
                       size_t event = 0);
+  void add_default(Definition::Role role, const Quantity& quantity, const Place& place);
   void add_event(const Event& event, const PhysicsInfo& info);
   void add_parameters(const SystemOptions& options, const PhysicsInfo& info);
   void sort();

@@ -16,6 +16,7 @@ std::string_view how_it_varies(const Definition& definition) {
     return "changes with time";
   if (binding.as<Fit>() != nullptr) return "is fitted";
   if (binding.as<Network>() != nullptr) return "is learned";
+  if (binding.as<LookupTable>() != nullptr) return "comes from a table";
   if (binding.as<Range>() != nullptr) return "is swept over a range";
   if (binding.as<FirstObserved>() != nullptr || definition.name == "nodes")
     return "can come from the data";
@@ -24,24 +25,25 @@ std::string_view how_it_varies(const Definition& definition) {
   return {};
 }
 
-/// The one length of the vectors that a network reads element by element.
+/// The one length of the vectors that a network or a table reads element by element.
 int64_t each_length(const Definition& term, const Definitions& definitions) {
   const Definition* longest = nullptr;
+  const bool is_table = term.binding.as<LookupTable>() != nullptr;
   for (const auto need : term.needs) {
     const auto& input = definitions.all[need];
-    if (input.size == 1 || input.role == Definition::Role::Embedding) continue;
+    if (input.size == 1 || input.role != Definition::Role::Value) continue;
     if (longest != nullptr && longest->size != input.size)
       term.binding.place.fail(
-          "a network with 'each' needs vectors of one length, but '{}' has {} elements and '{}' "
-          "has {}",
-          longest->name, longest->size, input.name, input.size);
+          "{} needs vectors of one length, but '{}' has {} elements and '{}' has {}",
+          is_table ? "a table" : "a network with 'each'", longest->name, longest->size, input.name,
+          input.size);
     longest = &input;
   }
   if (longest == nullptr) return std::max<int64_t>(term.size, 1);
   term.binding.place.require(
       term.size == 0 || term.size == longest->size,
-      "'{}' has {} element(s), but its network is applied to each of the {} of '{}'", term.subject,
-      term.size, longest->size, longest->name);
+      "'{}' has {} element(s), but its {} is applied to each of the {} of '{}'", term.subject,
+      term.size, is_table ? "table" : "network", longest->size, longest->name);
   return longest->size;
 }
 
@@ -52,7 +54,8 @@ Sizing::Sizing(Definitions& definitions, const std::vector<bool>& wanted)
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (!wanted[i]) continue;
     auto& definition = definitions.all[i];
-    if (definition.is_each()) definition.size = each_length(definition, definitions);
+    if (definition.is_each() || definition.binding.as<LookupTable>() != nullptr)
+      definition.size = each_length(definition, definitions);
     if (const auto* formula = definition.binding.as<Formula>()) {
       values_[i] = formula_value(definition, *formula);
     } else if (how_it_varies(definition).empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "odeon/core/compile/eager/finite_slopes.h"
@@ -18,8 +19,21 @@ PhysicsInfo checked_info(const SystemOptions& options) {
   return info;
 }
 
-SystemOptions with_module_limits(SystemOptions options) {
+/// Adds the module's outputs, stops and limits, unless the options have some of those names.
+SystemOptions with_module_formulas(SystemOptions options) {
   const auto info = checked_info(options);
+  for (const auto& output : std::views::reverse(info.outputs)) {
+    if (!std::ranges::contains(options.outputs, output.name, &Bindings::value_type::first))
+      options.outputs.emplace(options.outputs.begin(), output.name,
+                              Binding(Formula(output.formula, options.place), options.place));
+  }
+  for (const auto& [name, falls] : info.stops) {
+    if (!std::ranges::contains(options.events, name, &Event::name))
+      options.events.push_back({.falls = Formula(falls, options.place),
+                                .stop = true,
+                                .name = name,
+                                .place = options.place});
+  }
   for (const auto& state : info.states) {
     for (const auto& [limits, formula] :
          {std::pair(&options.min, state.min), std::pair(&options.max, state.max)}) {
@@ -77,7 +91,7 @@ Tensor rows_of_elements(const Definition& term, const std::vector<Tensor>& input
 }  // namespace
 
 System::System(SystemOptions options)
-    : options_(with_event_columns(with_module_limits(std::move(options)))),
+    : options_(with_event_columns(with_module_formulas(std::move(options)))),
       info_(sized_info(options_)),
       definitions_(options_, info_) {
   for (auto& definition : definitions_.all) {
@@ -87,6 +101,9 @@ System::System(SystemOptions options)
   rhs_needs_ = with_role_for_states(Role::AddedRate);
   std::ranges::copy(with_role_for_states(Role::Constraint), std::back_inserter(rhs_needs_));
   for (const auto& parameter : info_.parameters) rhs_needs_.push_back(parameter.name);
+  for (const auto& output : info_.outputs) rhs_needs_.push_back(output.name);
+  for (const auto* table : bound<LookupTable>())
+    table_functions_.try_emplace(table->name, *table->binding.as<LookupTable>());
   find_algebraic();
   find_sizes();
   check_dependencies();
@@ -245,10 +262,23 @@ std::vector<std::string> System::with_role_for_states(Role role, size_t event) c
 bool System::depends_on(const std::vector<std::string>& names, Home home) const {
   const auto needed = definitions_.needed_by(names);
   for (size_t i = 0; const auto& definition : definitions_.all) {
-    if (needed[i++] && definition.home == home && definition.binding.as<Formula>() == nullptr)
-      return true;
+    if (needed[i++] && definition.home == home && !definition.is_derived()) return true;
   }
   return false;
+}
+
+Tensor System::table_value(const Definition& definition, const std::vector<Tensor>& known) const {
+  const auto& table = *definition.binding.as<LookupTable>();
+  const auto& function = table_functions_.at(definition.name);
+  std::vector<Tensor> inputs;
+  for (const auto need : definition.needs | std::views::take(table.inputs.size()))
+    inputs.push_back(known[need]);
+  if (!table.fit) return function(inputs);
+  auto value = function(inputs, known[definition.needs.back()]);
+  // A spline can overshoot between values that keep their bounds.
+  const auto& fit = *table.fit;
+  if (table.interpolate != Interpolation::Cubic || (!fit.min && !fit.max)) return value;
+  return value.clamp(fit.min, fit.max);
 }
 
 Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>& known,
@@ -260,6 +290,8 @@ Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>&
         (*formula)([&](const std::string& name) { return known[definitions_.position(name)]; });
     return value.expand({batch, definition.size});
   }
+  if (definition.binding.as<LookupTable>() != nullptr)
+    return table_value(definition, known).expand({batch, definition.size});
   if (const auto* network = definition.binding.as<Network>()) {
     if (!networks.call)
       return at::full({batch, definition.size}, network->offset.value_or(0), at::kDouble);
@@ -335,6 +367,8 @@ Tensor System::confined_start(const Point& point) const {
 
 Parameters System::parameters(const std::vector<Tensor>& known) const {
   return [this, &known](const std::string& name) {
+    if (std::ranges::contains(info_.outputs, name, &Quantity::name))
+      return known[definitions_.position(name)].squeeze(1);
     const auto declared = std::ranges::find(info_.parameters, name, &Quantity::name);
     require(declared != info_.parameters.end(), "the module reads '{}', which it does not declare",
             name);

@@ -7,6 +7,7 @@
 
 #include "odeon/core/solve/ode.h"
 #include "odeon/core/system/definitions.h"
+#include "odeon/core/system/table_function.h"
 
 namespace odeon {
 
@@ -89,6 +90,7 @@ class System {
                                const Networks& networks) const;
   Tensor evaluate(const Definition& definition, const std::vector<Tensor>& known,
                   const Point& point, const Networks& networks) const;
+  Tensor table_value(const Definition& definition, const std::vector<Tensor>& known) const;
   Tensor gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known,
                        size_t event = 0) const;
   Parameters parameters(const std::vector<Tensor>& known) const;
@@ -105,6 +107,7 @@ class System {
   PhysicsInfo info_;
   Definitions definitions_;
   std::array<int64_t, 6> columns_{};
+  std::map<std::string, TableFunction> table_functions_;
   std::vector<std::string> rhs_needs_;
   std::shared_ptr<const Physics> physics_;  ///< That of the options, shaped for these bindings.
   int64_t module_states_ = 0;

@@ -214,7 +214,7 @@ std::string ArrayWriter::loop(const Group& group, const std::set<Id>& stored) {
                                                          : fmt::format("at({} + i)", address(x));
     });
     text +=
-        fmt::format("    const Vector e{} = {};\n", id, kernel_expression(graph_[id].op, operands));
+        fmt::format("    const Vector e{} = {};\n", id, kernel_expression(graph_[id], operands));
     if (stored.contains(id)) text += fmt::format("    at({} + i) = e{};\n", address(id), id);
   }
   return text + "  }\n";
@@ -229,7 +229,7 @@ std::string ArrayWriter::scalar_definition(Id id) {
     std::array<std::string, 3> operands;
     std::ranges::transform(instruction.arguments, operands.begin(),
                            [&](Id x) { return scalar(x); });
-    value = kernel_expression(instruction.op, operands);
+    value = kernel_expression(instruction, operands);
   } else if (runs.size() == 1 && runs[0].length == 1) {
     value = fmt::format("broadcast({} + {})", address(instruction.arguments[0]), runs[0].from);
   } else {

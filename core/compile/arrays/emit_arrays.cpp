@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "odeon/core/compile/kernel_text.h"
+
 // Embedded by the build.
 extern "C" const char odeon_cpu_abi[], odeon_cpu_vectors[], odeon_cpu_products[],
     odeon_kernel_arithmetic[], odeon_arrays_operations[], odeon_arrays_entries[];
@@ -162,19 +164,19 @@ std::string emit_array_kernel(const KernelPlan& plan, const KernelLayout& layout
   }
   const auto derivative = derivative_body(plan, writer);
   constexpr std::array kVariants{"VALUES", "GRADIENT", "JACOBIAN", "PROGRAM", "TANGENT"};
-  return fmt::format(fmt::runtime(kArrayKernelSource), arg("bytes", layout.shape.vector_bytes),
-                     arg("variant", kVariants.at(static_cast<size_t>(layout.shape.variant))),
-                     arg("carry", plan.columns.carry), arg("fitted", layout.fitted_columns),
-                     arg("signals", plan.columns.signals), arg("state", layout.state_columns),
-                     arg("outputs", layout.outputs), arg("gradients", layout.weight_gradients),
-                     arg("sensitivities", layout.sensitivity_columns),
-                     arg("tape", writer.tape_size()), arg("work", writer.work_size()),
-                     arg("abi", &odeon_cpu_abi[0]), arg("vectors", &odeon_cpu_vectors[0]),
-                     arg("products", &odeon_cpu_products[0]),
-                     arg("arithmetic", &odeon_kernel_arithmetic[0]),
-                     arg("operations", &odeon_arrays_operations[0]), arg("forward", forward),
-                     arg("derivative", derivative), arg("program", program),
-                     arg("entries", &odeon_arrays_entries[0]));
+  return fmt::format(
+      fmt::runtime(kArrayKernelSource), arg("bytes", layout.shape.vector_bytes),
+      arg("variant", kVariants.at(static_cast<size_t>(layout.shape.variant))),
+      arg("carry", plan.columns.carry), arg("fitted", layout.fitted_columns),
+      arg("signals", plan.columns.signals), arg("state", layout.state_columns),
+      arg("outputs", layout.outputs), arg("gradients", layout.weight_gradients),
+      arg("sensitivities", layout.sensitivity_columns), arg("tape", writer.tape_size()),
+      arg("work", writer.work_size()), arg("abi", &odeon_cpu_abi[0]),
+      arg("vectors", &odeon_cpu_vectors[0]), arg("products", &odeon_cpu_products[0]),
+      arg("arithmetic", &odeon_kernel_arithmetic[0] + kernel_lists(plan.graph, false)),
+      arg("operations", &odeon_arrays_operations[0]), arg("forward", forward),
+      arg("derivative", derivative), arg("program", program),
+      arg("entries", &odeon_arrays_entries[0]));
 }
 
 }  // namespace odeon::compile

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "odeon/core/compile/eager/finite_slopes.h"
+#include "odeon/core/compile/look_up.h"
 #include "odeon/core/compile/tracer.h"
 
 namespace odeon::compile {
@@ -38,7 +39,7 @@ class RolledGraph::Builder {
 
   void add_stages(std::span<const Id> outputs) {
     std::unordered_map<Id, int> depths;
-    std::map<std::tuple<int, Op, int, Layer>, std::vector<Id>> groups;
+    std::map<std::tuple<int, Op, int, Layer, std::vector<uint64_t>>, std::vector<Id>> groups;
     for (const Id id : graph_.needed_by(outputs)) {
       const auto& instruction = graph_[id];
       int depth = 0;
@@ -46,7 +47,9 @@ class RolledGraph::Builder {
       const bool computes = is_elementwise(instruction.op) || instruction.op == Op::Linear;
       depths[id] = depth + (computes ? 1 : 0);
       if (computes)
-        groups[{depth, instruction.op, instruction.width, instruction.layer}].push_back(id);
+        groups[{depth, instruction.op, instruction.width, instruction.layer,
+                instruction.array.values}]
+            .push_back(id);
     }
     for (const auto& [key, members] : groups) add_stage(members);
   }
@@ -110,7 +113,7 @@ class RolledGraph::Builder {
   void add_stage(const std::vector<Id>& members) {
     const auto& first = graph_[members[0]];
     const auto block = kArgumentBlocks + rolled_.shared_.size() + rolled_.stages_.size();
-    auto& stage = rolled_.stages_.emplace_back(first.op, first.layer);
+    auto& stage = rolled_.stages_.emplace_back(first.op, first.layer, first.array.numbers());
     for (size_t i = 0; i < first.arguments.size(); ++i) {
       std::vector<Id> values;
       for (const Id id : members) values.push_back(graph_[id].arguments[i]);
@@ -168,9 +171,13 @@ Tensor RolledGraph::operator()(const StepInputs& in) const {
     return offset < 0 ? Tensor()
                       : shared_[shared_number(offset)].to(in.fixed.device(), at::kDouble);
   };
-  for (const auto& [op, layer, selections] : stages_) {
+  for (const auto& [op, layer, list, selections] : stages_) {
     std::vector<Tensor> operands;
     for (const auto& selection : selections) operands.push_back(select(selection, blocks));
+    if (is_look_up(op)) {
+      blocks.push_back((op == Op::Locate ? locate : entry_of)(list, operands[0]));
+      continue;
+    }
     blocks.push_back(op != Op::Linear ? elementwise_tensor(op, std::move(operands))
                                       : at::linear(operands[0].reshape({-1, layer.columns}),
                                                    shared(layer.matrix), shared(layer.bias))

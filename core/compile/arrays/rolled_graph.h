@@ -37,6 +37,7 @@ class RolledGraph {
   struct Stage {
     Op op;
     Layer layer;
+    std::vector<double> list;  ///< Of a look-up.
     std::vector<Selection> operands;
   };
   class Builder;

@@ -28,9 +28,7 @@ std::string ValueWriter::name(Id id) {
   if (instruction.op == Op::Input && instruction.source != compile::Source::Local)
     return input_name(instruction);
   if (instruction.op != Op::Table) return fmt::format("v{}", id);
-  std::vector<double> values;
-  for (const auto bits : instruction.array.values) values.push_back(std::bit_cast<double>(bits));
-  return data_.array(values);
+  return data_.array(instruction.array.numbers());
 }
 
 std::string ValueWriter::element(Id id) { return name(id) + (graph_[id].width > 1 ? "[i]" : ""); }
@@ -104,6 +102,10 @@ void ValueWriter::write_elementwise(Id id) {
   if (instruction.op == Op::Mod) data_.use("MODULO");
   std::array<std::string, 3> operands;
   std::ranges::transform(instruction.arguments, operands.begin(), [&](Id x) { return element(x); });
+  if (is_look_up(instruction.op)) {
+    data_.use("LOOK_UP");
+    operands[1] = data_.array(instruction.array.numbers());
+  }
   auto expression = compile::kernel_expression(instruction.op, operands);
   // A kernel's `v_exp` is the library's `exp`.
   if (const auto prefix = expression.find("v_"); prefix != std::string::npos)

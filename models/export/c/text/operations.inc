@@ -18,6 +18,16 @@ static double modulo(double a, double b) {
 }
 #endif
 
+#ifdef USES_LOOK_UP
+#define locate(x, list) count_up_to(x, list, (int)(sizeof(list) / sizeof(double)))
+#define entry_of(position, list) (list)[(int)(position)]
+static double count_up_to(double x, const double* list, int size) {
+  int first = 0;
+  for (; size > 1; size -= size / 2) first += list[first + size / 2] <= x ? size / 2 : 0;
+  return first + (list[first] <= x);
+}
+#endif
+
 /* Written out, so that a compiler keeps all eight in vector registers. */
 #define EIGHT(step) step(0) step(1) step(2) step(3) step(4) step(5) step(6) step(7)
 #define ADD_PRODUCT(k) sums[k] += factor * vector[k];
