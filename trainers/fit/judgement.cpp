@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "odeon/trainers/fit/time_offset.h"
 #include "odeon/trainers/scaling.h"
 
 namespace odeon {
@@ -84,6 +86,30 @@ std::string cause_of_failure(const NoiseModel& noise, Slope slope, const Trainin
                      looks_random ? "the data may hold nothing but noise, or change faster than "
                                     "they were sampled"
                                   : possible_causes(verdict));
+}
+
+/// Empty if there is none. Only measured inputs give the observations a clock to differ from, and a
+/// fit that was cut short may be out of phase by itself.
+std::string time_offset_failure(const DataFit& fit, const Comparison& comparison,
+                                const NoiseModel& noise, const TrainingResult& training) {
+  constexpr int64_t kMostExamined = 8;
+  if (fit.model.system()->bound<Column>().empty() || training.stop_reason == "max_iterations" ||
+      training.stop_reason == "target_rmse")
+    return "";
+  for (const auto& variable : noise.variables | std::views::take(kMostExamined)) {
+    const auto offset = find_time_offset(comparison, noise, variable);
+    if (!offset) continue;
+    return fmt::format(
+        "'{}' is offset in time from the inputs, which explains {:.0f} % of the misfit and bends "
+        "the fitted values: it runs {:.4g} {} the model, as with means that are stamped with their "
+        "{}, or another clock; in data.columns, give '{}' `shift: {:.4g}`, on top of any shift "
+        "that "
+        "it has",
+        variable.fit.name, 100 * offset->explained, std::abs(offset->shift),
+        offset->shift > 0 ? "ahead of" : "behind", offset->shift > 0 ? "start" : "end",
+        fit.data().variables[variable.columns[0]].column, offset->shift);
+  }
+  return "";
 }
 
 void grade(const NoiseModel& noise, Verdict& verdict) {
@@ -206,6 +232,8 @@ Trained judge_fit(DataFit& fit, Verdict verdict, bool has_dropped_outliers,
   verdict.outliers = list_outliers(*comparison, noise, fit.data());
   verdict.segments = fit.course.is_segmented ? std::ssize(fit.course.target->episodes) : 0;
   verdict.summary = cause_of_failure(noise, slope, trained.training, verdict);
+  if (verdict.summary.empty())
+    verdict.summary = time_offset_failure(fit, *comparison, noise, trained.training);
   if (verdict.summary.empty()) {
     grade(noise, verdict);
   } else {
