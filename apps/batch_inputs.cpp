@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "odeon/core/episodes/cubic_input.h"
+
 namespace odeon {
 namespace {
 
@@ -40,7 +42,7 @@ Series requested_series(const BatchRequest& request, const Definition& input, in
           key);
   const auto& times = request.inputs.at("t");
   require(times.dim() == 1 && samples.dim() == 2 && samples.size(1) == times.numel() &&
-              (times.diff() > 0).all().item<bool>(),
+              (times.diff() >= 0).all().item<bool>(),
           "inputs['{}'] must be [batch, K], at the K ascending times of inputs['t']", key);
   require_constant(samples, key);
   require_constant(times, "t");
@@ -48,8 +50,10 @@ Series requested_series(const BatchRequest& request, const Definition& input, in
   const auto& column = *input.binding.as<Column>();
   const double scale = column.use == ColumnUse::Measured ? column.scale : 1;
   const auto is_there = ~values.isnan();
-  return {to_vector(times.masked_select(is_there)),
-          to_vector(values.masked_select(is_there) / scale)};
+  Series series{to_vector(times.masked_select(is_there)),
+                to_vector(values.masked_select(is_there) / scale)};
+  if (input.is_cubic_column()) series.slopes = broken_spline_slopes(series);
+  return series;
 }
 
 bool is_read_by_a_formula(const Definitions& definitions, const std::string& name) {

@@ -21,6 +21,7 @@ fs::path finish_run(const RunFolder& folder, const Config& config, const RunSumm
   folder.write_results(run);
   write_file(folder.report(), make_report(run, config.report));
   auto rows = summary_rows(run);
+  std::ranges::move(score_rows(run.node_scores), std::back_inserter(rows));
   rows.emplace_back("report", folder.report().string());
   print_rows(rows);
   for (const auto& warning : run.warnings()) warn(warning);
@@ -204,9 +205,10 @@ fs::path train(const Options& options, const TrainingOptions& training) {
   const auto held_out = follows_measurements
                             ? compare_held_out(problem, assessment, config.train, execution)
                             : HeldOut{};
-  return finish_run(folder, config,
-                    {"Training of " + stem_of(options.input), problem, models, assessment,
-                     std::move(trainings), execution, held_out});
+  return finish_run(
+      folder, config,
+      {"Training of " + stem_of(options.input), problem, models, assessment, std::move(trainings),
+       execution, held_out, score_nodes(problem, assessment, false)});
 }
 
 fs::path predict(const Options& options, const std::vector<fs::path>& data) {
@@ -225,7 +227,9 @@ fs::path predict(const Options& options, const std::vector<fs::path>& data) {
                      run.models,
                      assessment,
                      {},
-                     execution});
+                     execution,
+                     {},
+                     score_nodes(run.problem, assessment, run.has_other_data)});
 }
 
 fs::path save(const Options& options, const Models& models) {

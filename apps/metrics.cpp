@@ -118,6 +118,12 @@ std::string metrics_json(const RunSummary& run) {
     if (node.empty()) metrics["held_out"][variable] = figures;
     if (!node.empty()) by_node[node][variable] = figures;
   }
+  for (const auto& [node, against, rmse] : run.node_scores) {
+    for (const auto& [variable, error] : rmse) {
+      by_node[node][variable]["model"] = error;
+      by_node[node][variable]["against"] = against;
+    }
+  }
   if (!by_node.empty()) metrics["held_out_by_node"] = by_node;
   if (!assessment.relative_errors.empty())
     metrics["relative_error"] = by_name(assessment.columns, assessment.relative_errors);

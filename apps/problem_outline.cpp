@@ -4,6 +4,7 @@
 #include <set>
 
 #include "odeon/core/data/calendar.h"
+#include "odeon/core/episodes/cubic_input.h"
 
 namespace odeon {
 namespace {
@@ -31,15 +32,18 @@ void outline_episodes(const Problem& problem, Archive& outline) {
   outline.tensors["times"] = to_tensor(outlined_times(outputs, 0));
 }
 
-/// Rows of a node, a time and a value: the samples that reach over the outlined times.
+/// Rows of a node, a time and a value: the samples that reach over the outlined times, and for
+/// the first episode those that shape a spline there.
 Tensor outlined_samples(const Timeline& outputs, const std::string& column) {
   std::set<std::pair<int64_t, size_t>> kept;
   for (int64_t n = 0; n < outputs.size(); ++n) {
     const auto& episode = outputs.episodes[n];
     const auto& series = outputs.nodes->at(episode.node).columns.at(column);
-    const auto end =
-        std::min(series.sample_before(outlined_times(outputs, n).back()) + 2, series.times.size());
-    for (auto i = series.sample_before(episode.start); i < end; ++i) kept.emplace(episode.node, i);
+    const auto reach = n == 0 && !series.slopes.empty() ? kSplineReach : 0;
+    const auto first = series.sample_before(episode.start);
+    const auto last = series.sample_before(outlined_times(outputs, n).back());
+    const auto end = std::min(last + 2 + reach, series.times.size());
+    for (auto i = first - std::min(first, reach); i < end; ++i) kept.emplace(episode.node, i);
   }
   std::vector<double> rows;
   for (const auto& [node, i] : kept) {
@@ -107,6 +111,10 @@ std::shared_ptr<const Timeline> outlined_timeline(const Archive& outline) {
       auto& series = nodes.at(std::llround(rows[i][0])).columns.at(column);
       series.times.push_back(rows[i][1]);
       series.values.push_back(rows[i][2]);
+    }
+    for (auto& node : nodes) {
+      auto& series = node.columns.at(column);
+      series.slopes = broken_spline_slopes(series);
     }
   }
   auto timeline = std::make_shared<Timeline>(

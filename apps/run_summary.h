@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "odeon/apps/held_out.h"
+#include "odeon/apps/node_scores.h"
 
 namespace odeon {
 
@@ -17,6 +18,7 @@ struct RunSummary {
   std::vector<Trained> trainings;  ///< One for each model, or none.
   Execution execution;
   HeldOut held_out;
+  std::vector<NodeScore> node_scores;
 
   /// For an ensemble of K, the mean of its members' values. Their error is sqrt(1 + 1/K) times the
   /// root mean square of the members' own, or their spread if there are networks and that is more.

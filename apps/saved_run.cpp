@@ -25,9 +25,17 @@ Config as_trained(Config config) {
   return config;
 }
 
+/// A checkpoint's origin has this if its gaps were judged by the spacing around them.
+constexpr const char* kLocalGaps = "local_gaps";
+
 bool names_data_files(const std::string& assignment) {
   const auto key = assignment.substr(0, assignment.find('='));
   return key == "data" || key == "data.file" || key.starts_with("data.file.");
+}
+
+bool names_other_data(const std::vector<std::filesystem::path>& data,
+                      const std::vector<std::string>& assignments) {
+  return !data.empty() || std::ranges::any_of(assignments, names_data_files);
 }
 
 /// Reads a run's configuration and data, and holds the data against those it was trained on.
@@ -45,7 +53,7 @@ class RunReader {
   /// Gives the configuration, and fills in `problem`.
   Config read(const std::vector<std::filesystem::path>& data, DataUse use, Problem& problem) const {
     const auto trained_on = DataFingerprint::from_archive(origin_.part("data"));
-    const bool is_named = !data.empty() || std::ranges::any_of(assignments_, names_data_files);
+    const bool is_named = names_other_data(data, assignments_);
     if (trained_on && !is_named && use == DataUse::None)
       return read_or_outline(*trained_on, problem);
     auto config = data.empty() ? config_with(assignments_) : for_new_data(data);
@@ -63,7 +71,10 @@ class RunReader {
   Config config_with(const std::vector<std::string>& assignments) const {
     const auto setting = load_saved_config(folder_, origin_);
     for (const auto& assignment : assignments) setting.assign(assignment);
-    return as_trained(Config(setting, own_));
+    auto config = as_trained(Config(setting, own_));
+    config.problem.keeps_old_episodes =
+        !origin_.texts.contains(kLocalGaps) && !names_other_data({}, assignments);
+    return config;
   }
 
  private:
@@ -163,6 +174,7 @@ std::string member_name(size_t member, std::string_view part) {
 Archive origin_of(const RunFolder& folder, const Config& config, const Problem& problem) {
   Archive origin;
   record_location(folder, origin);
+  if (!config.problem.keeps_old_episodes) origin.texts[kLocalGaps] = {};
   if (config.problem.data.files.empty()) return origin;
   origin.insert("data", DataFingerprint(problem).to_archive());
   origin.insert("outline", outline_of(problem));
@@ -175,7 +187,8 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
     : folder(trained_folder(path)),
       checkpoint(Archive::read(folder.checkpoint())),
       config(RunReader(folder, checkpoint, assignments, execution, own).read(data, use, problem)),
-      band(ErrorBand::from_archive(checkpoint.part("band"))) {
+      band(ErrorBand::from_archive(checkpoint.part("band"))),
+      has_other_data(names_other_data(data, assignments)) {
   std::shared_ptr<const System> domain;
   if (config.train.pinn.kind == PinnKind::Surrogate) {
     const auto trained =

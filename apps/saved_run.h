@@ -44,6 +44,7 @@ struct SavedRun {
   Config config;
   Models models;
   ErrorBand band;
+  bool has_other_data;  ///< Files were named in place of those that it was trained on.
 };
 
 }  // namespace odeon

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "odeon/core/data/calendar.h"
 #include "odeon/core/data/column_groups.h"
 #include "odeon/core/episodes/cutting.h"
+#include "odeon/core/episodes/input_columns.h"
+#include "odeon/core/episodes/jumps.h"
 #include "odeon/core/episodes/observed_vectors.h"
 #include "odeon/core/episodes/plausibility.h"
 #include "odeon/core/episodes/readout.h"
@@ -58,10 +61,32 @@ void require_same_results(const System& system, const System& truth, const Place
   }
 }
 
+/// Without inputs, a row that has only a time asks for a result. Keeps the times of such rows, on
+/// the model's axis: all of them for a forecast, and otherwise those after the last value.
+void settle_blank_rows(const ProblemOptions& options, bool has_inputs, Records& records) {
+  for (auto& node : records.nodes) {
+    double last_value = -INFINITY;
+    for (const auto& [name, series] : node.columns) {
+      if (!series.times.empty()) last_value = std::max(last_value, series.times.back());
+    }
+    for (auto& [name, series] : node.columns) {
+      auto times = std::exchange(series.blank_times, {});
+      if (has_inputs || options.keeps_old_episodes) continue;
+      std::ranges::sort(times);
+      for (double time : times) {
+        if (records.clock)
+          time = records.clock->time(std::chrono::microseconds(std::llround(time)));
+        if (time > last_value || options.data.may_lack_observations)
+          series.blank_times.push_back(time);
+      }
+    }
+  }
+}
+
 /// Reads the files, and adds to the options what they settle: the calendar, held inputs, and
 /// observations that are not there.
 Records read_data(ProblemOptions& options) {
-  auto& [physics, time, data, solver] = options;
+  auto& [physics, time, data, solver, keeps_old_episodes] = options;
   Records records;
   if (!data.files.empty()) {
     std::vector<std::string> inputs;
@@ -73,6 +98,7 @@ Records read_data(ProblemOptions& options) {
     if (!data.simulate)
       std::ranges::transform(data.observe, std::back_inserter(observed), &Observed::column);
     records = read_records(data, time, inputs, observed);
+    settle_blank_rows(options, !inputs.empty(), records);
     for (auto* column : column_bindings(options)) {
       if (records.held.contains(column->name)) column->interpolate = Interpolation::Hold;
     }
@@ -136,8 +162,10 @@ std::vector<double> spaced_times(const Episode& episode, double spacing) {
 /// The times of the node's data, followed by the same mean spacing if the episode goes on.
 std::vector<double> data_times(const Node& node, const Episode& episode) {
   std::vector<double> times{episode.start};
-  for (const auto& [name, series] : node.columns)
-    std::ranges::copy(times_within(series.times, episode), std::back_inserter(times));
+  for (const auto& [name, series] : node.columns) {
+    for (const auto* own : {&series.times, &series.blank_times})
+      std::ranges::copy(times_within(*own, episode), std::back_inserter(times));
+  }
   std::ranges::sort(times);
   times.erase(std::ranges::unique(times).begin(), times.end());
   if (times.size() < 2)
@@ -181,18 +209,30 @@ std::shared_ptr<const Timeline> output_timeline(
   return timeline;
 }
 
-/// Joins the observed columns of each episode on their times.
-void join_measurements(const Timeline& outputs, Observations& observations) {
+/// Joins the observed columns of each episode on their times. Gives the number of values that lie
+/// on neither side of a jump.
+size_t join_measurements(const Timeline& outputs, const System& system,
+                         Observations& observations) {
   auto timeline = std::make_shared<Timeline>(Timeline{.nodes = outputs.nodes});
   const auto count = observations.variables.size();
+  const auto inputs = measured_columns(system);
   std::vector<double> values;
+  std::vector<double> jumps;
+  size_t left_out = 0;
   for (const auto& episode : outputs.episodes) {
+    const auto& node = outputs.nodes->at(episode.node);
+    if (episode.number == 0) jumps = jump_times(node, inputs);
+    std::vector<Series> observed;
+    for (const auto& variable : observations.variables) {
+      const auto& series = node.columns.at(variable.column);
+      observed.push_back(observed_around_jumps(series, jumps, episode));
+      left_out += times_within(series.times, episode).size() - observed.back().times.size();
+    }
     std::vector<std::span<const double>> times;
     std::vector<const double*> next;
-    for (const auto& variable : observations.variables) {
-      const auto& series = outputs.nodes->at(episode.node).columns.at(variable.column);
-      times.push_back(times_within(series.times, episode));
-      next.push_back(series.values.data() + (times.back().data() - series.times.data()));
+    for (const auto& series : observed) {
+      times.emplace_back(series.times);
+      next.push_back(series.values.data());
     }
     std::vector<double> joined;
     while (!std::ranges::all_of(times, &std::span<const double>::empty)) {
@@ -210,6 +250,7 @@ void join_measurements(const Timeline& outputs, Observations& observations) {
   observations.values =
       to_tensor(values, {std::ssize(timeline->times), static_cast<int64_t>(count)});
   observations.timeline = timeline;
+  return left_out;
 }
 
 void assign_roles(const std::vector<Role>& of_episodes, std::optional<double> training_end,
@@ -291,7 +332,7 @@ Tensor Problem::true_columns(const std::vector<std::string>& columns) const {
 }
 
 Problem::Problem(ProblemOptions options, const Execution& execution) : solver(options.solver) {
-  const auto& [physics, time, data, solver_options] = options;
+  const auto& [physics, time, data, solver_options, keeps_old_episodes] = options;
   validate(time, data);
   validate(solver);
   expand_observed_vectors(options);
@@ -303,8 +344,10 @@ Problem::Problem(ProblemOptions options, const Execution& execution) : solver(op
     require_same_results(*system, *true_system, data.place);
   }
 
+  prepare_inputs(*system, data, records);
+  if (true_system) fit_splines(*true_system, data, records);
   settle_nodes(*system, data, records);
-  auto cut = cut_episodes(records, *system, time, data);
+  auto cut = cut_episodes(records, *system, time, data, keeps_old_episodes);
   clock = records.clock;
   if (time.forecast && time.end) {
     training_end = records.time(*time.end);
@@ -324,8 +367,15 @@ Problem::Problem(ProblemOptions options, const Execution& execution) : solver(op
   outputs = output_timeline(std::make_shared<const std::vector<Node>>(std::move(records.nodes)),
                             cut.episodes, time);
 
-  data.simulate ? simulate_measurements(*data.simulate, execution, *this)
-                : join_measurements(*outputs, observations);
+  if (data.simulate) {
+    simulate_measurements(*data.simulate, execution, *this);
+  } else if (const auto left_out = join_measurements(*outputs, *system, observations);
+             left_out > 0) {
+    notes.push_back(
+        fmt::format("{} observation(s) lie inside a jump or before one that starts an episode, and "
+                    "are not compared there",
+                    left_out));
+  }
   assign_roles(cut.roles, training_end, observations);
   if (data.simulate) add_noise(*data.simulate, observations);
   if (data.simulate || !data.check) return;

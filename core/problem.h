@@ -18,6 +18,8 @@ struct ProblemOptions {
   TimeOptions time;
   DataOptions data;
   SolverOptions solver;
+  /// Cuts the record as release 0.1.0 did, for a run that it trained.
+  bool keeps_old_episodes = false;
 };
 
 /// A system with its data read, cut into episodes and checked.

@@ -15,36 +15,64 @@ constexpr double kMostRepeats = 3e8;
 
 using Counts = std::map<std::string, size_t>;
 
+/// The times at which all these columns have a value, each as often as any of them has it.
+std::vector<double> common_times(const std::vector<std::string>& names, const Node& node) {
+  auto times = node.columns.at(names[0]).times;
+  for (const auto& name : names) {
+    const auto& own = node.columns.at(name).times;
+    std::vector<double> shared;
+    std::ranges::set_intersection(times, own, std::back_inserter(shared));
+    std::vector<double> either;
+    std::ranges::set_union(times, own, std::back_inserter(either));
+    std::erase_if(either, [&](double time) { return !std::ranges::binary_search(shared, time); });
+    times = std::move(either);
+  }
+  return times;
+}
+
+/// For each of those times, a sample of one of the columns. Where it has fewer at one time, as when
+/// only another column jumps, its last serves again.
+std::vector<size_t> samples_at(const std::vector<double>& times, const Series& series) {
+  std::vector<size_t> samples;
+  size_t i = 0;
+  for (const double time : times) {
+    const bool is_again = !samples.empty() && series.times[i] == time;
+    if (is_again && i + 1 < series.times.size() && series.times[i + 1] == time) ++i;
+    while (series.times[i] < time) ++i;
+    samples.push_back(i);
+  }
+  return samples;
+}
+
 /// Evaluates a formula at the times at which all its columns have a value. Interpolating the others
 /// would be wrong for a code or a wrapped number.
 Series evaluate_rows(const Formula& formula, const Node& node, Counts& counts) {
-  formula.place().require(!formula.names().empty(), "the formula names no column");
-  auto times = node.columns.at(formula.names()[0]).times;
-  size_t fewest = times.size();
-  for (const auto& name : formula.names()) {
-    const auto& own = node.columns.at(name).times;
-    fewest = std::min(fewest, own.size());
-    std::vector<double> common;
-    std::ranges::set_intersection(times, own, std::back_inserter(common));
-    times = std::move(common);
-  }
+  const auto& names = formula.names();
+  formula.place().require(!names.empty(), "the formula names no column");
+  const auto times = common_times(names, node);
+  size_t fewest = node.columns.at(names[0]).times.size();
+  for (const auto& name : names) fewest = std::min(fewest, node.columns.at(name).times.size());
   formula.place().require(2 * times.size() >= fewest,
                           "the columns of this formula have few times in common; bind each to a "
                           "parameter, and combine those");
+  std::vector<bool> precedes_blank(times.size());
   const auto values = to_vector(formula([&](const std::string& name) {
     const auto& series = node.columns.at(name);
     std::vector<double> own;
-    for (size_t i = 0; own.size() < times.size(); ++i) {
-      if (series.times[i] == times[own.size()]) own.push_back(series.values[i]);
+    for (const auto sample : samples_at(times, series)) {
+      if (series.is_before_blank(sample)) precedes_blank[own.size()] = true;
+      own.push_back(series.values[sample]);
     }
     return to_tensor(own, {std::ssize(own), 1});
   }));
   Series result;
+  result.blank_times = node.columns.at(names[0]).blank_times;
   for (size_t i = 0; i < times.size(); ++i) {
     counts["value(s) are not finite, and were left out"] += std::isfinite(values[i]) ? 0 : 1;
     if (!std::isfinite(values[i])) continue;
     result.times.push_back(times[i]);
     result.values.push_back(values[i]);
+    result.precedes_blank.push_back(precedes_blank[i]);
   }
   return result;
 }
@@ -72,6 +100,8 @@ Series rate_of(const Series& counter, Counts& counts) {
     if (falls) ++counts["reset(s) of the counter"];
     if (i > 0 && !falls && value < level) ++counts["reading(s) wobbled below an earlier one"];
     if (falls) level = std::min(value, 0.0);
+    // What it has counted within one stamp goes to the time that follows.
+    if (i > 0 && counter.times[i] == rate.times.back()) continue;
     if (i > 0)
       rate.values.back() = std::max(value - level, 0.0) / (counter.times[i] - rate.times.back());
     rate.times.push_back(counter.times[i]);

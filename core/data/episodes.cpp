@@ -28,6 +28,12 @@ double Series::interpolate(double time) const {
   return std::lerp(values[i], values[i + 1], (time - times[i]) / (times[i + 1] - times[i]));
 }
 
+size_t Series::next_time(size_t sample) const {
+  auto next = sample + 1;
+  while (next < times.size() && times[next] == times[sample]) ++next;
+  return next;
+}
+
 std::vector<Node> numbered_nodes(int64_t count) {
   std::vector<Node> nodes(count);
   for (int64_t n = 0; n < count; ++n) nodes[n].name = std::to_string(n);

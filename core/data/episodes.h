@@ -5,14 +5,20 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace odeon {
 
-/// Measurements of one quantity, in order of time, with the missing ones left out.
+/// Measurements of one quantity, in order of time, with the missing ones left out. An input that
+/// has several at one time jumps there, from the first to the last.
 struct Series {
   std::vector<double> times;
   std::vector<double> values;
+  /// For each sample, whether a later row at its time left the cell empty. It may end early.
+  std::vector<bool> precedes_blank;
+  std::vector<double> blank_times;  ///< Of the rows that have no value in this column.
+  std::vector<double> slopes;       ///< Of its spline at each sample, if it is a cubic input.
 
   /// The median time between samples; 0 if there are fewer than two.
   double usual_spacing() const;
@@ -22,6 +28,17 @@ struct Series {
   size_t sample_before(double time, size_t guess = 0) const;
   /// Linear between samples, and constant beyond the ends.
   double interpolate(double time) const;
+  /// The first sample after `sample` that has a later time, or the number of samples.
+  size_t next_time(size_t sample) const;
+  bool is_before_blank(size_t sample) const {
+    return sample < precedes_blank.size() && precedes_blank[sample];
+  }
+
+  /// It unpacks as `[times, values]`.
+  template <size_t Part>
+  const std::vector<double>& get() const {
+    return Part == 0 ? times : values;
+  }
 };
 
 /// What owns parameters: a home, a machine set, a scenario.
@@ -67,3 +84,10 @@ struct Timeline {
 std::vector<Node> numbered_nodes(int64_t count);
 
 }  // namespace odeon
+
+template <>
+struct std::tuple_size<odeon::Series> : std::integral_constant<size_t, 2> {};
+template <size_t Part>
+struct std::tuple_element<Part, odeon::Series> {
+  using type = const std::vector<double>;
+};

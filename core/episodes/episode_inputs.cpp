@@ -7,8 +7,24 @@
 #include <numeric>
 
 #include "odeon/core/compile/eager/placement.h"
+#include "odeon/core/episodes/cubic_input.h"
 
 namespace odeon {
+namespace {
+
+void write_cubic_inputs(const CubicPiece& piece, double scale, double time, double* values,
+                        double* slopes) {
+  values[kChord] = scale * piece.chord(time);
+  slopes[kChord] = scale * piece.chord_slope;
+  values[kSince] = time - piece.from;
+  slopes[kSince] = 1;
+  values[kUntil] = piece.to - time;
+  slopes[kUntil] = -1;
+  values[kBend] = scale * piece.bend(time);
+  slopes[kBend] = scale * piece.bend_slope;
+}
+
+}  // namespace
 
 EpisodeInputs::EpisodeInputs(std::shared_ptr<const System> system,
                              std::shared_ptr<const Timeline> timeline)
@@ -26,7 +42,11 @@ EpisodeInputs::EpisodeInputs(std::shared_ptr<const System> system,
       if (column != nullptr && !node.columns.contains(column->name)) {
         input->binding.place.fail("the column '{}' needs a 'data.file' to come from", column->name);
       }
-      series_.push_back(column == nullptr ? nullptr : &node.columns.at(column->name));
+      const auto* own = column == nullptr ? nullptr : &node.columns.at(column->name);
+      if (own != nullptr && input->is_cubic_column() && own->slopes.size() != own->times.size())
+        input->binding.place.fail("the cubic input '{}' has no slopes; fit_spline gives them",
+                                  input->name);
+      series_.push_back(own);
     }
   }
   std::vector<int64_t> episodes(timeline_->size());
@@ -122,8 +142,9 @@ void EpisodeInputs::inputs_at(int64_t episode, double time, double inside,
       continue;
     }
     const auto& column = *inputs_[i]->binding.as<Column>();
-    const auto& [times, values] = series(episode, i);
-    const auto at = samples[i] = series(episode, i).sample_before(inside, samples[i]);
+    const auto& own = series(episode, i);
+    const auto& [times, values] = own;
+    const auto at = samples[i] = own.sample_before(inside, samples[i]);
     if (column.use != ColumnUse::Measured) {
       const bool has_begun = !times.empty() && times[at] <= inside;
       if (column.use == ColumnUse::EventTimes) {
@@ -133,7 +154,12 @@ void EpisodeInputs::inputs_at(int64_t episode, double time, double inside,
       }
       continue;
     }
-    const bool slopes = column.interpolate == Interpolation::Linear && at + 1 < times.size();
+    if (column.interpolate == Interpolation::Cubic) {
+      write_cubic_inputs({own, own.slopes, at}, column.scale, time, value, value + count);
+      continue;
+    }
+    const bool slopes = column.interpolate == Interpolation::Linear && at + 1 < times.size() &&
+                        times[at + 1] > times[at];
     const double slope = slopes ? (values[at + 1] - values[at]) / (times[at + 1] - times[at]) : 0;
     value[0] = column.scale * (values[at] + slope * (time - times[at]));
     value[count] = column.scale * slope;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "odeon/core/episodes/cubic_input.h"
+
 namespace odeon {
 
 ExportCheck::ExportCheck(const Problem& problem, Execution execution)
@@ -20,25 +22,40 @@ Tensor ExportCheck::initial_states(const Model& model) const {
   return EpisodeInputs(model.system(), timeline_).initial_states(model.fitted(*timeline_));
 }
 
+Series ExportCheck::samples_of(const Definition& input) const {
+  const auto& column = *input.binding.as<Column>();
+  const auto& series = timeline_->nodes->at(timeline_->episodes[0].node).columns.at(column.name);
+  const auto reach = input.is_cubic_column() ? kSplineReach : 0;
+  const auto first = series.sample_before(timeline_->times.front());
+  const auto last = series.sample_before(timeline_->times.back());
+  const double scale = column.use == ColumnUse::Measured ? column.scale : 1;
+  Series samples;
+  for (auto i = first - std::min(first, reach); i < std::min(last + 2 + reach, series.times.size());
+       ++i) {
+    samples.times.push_back(series.times[i]);
+    samples.values.push_back(scale * series.values[i]);
+  }
+  return samples;
+}
+
 std::map<std::string, Tensor> ExportCheck::inputs(const Model& model) const {
-  const EpisodeInputs episode_inputs(model.system(), timeline_);
-  auto knots = episode_inputs.knots(0, timeline_->times.front(), timeline_->times.back());
-  knots.insert(knots.end(), {timeline_->times.front(), timeline_->times.back()});
-  knots = to_vector(std::get<0>(at::_unique(to_tensor(knots))));
-  const auto values = episode_inputs.points(std::vector<int64_t>(knots.size()), knots).inputs;
-  std::map<std::string, Tensor> all{{"t", to_tensor(knots)}};
+  std::map<std::string, Series> columns;
+  std::vector<double> knots;
   for (const auto* input : model.system()->bound<Column>()) {
     const auto& column = *input->binding.as<Column>();
-    if (column.use == ColumnUse::Measured) {
-      all.try_emplace(input->name, values.narrow(1, input->offset, 1).t());
-      continue;
-    }
-    const auto& series = timeline_->nodes->at(timeline_->episodes[0].node).columns.at(column.name);
-    std::vector<double> rows;
-    for (const double time : knots)
-      rows.push_back(std::ranges::binary_search(series.times, time) ? series.interpolate(time)
-                                                                    : NAN);
-    all[column.name] = to_tensor(rows, {1, -1});
+    const auto& samples = columns[column.use == ColumnUse::Measured ? input->name : column.name] =
+        samples_of(*input);
+    std::vector<double> both;
+    std::ranges::set_union(knots, samples.times, std::back_inserter(both));
+    knots = std::move(both);
+  }
+  std::map<std::string, Tensor> all{{"t", to_tensor(knots, {std::ssize(knots)})}};
+  for (const auto& [name, samples] : columns) {
+    std::vector<double> row;
+    for (size_t i = 0; const double time : knots)
+      row.push_back(i < samples.times.size() && samples.times[i] == time ? samples.values[i++]
+                                                                         : NAN);
+    all[name] = to_tensor(row, {1, std::ssize(row)});
   }
   return all;
 }

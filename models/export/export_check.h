@@ -16,7 +16,10 @@ class ExportCheck {
   Tensor times() const { return to_tensor(timeline_->times); }
   /// `[1, states]`
   Tensor initial_states(const Model& model) const;
-  /// The `inputs` of docs/export.md: `t` as `[K]`, and each column as `[1, K]`.
+  /// The samples of a column that shape the inputs over those times.
+  Series samples_of(const Definition& input) const;
+  /// The `inputs` of docs/export.md: `t` as `[K]`, and each column as `[1, K]`, with NaN where it
+  /// has no sample.
   std::map<std::string, Tensor> inputs(const Model& model) const;
 
   /// The largest difference of `found`, `[T, columns]`, from the library's result, relative to the

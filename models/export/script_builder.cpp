@@ -294,8 +294,9 @@ void ScriptBuilder::add_inputs(const System& system) {
   for (const auto* input : system.bound<Column>()) {
     const auto& column = *input->binding.as<Column>();
     if (column.use == ColumnUse::Measured) {
-      const bool linear = column.interpolate == Interpolation::Linear;
-      measured.insert(input->name, c10::List<int64_t>{input->offset, linear ? 1 : 0});
+      const int64_t linear_or_held = column.interpolate == Interpolation::Linear ? 1 : 0;
+      const int64_t degree = input->is_cubic_column() ? 3 : linear_or_held;
+      measured.insert(input->name, c10::List<int64_t>{input->offset, degree});
       continue;
     }
     event_columns.push_back(column.name);

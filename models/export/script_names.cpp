@@ -21,7 +21,10 @@ std::map<InputColumn, std::string> input_names(const System& system) {
   for (const auto& definition : system.definitions().all) {
     if (!firsts.contains(definition.home)) continue;
     const auto [source, first] = firsts.at(definition.home);
-    for (int64_t column = first + definition.offset; const auto& name : definition.column_names())
+    auto columns = definition.column_names();
+    if (const auto& own = definition.name; definition.is_cubic_column())
+      columns = {own + " chord", own + " since", own + " until", own + " bend"};
+    for (int64_t column = first + definition.offset; const auto& name : columns)
       names.try_emplace({source, column++}, name);
   }
   return names;

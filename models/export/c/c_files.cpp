@@ -2,6 +2,7 @@
 
 #include <c10/util/hash.h>
 
+#include <algorithm>
 #include <set>
 
 #include "odeon/core/episodes/readout.h"
@@ -119,6 +120,7 @@ std::string column_definitions(const Interface& interface) {
   for (const auto& [definition, input] : interface.columns) {
     const auto& column = *definition->binding.as<Column>();
     const auto* use = column.interpolate == Interpolation::Linear ? "LINEAR" : "HELD";
+    if (definition->is_cubic_column()) use = "CUBIC";
     if (column.use == ColumnUse::EventValues) use = "EVENT_VALUES";
     if (column.use == ColumnUse::EventTimes) use = "EVENT_TIMES";
     items.push_back(fmt::format("{{{}, {}, {}, {}}}", use, input, definition->offset,
@@ -131,11 +133,14 @@ std::string column_definitions(const Interface& interface) {
 std::string size_macros(const System& system, const Evolution& evolution) {
   const Knot knot(system.columns(System::Home::Input));
   const MarchArguments arguments(system.states());
+  const bool has_cubic_inputs =
+      std::ranges::any_of(system.definitions().all, &Definition::is_cubic_column);
   std::string text;
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int64_t>>{
            {"FITTED", system.columns(System::Home::Fitted)},
            {"FIXED", system.columns(System::Home::Fixed)},
            {"SIGNALS", knot.values.size},
+           {"HAS_CUBIC_INPUTS", has_cubic_inputs ? 1 : 0},
            {"KNOT_TIME", knot.time.offset},
            {"KNOT_VALUES", knot.values.offset},
            {"KNOT_SLOPES", knot.slopes.offset},

@@ -3,9 +3,13 @@
 #include <dlfcn.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "odeon/core/compile/compiler_job.h"
 #include "odeon/core/compile/graph.h"
 #include "odeon/core/compile/kernel_cache.h"
+#include "odeon/core/episodes/cubic_input.h"
 #include "odeon/core/files.h"
 
 extern "C" const char odeon_c_check[];
@@ -35,16 +39,48 @@ std::shared_ptr<void> load_c(const std::string& source) {
   return {handle, dlclose};
 }
 
-/// One input at `times`, which include its knots.
-Tensor resampled(const Column& column, const Tensor& knots, const Tensor& values,
-                 const Tensor& times) {
-  const auto before = at::bucketize(times, knots, false, true) - 1;
-  const auto at_before = [&](const Tensor& all) { return all.index_select(0, before); };
-  const auto elapsed = times - at_before(knots);
-  if (column.use != ColumnUse::Measured) return at::where(elapsed == 0, at_before(values), NAN);
-  if (column.interpolate == Interpolation::Hold) return at_before(values);
-  const auto slopes = at::constant_pad_nd(values.diff() / knots.diff(), {0, 1});
-  return at_before(values) + at_before(slopes) * elapsed;
+/// The times of the calls: those of the check, and between them those of the samples. A time at
+/// which an input jumps comes twice.
+std::vector<double> call_times(const Interface& interface, const ExportCheck& check) {
+  auto times = to_vector(check.times());
+  const double start = times.front();
+  const double end = times.back();
+  times.erase(std::ranges::unique(times).begin(), times.end());
+  for (const auto& [definition, input] : interface.columns) {
+    auto own = check.samples_of(*definition).times;
+    std::erase_if(own, [&](double time) { return time <= start || time > end; });
+    std::vector<double> both;
+    std::ranges::set_union(times, own, std::back_inserter(both));
+    times = std::move(both);
+  }
+  return times;
+}
+
+/// Writes one input at `times` into `values`, and a cubic one's slope into the column after.
+void resample(const Definition& definition, const Series& samples, const std::vector<double>& times,
+              const Tensor& values) {
+  const auto& column = *definition.binding.as<Column>();
+  const auto slopes = broken_spline_slopes(samples);
+  auto rows = values.accessor<double, 2>();
+  for (int64_t k = 0; k < std::ssize(times); ++k) {
+    const double time = times[k];
+    const bool is_before_jump = k + 1 < std::ssize(times) && times[k + 1] == time;
+    const auto sample =
+        samples.sample_before(is_before_jump ? std::nextafter(time, -INFINITY) : time);
+    if (column.use != ColumnUse::Measured) {
+      const bool fires = !samples.times.empty() && samples.times[sample] == time;
+      rows[k][0] = fires ? samples.values[sample] : NAN;
+      continue;
+    }
+    const CubicPiece piece(samples, slopes, sample);
+    if (definition.is_cubic_column()) {
+      rows[k][0] = piece.value(time);
+      rows[k][1] = piece.slope(time);
+    } else {
+      rows[k][0] =
+          column.interpolate == Interpolation::Hold ? piece.first_value : piece.chord(time);
+    }
+  }
 }
 
 }  // namespace
@@ -52,15 +88,11 @@ Tensor resampled(const Column& column, const Tensor& knots, const Tensor& values
 Tensor run_compiled(const CFiles& files, const Interface& interface,
                     const std::vector<std::shared_ptr<Model>>& models, const ExportCheck& check,
                     const Tensor& given_start) {
-  const auto given = check.inputs(*models[0]);
-  const auto& knots = given.at("t");
-  const auto times = std::get<0>(at::_unique(at::cat({knots, check.times()})));
+  const auto calls = call_times(interface, check);
+  const auto times = to_tensor(calls);
   const auto inputs = at::zeros({times.numel(), std::ssize(interface.inputs)}, at::kDouble);
-  for (const auto& [definition, input] : interface.columns) {
-    const auto values = given.at(interface.inputs[input].name)[0];
-    inputs.select(1, input).copy_(
-        resampled(*definition->binding.as<Column>(), knots, values, times));
-  }
+  for (const auto& [definition, input] : interface.columns)
+    resample(*definition, check.samples_of(*definition), calls, inputs.slice(1, input));
 
   const auto library =
       load_c("#define MODEL_SOURCE\n" + files.header + files.source + &odeon_c_check[0]);
@@ -76,7 +108,8 @@ Tensor run_compiled(const CFiles& files, const Interface& interface,
     throw NumericalError(fmt::format(
         "the exported model fails on the first episode, so it was not written: {}", failure));
   }
-  return columns.index_select(0, at::bucketize(check.times(), times)).transpose(0, 1);
+  return columns.index_select(0, at::bucketize(check.times(), times, false, true) - 1)
+      .transpose(0, 1);
 }
 
 }  // namespace odeon::c_export

@@ -55,6 +55,7 @@ void Interface::add_inputs(const System& system) {
     const auto position = std::ranges::find(inputs, name, &Entry::name) - inputs.begin();
     if (position == std::ssize(inputs))
       inputs.push_back({name, is_measured ? unit_of(system, name) : ""});
+    if (definition->is_cubic_column()) inputs.push_back({name + " slope"});
     columns.emplace_back(definition, static_cast<int>(position));
   }
 }

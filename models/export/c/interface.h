@@ -20,7 +20,7 @@ struct Interface {
 
   /// The first of each node, which stands for the node.
   std::shared_ptr<const Timeline> episodes;
-  /// For each `column` binding, the input that feeds it.
+  /// For each `column` binding, the input that feeds it. A cubic one takes its slope from the next.
   std::vector<std::pair<const Definition*, int>> columns;
   /// Among the fitted and then the fixed columns: each parameter, and for each state, the start
   /// that formulas read as `initial(y)`, or -1.

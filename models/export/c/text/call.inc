@@ -67,6 +67,24 @@ static void note_events(const double* inputs, double time, double* signals) {
   }
 }
 
+#if HAS_CUBIC_INPUTS
+/* What a cubic input adds to its chord, so that it has the given slopes at both ends of the call.
+ */
+static void bend_at(const Call* call, const Feed* feed, double time, double* knot) {
+  double* const values = knot + KNOT_VALUES + feed->signal;
+  double* const slopes = knot + KNOT_SLOPES + feed->signal;
+  const double width = call->to - call->from;
+  const double first = (call->inputs[feed->input + 1] - slopes[CUBIC_CHORD]) / width;
+  const double last = (slopes[CUBIC_CHORD] - call->inputs_at_end[feed->input + 1]) / width;
+  values[CUBIC_SINCE] = time - call->from;
+  slopes[CUBIC_SINCE] = 1;
+  values[CUBIC_UNTIL] = call->to - time;
+  slopes[CUBIC_UNTIL] = -1;
+  slopes[CUBIC_BEND] = (last - first) / width;
+  values[CUBIC_BEND] = first + slopes[CUBIC_BEND] * (time - call->from);
+}
+#endif
+
 /* The signals and their slopes from a time on, with that row of `changes`. */
 static void knot_at(const Call* call, double time, int change, double* knot) {
   const int has_slopes = call->inputs_at_end && call->to > call->from;
@@ -76,10 +94,13 @@ static void knot_at(const Call* call, double time, int change, double* knot) {
   EACH_FEED {
     double value = call->inputs[feed->input];
     if (IS_OF_EVENTS(feed)) value = call->model->latest_events[feed->signal];
-    if (feed->use == LINEAR && has_slopes) {
+    if ((feed->use == LINEAR || feed->use == CUBIC) && has_slopes) {
       const double slope = (call->inputs_at_end[feed->input] - value) / (call->to - call->from);
       knot[KNOT_SLOPES + feed->signal] = slope;
       value += slope * (time - call->from);
+#if HAS_CUBIC_INPUTS
+      if (feed->use == CUBIC) bend_at(call, feed, time, knot);
+#endif
     }
     knot[KNOT_VALUES + feed->signal] = value;
   }

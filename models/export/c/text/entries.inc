@@ -8,6 +8,7 @@ static int are_usable(const double* inputs) {
   EACH_FEED {
     if (!inputs || isinf(inputs[feed->input])) return 0;
     if (isnan(inputs[feed->input]) && !IS_OF_EVENTS(feed)) return 0;
+    if (feed->use == CUBIC && !isfinite(inputs[feed->input + 1])) return 0;
   }
   return 1;
 }

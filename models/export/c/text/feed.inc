@@ -1,5 +1,7 @@
 /* How the caller's inputs reach the signals that the equations read. */
-enum { LINEAR, HELD, EVENT_VALUES, EVENT_TIMES, NO_MORE };
+enum { LINEAR, HELD, CUBIC, EVENT_VALUES, EVENT_TIMES, NO_MORE };
+/* A cubic input is four straight signals: chord + since * until * bend. */
+enum { CUBIC_CHORD, CUBIC_SINCE, CUBIC_UNTIL, CUBIC_BEND };
 typedef struct {
   int use, input, signal;
   double factor;

@@ -45,7 +45,8 @@ int MODEL(start)(MODEL(t) * model, double t, const double* states, const double*
 
 /* Advances to the time `until`, in as many steps as that needs. `inputs` are those at the present
  * time, and are held if `inputs_at_end` is NULL. An input that triggers events does so now, unless
- * it is NaN. Events at the time `until` act in the next call. */
+ * it is NaN. Events at the time `until` act in the next call. A cubic input has its slope as a
+ * further input. */
 int MODEL(step)(MODEL(t) * model, double until, const double* inputs, const double* inputs_at_end);
 
 /* A parameter has its new value from the next step or start on. */
