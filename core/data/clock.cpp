@@ -6,16 +6,18 @@
 namespace odeon {
 namespace {
 
-double microseconds_in(TimeUnit unit) {
-  constexpr std::array kSeconds{1.0, 1.0, 60.0, 3600.0, 86400.0};
-  return 1e6 * kSeconds.at(static_cast<size_t>(unit));
-}
+double microseconds_in(TimeUnit unit) { return 1e6 * seconds_in(unit); }
 
 std::chrono::microseconds lasting(double time, TimeUnit unit) {
   return std::chrono::microseconds(std::llround(time * microseconds_in(unit)));
 }
 
 }  // namespace
+
+double seconds_in(TimeUnit unit) {
+  constexpr std::array kSeconds{1.0, 1.0, 60.0, 3600.0, 86400.0};
+  return kSeconds.at(static_cast<size_t>(unit));
+}
 
 Clock make_clock(Stamp origin, TimeUnit unit, const std::optional<Zone>& zone) {
   if (!zone) return {{origin.local}, unit};

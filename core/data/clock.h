@@ -13,6 +13,8 @@ inline const std::string& name_of(TimeUnit unit) {
   return kTimeUnitNames.at(static_cast<size_t>(unit));
 }
 
+double seconds_in(TimeUnit unit);
+
 /// Turns stamps into the model's time, which counts `unit`s that really pass from `origin`.
 /// A stamp without an offset is a time in `zone`.
 struct Clock {

@@ -1,30 +1,20 @@
 #include "odeon/core/data/csv.h"
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <fstream>
 #include <optional>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
-#include "odeon/core/files.h"
+#include "odeon/core/data/csv_header.h"
+#include "odeon/core/data/encoding.h"
 
 namespace odeon {
 namespace {
-
-constexpr size_t kLastHeaderLine = 200;
-
-std::string_view trimmed(std::string_view text) {
-  const auto first = text.find_first_not_of(" \t");
-  return first == std::string_view::npos
-             ? text.substr(0, 0)
-             : text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
 
 std::optional<double> plain_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
@@ -60,135 +50,123 @@ bool is_missing(std::string_view cell) {
   return std::ranges::contains(kWords, lower_case(cell));
 }
 
-/// The positions of names, by their spelling in lower case.
-using NameIndex = std::unordered_map<std::string, std::vector<size_t>>;
-
-NameIndex index_names(const std::vector<std::string>& names) {
-  NameIndex index;
-  for (size_t i = 0; const auto& name : names) index[lower_case(name)].push_back(i++);
-  return index;
-}
-
-/// The positions of `column` in `header`; letter case counts only if it tells columns apart.
-std::vector<size_t> matches(const std::vector<std::string>& header, const NameIndex& index,
-                            const std::string& column) {
-  const auto alike = index.find(lower_case(column));
-  if (alike == index.end()) return {};
-  auto exact = alike->second;
-  std::erase_if(exact, [&](size_t i) { return header[i] != column; });
-  return exact.empty() ? alike->second : exact;
-}
-
-/// How many of the `wanted` names a row has.
-size_t count_matches(const std::vector<std::string>& row, const NameIndex& wanted) {
-  std::unordered_set<size_t> found;
-  for (const auto& cell : row) {
-    if (const auto alike = wanted.find(lower_case(cell)); alike != wanted.end())
-      found.insert(alike->second.begin(), alike->second.end());
+/// Reads the next row that is neither empty nor behind `#`. There is none at the end of the text.
+Cells next_plain_row(RowReader& rows) {
+  Cells row;
+  while (filled_cells(row) == 0 && !rows.at_end()) {
+    if (rows.at_hash()) {
+      rows.skip_line();
+    } else {
+      rows.split(row);
+    }
   }
-  return found.size();
+  row.resize(filled_cells(row));
+  return row;
+}
+
+/// Such as `#N/A`, `#DIV/0!`, or the `####` of a column that is too narrow.
+bool is_spreadsheet_error(std::string_view cell) {
+  constexpr std::array<std::string_view, 7> kErrors{"#N/A",  "#VALUE!", "#REF!", "#DIV/0!",
+                                                    "#NUM!", "#NAME?",  "#NULL!"};
+  return std::ranges::contains(kErrors, cell) ||
+         (cell.size() > 3 && cell.find_first_not_of('#') == std::string_view::npos);
+}
+
+/// Tells a comment from a row of data that starts with `#`, such as that of a node called `#2`.
+/// `plain` is a row that does not start so.
+bool is_comment(const Cells& row, size_t width, const Cells& plain) {
+  if (!has_width(row, width)) return true;
+  if (row[0] == "#N/A") return false;
+  if (std::none_of(row.begin() + 1, row.end(), starts_with_number)) return true;
+  if (is_spreadsheet_error(row[0]) || plain.empty()) return false;
+  return starts_with_number(plain[0]) || row[0] == "#" || row[0].starts_with("# ");
+}
+
+std::string column_advice(const std::string& column, const std::vector<std::string>& header) {
+  if (std::ranges::all_of(header, starts_with_number))
+    return "the file seems to have no header, so add a line that names its columns";
+  return suggest(column, header);
+}
+
+std::string_view width_advice(const Cells& row, size_t width, const RowReader& rows) {
+  if (row.size() < width && rows.at_end())
+    return "if the file was cut off or ends with a remark, remove this line";
+  if (std::ranges::none_of(row, starts_with_number)) return "put # before a remark";
+  if (is_blank(rows.separator)) {
+    return "where blanks part the columns, write NaN for a missing value, and put text with "
+           "blanks in quotes";
+  }
+  if (row.size() < width) return "a missing value needs an empty cell";
+  return rows.separator == Separator::Comma
+             ? "give each column a name, and put quotes around a cell with a comma"
+             : "give each column a name";
 }
 
 }  // namespace
 
 CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
-                 const std::vector<std::string>& optional)
-    : name_(path.string()), text_(read_file(path)) {
-  place().require(!text_.contains('\0'), "is not UTF-8 text; save it as CSV in UTF-8");
-  Cursor cursor{.position = text_.starts_with("\xEF\xBB\xBF") ? size_t{3} : 0};
+                 const std::vector<std::string>& optional, const std::string& encoding)
+    : name_(path.string()), text_(read_text(path, encoding)) {
   const auto required = columns.size();
   columns.insert(columns.end(), optional.begin(), optional.end());
-  const auto header_place = at_line(find_header(columns, cursor));
+  auto [names, header_line, reader] = find_header(text_, columns);
+  place().require(!names.empty(), "is empty");
+  header_ = std::move(names);
+  has_commas_between_cells_ = reader.separator == Separator::Comma;
+
   const auto most_rows = std::ranges::count(text_, '\n') + 1;
-  std::vector<std::pair<size_t, std::vector<std::string_view>*>> kept;
-  const auto index = index_names(header_);
+  std::vector<std::pair<size_t, Cells*>> kept;
+  const NameIndex index(header_);
   for (size_t i = 0; const auto& column : columns) {
-    const auto found = matches(header_, index, column);
+    const auto found = index.positions(column);
     if (i++ < required && found.empty())
-      header_place.fail("no column is called '{}'; {}", column, suggest(column, header_));
-    header_place.require(found.size() <= 1, "{} columns are called '{}'", found.size(), column);
+      at_line(header_line)
+          .fail("no column is called '{}'; {}", column, column_advice(column, header_));
+    at_line(header_line)
+        .require(found.size() <= 1, "{} columns are called '{}'", found.size(), column);
     if (!found.empty() && !has(column))
       kept.emplace_back(found[0], &cells_[column]).second->reserve(most_rows);
   }
-  std::vector<std::string_view> row;
-  while (cursor.position < text_.size()) {
-    const auto line = cursor.line;
-    if (!split_row(cursor, separator_, row))
-      at_line(line).fail("a quote is not closed where its cell ends");
-    const auto filled =
-        std::ranges::find_if_not(row.rbegin(), row.rend(), &std::string_view::empty).base() -
-        row.begin();
-    if (filled == 0 || (row.size() < header_.size() && row[0].starts_with('#'))) continue;
-    if (row.size() < header_.size() || std::cmp_greater(filled, header_.size())) {
-      at_line(line).fail("has {} cell(s), but the header has {}", row.size(), header_.size());
+
+  skip_units(reader);
+  auto ahead = reader;
+  const auto plain = next_plain_row(ahead);
+  size_t comments = 0;
+  for (Cells row; !reader.at_end();) {
+    const auto start = reader;
+    const bool well_formed = reader.split(row);
+    const bool is_marked =
+        start.at_hash() || (!row.empty() && row[0].starts_with('#') && row.size() < header_.size());
+    if (is_marked && (!well_formed || is_comment(row, header_.size(), plain))) {
+      // A quote in a comment must not swallow the lines below.
+      reader = start;
+      reader.skip_line();
+      ++comments;
+      continue;
     }
-    lines_.push_back(line);
+    if (!well_formed) at_line(start.line).fail("a quote is not closed where its cell ends");
+    if (filled_cells(row) == 0) continue;
+    if (!has_width(row, header_.size())) {
+      at_line(start.line)
+          .fail("has {} cell(s), but the header has {}; {}", row.size(), header_.size(),
+                width_advice(row, header_.size(), reader));
+    }
+    lines_.push_back(start.line);
     for (const auto& [position, target] : kept) target->push_back(row[position]);
   }
   place().require(rows() > 0, "has no rows below its header");
+  if (comments > 0)
+    notes_.push_back(fmt::format("{} line(s) behind # were left out as comments", comments));
 }
 
-bool CsvFile::split_row(Cursor& cursor, char separator,
-                        std::vector<std::string_view>& cells) const {
-  const std::string_view text(text_);
-  auto& at = cursor.position;
-  cells.clear();
-  bool well_formed = true;
-  const auto ends_cell = [&](size_t i) {
-    return i >= text.size() || text[i] == separator || text[i] == '\n' || text[i] == '\r';
-  };
-  for (bool more = true; more;) {
-    while (at < text.size() && text[at] == ' ') ++at;
-    const auto start = at;
-    auto close = std::string_view::npos;
-    if (at < text.size() && text[at] == '"') {
-      close = text.find('"', at + 1);
-      while (close != std::string_view::npos && text.substr(close + 1).starts_with('"'))
-        close = text.find('"', close + 2);
-      well_formed = well_formed && close != std::string_view::npos;
-    }
-    if (close != std::string_view::npos) at = close + 1;
-    while (!ends_cell(at)) ++at;
-    if (close == std::string_view::npos) {
-      cells.push_back(trimmed(text.substr(start, at - start)));
-    } else {
-      cells.push_back(trimmed(text.substr(start + 1, close - start - 1)));
-      cursor.line += std::ranges::count(cells.back(), '\n');
-      well_formed = well_formed && trimmed(text.substr(close + 1, at - close - 1)).empty();
-    }
-    more = at < text.size() && text[at] == separator;
-    if (more) ++at;
-  }
-  const auto after_returns = std::min(text.find_first_not_of('\r', at), text.size());
-  at = text.substr(after_returns).starts_with('\n') ? after_returns + 1 : at + 1;
-  ++cursor.line;
-  return well_formed;
-}
-
-size_t CsvFile::find_header(const std::vector<std::string>& columns, Cursor& cursor) {
-  std::vector<std::string> best;
-  std::pair<size_t, size_t> best_score;  // Columns found, then width.
-  Cursor after_best;
-  size_t best_line = 1;
-  std::vector<std::string_view> row;
-  const auto wanted = index_names(columns);
-  for (const char separator : {',', ';', '\t', '|'}) {
-    for (auto next = cursor; next.position < text_.size() && next.line <= kLastHeaderLine;) {
-      const auto line = next.line;
-      split_row(next, separator, row);
-      while (!row.empty() && row.back().empty()) row.pop_back();
-      std::vector<std::string> header;
-      std::ranges::transform(row, std::back_inserter(header), csv_text);
-      const std::pair score(count_matches(header, wanted), header.size());
-      if (score <= best_score) continue;
-      std::tie(best, best_score, after_best, best_line, separator_) =
-          std::tuple(header, score, next, line, separator);
-    }
-  }
-  place().require(!best.empty(), "is empty");
-  cursor = after_best;
-  header_ = best;
-  return best_line;
+void CsvFile::skip_units(RowReader& rows) {
+  auto after = rows;
+  const auto first = next_plain_row(after);
+  auto ahead = after;
+  if (!is_row_of_units(first, next_plain_row(ahead))) return;
+  rows = after;
+  notes_.push_back(fmt::format("line {} was left out as a row of units, which convert nothing: {}",
+                               after.line - 1, excerpt(fmt::to_string(fmt::join(first, ", ")))));
 }
 
 DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) const {
@@ -216,7 +194,7 @@ DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) c
   if (*any_mark_ != DecimalMark::Auto) return *any_mark_;
   for (size_t row = 0; const auto cell : cells(column)) {
     // Those who write 1.200 for twelve hundred do not part their cells by commas.
-    const auto sign = cell.find_first_of(separator_ == ',' ? "," : ",.");
+    const auto sign = cell.find_first_of(has_commas_between_cells_ ? "," : ",.");
     if (sign != std::string_view::npos && marked_number(cell, DecimalMark::Comma)) {
       place(row).fail(
           "the {} in '{}' may mark decimals or thousands; set data.decimal to comma or point",
@@ -230,11 +208,21 @@ DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) c
 double CsvFile::number(const std::string& column, std::string_view cell, size_t row,
                        DecimalMark mark) const {
   const auto value = marked_number(cell, mark);
-  if (!value && !is_missing(cell)) {
-    place(row).fail("'{}' in the column '{}' is not a number with a decimal {}", excerpt(cell),
-                    column, mark == DecimalMark::Comma ? "comma" : "point");
+  if (value || is_missing(cell)) return value.value_or(NAN);
+  const bool has_comma = mark == DecimalMark::Comma;
+  const auto what = fmt::format("'{}' in the column '{}' is not a number", excerpt(cell), column);
+  if (marked_number(cell, has_comma ? DecimalMark::Point : DecimalMark::Comma)) {
+    place(row).fail(
+        "{} with a decimal {}; use one mark throughout, and see that data.decimal is not the other",
+        what, has_comma ? "comma" : "point");
   }
-  return value.value_or(NAN);
+  if (lower_case(cell) == lower_case(column))
+    place(row).fail("{}; the header is repeated here, so remove it, or save each part as a file",
+                    what);
+  if (starts_with_number(cell))
+    place(row).fail("{}; write one finite number, without a unit, blanks or other signs", what);
+  place(row).fail("{}; leave a missing value empty{}", what,
+                  row == 0 ? ", or put # before this line if it holds units" : "");
 }
 
 std::vector<double> CsvFile::numbers(const std::string& column, DecimalMark mark) const {
@@ -251,24 +239,15 @@ bool CsvFile::is_numeric(const std::string& column) const {
          marked_number(*first, DecimalMark::Comma);
 }
 
-int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector) {
+int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector,
+                              const std::string& encoding) {
   if (!std::filesystem::is_regular_file(path)) return 0;
-  const auto prefix = lower_case(vector) + '[';
-  std::ifstream file(path);
-  std::string line;
-  for (size_t number = 0; number < kLastHeaderLine && std::getline(file, line); ++number) {
-    std::unordered_set<std::string_view> cells;
-    line = lower_case(line);
-    for (size_t from = 0, to = 0; from < line.size(); from = to + 1) {
-      to = std::min(line.find_first_of(",;\t|\"\r", from), line.size());
-      const auto cell = trimmed(std::string_view(line).substr(from, to - from));
-      if (cell.starts_with(prefix)) cells.insert(cell);
-    }
-    int64_t count = 0;
-    while (cells.contains(fmt::format("{}{}]", prefix, count))) ++count;
-    if (count > 0) return count;
-  }
-  return 0;
+  const auto element = [&](int64_t index) { return fmt::format("{}[{}]", vector, index); };
+  const auto text = read_text(path, encoding);
+  const NameIndex header(find_header(text, {element(0), element(1)}).names);
+  int64_t count = 0;
+  while (!header.positions(element(count)).empty()) ++count;
+  return count;
 }
 
 std::string csv_text(std::string_view cell) {

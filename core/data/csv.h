@@ -13,16 +13,20 @@
 
 namespace odeon {
 
+struct RowReader;
+
 enum class DecimalMark : uint8_t { Auto, Point, Comma };
 
-/// Some columns of a UTF-8 CSV file, as people save it: with any of `, ; tab |` between cells,
-/// any line ending, a title above the header, empty rows, and column names in any letter case.
-/// What it cannot read for certain is an InputError that names the file, the line and the cause.
+/// Some columns of a table, as people and loggers save it: with blanks or any of `, ; tab |`
+/// between cells, any line ending, a title above the header and units below it, `#` before the
+/// header or a comment, empty rows, and column names in any letter case. What it cannot read for
+/// certain is an InputError that names the file, the line and the cause.
 class CsvFile {
  public:
-  /// The file must have all of `columns`, and may have any of `optional`.
+  /// The file must have all of `columns`, and may have any of `optional`. `encoding` is the value
+  /// of `data.encoding`; without one, the file must be UTF-8.
   CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
-          const std::vector<std::string>& optional = {});
+          const std::vector<std::string>& optional = {}, const std::string& encoding = "");
   CsvFile(const CsvFile&) = delete;
   CsvFile& operator=(const CsvFile&) = delete;
   ~CsvFile() = default;
@@ -46,22 +50,20 @@ class CsvFile {
   /// Whether the first cell that holds anything is a number.
   bool is_numeric(const std::string& column) const;
 
+  /// What was skipped below the header, for the user.
+  const std::vector<std::string>& notes() const { return notes_; }
+
   Place place() const { return {name_}; }
   Place place(size_t row) const { return at_line(lines_[row]); }
 
  private:
-  struct Cursor {
-    size_t position = 0;
-    size_t line = 1;
-  };
-
   Place at_line(size_t line) const { return {fmt::format("{}:{}", name_, line)}; }
-  bool split_row(Cursor& cursor, char separator, std::vector<std::string_view>& cells) const;
-  size_t find_header(const std::vector<std::string>& columns, Cursor& cursor);
+  void skip_units(RowReader& rows);
 
   std::string name_;
   std::string text_;
-  char separator_ = ',';
+  bool has_commas_between_cells_ = true;
+  std::vector<std::string> notes_;
   std::vector<std::string> header_;
   mutable std::map<std::string, DecimalMark> shown_marks_;
   mutable std::optional<DecimalMark> any_mark_;  ///< That of the first column which shows one.
@@ -70,7 +72,8 @@ class CsvFile {
 };
 
 /// How many of the columns `vector[0]`, `vector[1]` and so on a file's header has, without a gap.
-int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector);
+int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector,
+                              const std::string& encoding = "");
 
 /// A cell's text, with doubled quotes made single.
 std::string csv_text(std::string_view cell);

@@ -4,11 +4,17 @@
 
 #include <algorithm>
 
+#include "odeon/core/data/elapsed.h"
+#include "odeon/core/data/encoding.h"
+
 namespace odeon {
 namespace {
 
 Stamp read_stamp(const Setting& setting) {
   const auto text = setting.as<std::string>();
+  setting.place().require(!is_elapsed(text, ""),
+                          "'{}' needs a date before the time {}, or a number that counts time.unit",
+                          setting.name(), excerpt(text));
   const std::string_view cell(text);
   return parse_stamps({&cell, 1}, "", [&](size_t) { return setting.place(); })[0];
 }
@@ -47,6 +53,37 @@ Observed read_observed_column(const std::string& name, const Setting& setting) {
 
 void read_zone(const Setting& setting, std::optional<Zone>& zone) {
   if (setting.given()) zone.emplace(setting.as<std::string>(), setting.place());
+}
+
+void read_time_columns(const Setting& setting, DataOptions& options) {
+  if (!setting.given()) return;
+  const auto names = setting.as<std::vector<std::string>>();
+  setting.place().require(names.size() == 1 || names.size() == 2,
+                          "data.time names one column, or two as in [Date, Hour], got {}",
+                          names.size());
+  options.time = names[0];
+  if (names.size() == 2) options.time_of_day = names[1];
+}
+
+void read_time_format(const Setting& setting, std::string& format) {
+  read_if_given(setting, format);
+  validate_time_format(format, setting.place());
+}
+
+void read_encoding(const Setting& setting, std::string& encoding) {
+  read_if_given(setting, encoding);
+  setting.place().require(is_encoding(encoding),
+                          "data.encoding cannot be '{}'; `iconv -l` lists the names, such as "
+                          "windows-1252, latin1 and UTF-16",
+                          excerpt(encoding));
+}
+
+void read_node_column(const Setting& setting, std::string& node) {
+  // Without quotes, YAML takes {file} for a map.
+  if (setting.is_map() && setting.keys() == std::vector<std::string>{"file"} &&
+      !setting["file"].given())
+    setting.replace("'{file}'");
+  read_if_given(setting, node);
 }
 
 /// A `*` in a file's name stands for any text.
@@ -112,7 +149,7 @@ SplitOptions read_split_options(const Setting& block) {
   if (block["file"].given()) {
     split = {block["file"].as<std::filesystem::path>(), block["time"].as<std::string>(),
              block["column"].as<std::string>()};
-    read_if_given(block["time_format"], split.time_format);
+    read_time_format(block["time_format"], split.time_format);
   } else {
     read_held_out(block["validation"], split.validation, split.validation_nodes);
     read_held_out(block["test"], split.test, split.test_nodes);
@@ -148,12 +185,13 @@ void read_options(const Setting& block, TimeOptions& options) {
 void read_options(const Setting& block, const SystemOptions& physics, DataOptions& options) {
   options.place = block.place();
   if (block["file"].given()) options.files = read_files(block["file"]);
-  read_if_given(block["time"], options.time);
+  read_encoding(block["encoding"], options.encoding);
+  read_time_columns(block["time"], options);
   block["spacing"].read(options.spacing);
-  read_if_given(block["time_format"], options.time_format);
+  read_time_format(block["time_format"], options.time_format);
   if (block["decimal"].given()) block["decimal"].read(options.decimal, {"auto", "point", "comma"});
   read_zone(block["zone"], options.zone);
-  read_if_given(block["node"], options.node);
+  read_node_column(block["node"], options.node);
   read_if_given(block["nodes"], options.nodes);
   read_if_given(block["value"], options.value);
   read_if_given(block["sensor"], options.sensor);
@@ -200,8 +238,12 @@ void validate(const TimeOptions& time, const DataOptions& data) {
                 "data.sensor needs data.value, the column that holds the sensors' values");
   place.require(!data.episodes.length || data.episodes.at.empty(),
                 "data.episodes takes 'length' or 'at', not both");
-  place.require(!data.spacing || data.files.size() <= 1,
-                "several files need data.time, to tell how their rows belong together");
+  place.require(!data.spacing || data.files.size() <= 1 || data.has_node_per_file(),
+                "several files need data.time, to tell how their rows belong together, or "
+                "data.node: \"{{file}}\" if each is a test of its own");
+  place.require(!data.has_node_per_file() || data.value.empty() || !data.sensor.empty(),
+                "the files' names stand for nodes, so data.value needs data.sensor");
+  validate_time_format(data.time_format, place);
   for (const auto& derived : data.columns) {
     derived.place.require(!derived.repeat || (*derived.repeat > 0 && data.episodes.max_gap),
                           "'repeat' must be positive, and needs data.episodes.max_gap, the longest "

@@ -104,7 +104,7 @@ struct DataOptions {
   std::string time_format;
   std::optional<Zone> zone;  ///< Of stamps without an offset, if not the model's own.
   DecimalMark decimal = DecimalMark::Auto;
-  std::string node;  ///< The column that names each row's node.
+  std::string node;  ///< The column that names each row's node, or `{file}`.
   std::vector<std::string>
       nodes;  ///< Those to read. Without `node`, each stands for `{node}` in column names.
   /// In a long layout, the column of values. Each belongs to the row's `sensor`, or else to its
@@ -120,6 +120,11 @@ struct DataOptions {
   std::optional<SimulatedData> simulate;
   Place place;
 
+  /// The column of times of day, if `time` holds only the dates.
+  std::string time_of_day;
+  std::string encoding = "UTF-8";  ///< Of the files and of a split's, by a name that iconv knows.
+
+  bool has_node_per_file() const { return node == "{file}"; }
   /// The files, for a message.
   Place source() const;
 };

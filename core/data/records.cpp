@@ -7,16 +7,18 @@
 #include "odeon/core/data/column_groups.h"
 #include "odeon/core/data/derived.h"
 #include "odeon/core/data/table_reader.h"
+#include "odeon/core/data/time_column.h"
 
 namespace odeon {
 namespace {
 
-std::vector<double> dated_times(const CsvFile& file, const SplitOptions& split,
-                                const Clock& clock) {
+std::vector<double> episode_starts(const TimeColumn& column, const Records& records) {
+  if (!records.clock) {
+    return column.kind() == TimeKind::Elapsed ? column.elapsed(records.unit)
+                                              : column.numbers(DecimalMark::Auto);
+  }
   std::vector<double> times;
-  for (const auto& stamp : parse_stamps(file.cells(split.time), split.time_format,
-                                        [&](size_t row) { return file.place(row); }))
-    times.push_back(clock.time(stamp));
+  for (const auto& stamp : column.dates()) times.push_back(records.clock->time(stamp));
   return times;
 }
 
@@ -45,15 +47,6 @@ std::string describe_group(const ColumnGroup& group, const std::vector<std::stri
 }
 
 }  // namespace
-
-std::vector<double> numeric_times(const CsvFile& file, const std::string& column,
-                                  DecimalMark mark) {
-  auto times = file.numbers(column, mark);
-  const auto missing = std::ranges::find_if(times, [](double time) { return std::isnan(time); });
-  if (missing != times.end())
-    file.place(missing - times.begin()).fail("the time in the column '{}' is missing", column);
-  return times;
-}
 
 double Records::time(const Instant& instant) const {
   if (!instant.stamp) return instant.number;
@@ -110,9 +103,8 @@ Records read_records(const DataOptions& data, const TimeOptions& time,
 }
 
 std::map<double, Role> read_split(const SplitOptions& split, const Records& records) {
-  const CsvFile file(split.file, {split.time, split.column});
-  const auto starts = records.clock ? dated_times(file, split, *records.clock)
-                                    : numeric_times(file, split.time, DecimalMark::Auto);
+  const CsvFile file(split.file, {split.time, split.column}, {}, records.encoding);
+  const auto starts = episode_starts(TimeColumn(file, split.time, split.time_format), records);
   const auto& names = kRoleNames;
   std::map<double, Role> roles;
   for (size_t row = 0; const auto cell : file.cells(split.column)) {

@@ -24,6 +24,9 @@ struct Records {
       held;  ///< Columns whose values hold until the next, whatever their binding says.
   size_t rows = 0;
   std::vector<std::string> notes;
+  /// How the files were read, which holds for a split's file too.
+  std::string encoding = "UTF-8";
+  TimeUnit unit = TimeUnit::Unset;
 
   double time(const Instant& instant) const;
   /// A time for messages: a date if there are dates.
@@ -35,9 +38,6 @@ struct Records {
 Records read_records(const DataOptions& data, const TimeOptions& time,
                      const std::vector<std::string>& input_columns,
                      const std::vector<std::string>& observed_columns);
-
-/// A column of times that are numbers.
-std::vector<double> numeric_times(const CsvFile& file, const std::string& column, DecimalMark mark);
 
 /// The roles in a split file, by the start of the episode.
 std::map<double, Role> read_split(const SplitOptions& split, const Records& records);

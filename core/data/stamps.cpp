@@ -6,6 +6,7 @@
 #include <sstream>
 #include <unordered_map>
 
+#include "odeon/core/data/csv_rows.h"
 #include "odeon/core/data/date_library.h"
 
 namespace odeon {
@@ -23,7 +24,7 @@ std::optional<Stamp> read_pattern(std::string_view text, const std::string& patt
     return made;
   }();
   stream.clear();
-  stream.str(std::string(text));
+  stream.str(with_plain_blanks(text));
   date::local_time<microseconds> local;
   auto offset = minutes::min();
   date::from_stream(stream, pattern.c_str(), local, static_cast<std::string*>(nullptr), &offset);
@@ -105,9 +106,36 @@ std::vector<Stamp> leading_stamps(std::span<const std::string_view> cells,
   return stamps;
 }
 
+bool names_half_of_day(std::string_view cell) {
+  const auto text = lower_case(cell);
+  return text.ends_with("am") || text.ends_with("pm");
+}
+
+/// The end of a time_format for this stamp, after its day.
+std::string_view time_pattern_of(std::string_view cell) {
+  const auto colons = std::ranges::count(cell, ':');
+  if (colons == 0) return "";
+  if (names_half_of_day(cell)) return colons == 1 ? " %I:%M %p" : " %I:%M:%S %p";
+  return colons == 1 ? " %H:%M" : " %H:%M:%S";
+}
+
+/// Ends the message about the first cell that could not be read.
+std::string stamp_advice(std::string_view cell, const std::string& format, bool is_first) {
+  if (!format.empty()) {
+    const bool lacks_half = names_half_of_day(cell) && !has_directive(format, "pr");
+    return fmt::format(" in the format {}{}", format,
+                       lacks_half ? "; write %I for its hour, and %p for AM or PM" : "");
+  }
+  if (!is_first) return " like those above it";
+  if (cell.find_first_of(kDigits) == std::string_view::npos)
+    return "; if this line holds units or a remark, put # before it";
+  return "; write it as 2024-12-31 23:59:00, or set time_format, such as \"%d.%m.%y %H:%M\"";
+}
+
 std::vector<Stamp> in_common_spelling(std::span<const std::string_view> cells,
                                       const PlaceOfRow& place) {
   std::vector<Stamp> best;
+  std::string best_pattern;
   TimeOfDayReader times;
   for (const std::string pattern :
        {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y",
@@ -125,10 +153,12 @@ std::vector<Stamp> in_common_spelling(std::span<const std::string_view> cells,
     if (stamps.size() == cells.size() && best.size() == cells.size() && stamps != best) {
       const size_t row = std::ranges::mismatch(stamps, best).in1 - stamps.begin();
       place(row).fail(
-          "'{}' may have the day or the month first; set time_format, such as \"%d/%m/%Y %H:%M\"",
-          cells[row]);
+          "'{0}' may have the day or the month first; set time_format to \"{1}{3}\" or \"{2}{3}\"",
+          cells[row], best_pattern, pattern, time_pattern_of(cells[row]));
     }
-    if (stamps.size() > best.size()) best = std::move(stamps);
+    if (stamps.size() <= best.size()) continue;
+    best = std::move(stamps);
+    best_pattern = pattern;
   }
   return best;
 }
@@ -137,24 +167,56 @@ std::vector<Stamp> in_common_spelling(std::span<const std::string_view> cells,
 
 std::vector<Stamp> parse_stamps(std::span<const std::string_view> cells, const std::string& format,
                                 const PlaceOfRow& place) {
+  const auto pattern = spelled_out(format);
   auto stamps = format.empty()
                     ? in_common_spelling(cells, place)
                     : leading_stamps(cells, [&](std::string_view cell) {
-                        return format == "unix" ? read_unix(cell) : read_pattern(cell, format);
+                        return format == "unix" ? read_unix(cell) : read_pattern(cell, pattern);
                       });
   if (stamps.size() < cells.size()) {
+    const auto cell = cells[stamps.size()];
+    place(stamps.size()).require(!cell.empty(), "the time is missing");
     place(stamps.size())
-        .fail("'{}' is not a valid time{}", excerpt(cells[stamps.size()]),
-              !format.empty()
-                  ? " in the format " + format
-                  : (stamps.empty() ? "; write it as 2024-12-31 23:59:00, or set time_format"
-                                    : " like those above it"));
+        .fail("'{}' is not a valid time{}", excerpt(cell),
+              stamp_advice(cell, format, stamps.empty()));
   }
   for (size_t row = 1; row < stamps.size(); ++row) {
     if (stamps[row].offset.has_value() != stamps[0].offset.has_value())
       place(row).fail("some times name an offset from UTC, and others do not");
   }
   return stamps;
+}
+
+bool has_directive(std::string_view format, std::string_view letters) {
+  for (auto at = format.find('%'); at != std::string_view::npos; at = format.find('%', at + 1)) {
+    at = format.find_first_not_of("EO0123456789", at + 1);
+    if (at == std::string_view::npos) return false;
+    if (letters.contains(format[at])) return true;
+  }
+  return false;
+}
+
+std::string spelled_out(std::string format) {
+  using Spellings = std::pair<std::string_view, std::string_view>;
+  for (const auto& [given, full] :
+       {Spellings{"%T", "%H:%M:%S"}, Spellings{"%R", "%H:%M"}, Spellings{"%S.%f", "%S"}}) {
+    if (const auto at = format.find(given); at != std::string::npos)
+      format.replace(at, given.size(), full);
+  }
+  return format;
+}
+
+void validate_time_format(const std::string& format, const Place& place) {
+  if (format.empty() || format == "unix") return;
+  place.require(
+      format.contains('%'),
+      "time_format must be unix or a strptime pattern, such as \"%d/%m/%Y %H:%M\", got '{}'",
+      excerpt(format));
+  const bool has_half = has_directive(format, "p");
+  place.require(!has_half || !has_directive(format, "HTR"),
+                "time_format has %p for AM or PM, but %H counts 24 hours; write %I for the hour");
+  place.require(has_half || !has_directive(format, "I"),
+                "time_format has %I, which counts 12 hours; add %p for AM or PM, or write %H");
 }
 
 std::string text_of(const Stamp& stamp) {

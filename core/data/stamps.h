@@ -34,6 +34,15 @@ using PlaceOfRow = std::function<Place(size_t row)>;
 std::vector<Stamp> parse_stamps(std::span<const std::string_view> cells, const std::string& format,
                                 const PlaceOfRow& place);
 
+/// Whether a strptime pattern has `%` with one of these letters.
+bool has_directive(std::string_view format, std::string_view letters);
+
+/// With `%T` and `%R` written in full, and without the `.%f` that `%S` reads anyway.
+std::string spelled_out(std::string format);
+
+/// Throws for a pattern that would misread the half of the day, or that is no pattern.
+void validate_time_format(const std::string& format, const Place& place);
+
 /// As `parse_stamps` reads it.
 std::string text_of(const Stamp& stamp);
 

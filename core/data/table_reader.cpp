@@ -3,12 +3,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "odeon/core/data/column_groups.h"
+#include "odeon/core/data/elapsed.h"
 #include "odeon/core/data/samples.h"
+#include "odeon/core/data/time_column.h"
 
 namespace odeon {
 namespace {
@@ -19,6 +23,18 @@ constexpr double kEarliestSerialDate = 30'000;
 std::string for_node(std::string column, const std::string& node) {
   const auto mark = column.find("{node}");
   return mark == std::string::npos ? column : column.replace(mark, 6, node);
+}
+
+/// In the order of their names, which must tell them apart.
+std::vector<std::filesystem::path> files_of_nodes(const DataOptions& data) {
+  std::map<std::string, std::filesystem::path> by_name;
+  for (const auto& path : data.files) {
+    const auto& [name, first] = *by_name.try_emplace(path.stem().string(), path).first;
+    data.place.require(first.lexically_normal() == path.lexically_normal(),
+                       "{} and {} would both be the node '{}'; rename one of them", first.string(),
+                       path.string(), name);
+  }
+  return std::views::values(by_name) | std::ranges::to<std::vector>();
 }
 
 /// Until all files are read, dates are microseconds since the epoch, which float64 holds exactly.
@@ -43,13 +59,17 @@ class TableReader {
   }
 
   Records read() {
-    for (const auto& path : data_.files) read_one(path);
+    records_.encoding = data_.encoding;
+    records_.unit = time_.unit;
+    const bool per_file = data_.has_node_per_file();
+    for (const auto& path : per_file ? files_of_nodes(data_) : data_.files) read_one(path);
     check_sources();
     for (size_t node = 0; node < rows_of_nodes_.size() && !data_.node.empty(); ++node) {
       const auto& name = records_.nodes[node].name;
-      data_.source().require(rows_of_nodes_[node] > 0, "no row has the node '{}'", name);
+      data_.source().require(rows_of_nodes_[node] > 0, "no {} the node '{}'",
+                             per_file ? "file is named like" : "row has", name);
       // A misspelt name would otherwise pass for one more node.
-      if (rows_of_nodes_[node] == 1 && records_.rows >= 4 * rows_of_nodes_.size())
+      if (!per_file && rows_of_nodes_[node] == 1 && records_.rows >= 4 * rows_of_nodes_.size())
         warn(fmt::format("{}: the node '{}' has no other row; is its name misspelt?",
                          first_rows_[node].text, name));
     }
@@ -80,23 +100,34 @@ class TableReader {
     return known->second;
   }
 
+  /// Where files complete each other, any one may lack a column.
+  bool may_lack(const WantedColumn& column) const {
+    if (column.is_optional) return true;
+    return data_.files.size() > 1 && !(data_.has_node_per_file() && column.is_input);
+  }
+
+  std::string node_column() const { return data_.has_node_per_file() ? "" : data_.node; }
+
   void read_one(const std::filesystem::path& path) {
     std::vector<std::string> required;
     std::vector<std::string> optional;
     for (const auto& [source, targets] : sources_) {
       if (!data_.value.empty()) break;
-      (data_.files.size() > 1 || columns_.at(targets[0].first).is_optional ? optional : required)
-          .push_back(source);
+      (may_lack(columns_.at(targets[0].first)) ? optional : required).push_back(source);
     }
-    for (const auto& name : {data_.time, data_.node, data_.sensor, data_.value}) {
+    for (const auto& name :
+         {data_.time, data_.time_of_day, node_column(), data_.sensor, data_.value}) {
       if (!name.empty()) required.push_back(name);
     }
-    const CsvFile file(path, required, optional);
+    const CsvFile file(path, required, optional, data_.encoding);
     records_.rows += file.rows();
+    for (const auto& note : file.notes())
+      records_.notes.push_back(fmt::format("{}: {}", path.filename().string(), note));
     auto groups = group_rows(file);
-    const auto times = read_times(file, groups);
+    const auto times =
+        data_.spacing ? evenly_spaced(file, groups, *data_.spacing) : read_times(file, groups);
     for (auto& [key, rows] : groups) {
-      const auto node = csv_text(key.first);
+      const auto node = data_.has_node_per_file() ? path.stem().string() : csv_text(key.first);
       if (!data_.node.empty() && !data_.nodes.empty() &&
           !node_numbers_.contains(lower_case(node))) {
         dropped_["row(s) of other nodes were left out"] += rows.size();
@@ -109,16 +140,19 @@ class TableReader {
       read_group(file, data_.sensor.empty() ? path.stem().string() : csv_text(key.second), number,
                  rows, times);
     }
-    if (!data_.value.empty()) return;
+    if (data_.value.empty()) note_columns(file, path);
+  }
+
+  void note_columns(const CsvFile& file, const std::filesystem::path& path) {
     offered_.insert(file.header().begin(), file.header().end());
-    const auto lacking =
-        std::ranges::count_if(optional, [&](const auto& source) { return !file.has(source); });
-    if (data_.files.size() > 1 && lacking > 0) {
-      std::erase_if(optional, [&](const auto& source) { return !file.has(source); });
-      records_.notes.push_back(fmt::format("{} has {} of the columns that are read: {}",
-                                           path.filename().string(), optional.size(),
-                                           excerpt(fmt::to_string(fmt::join(optional, ", ")))));
+    std::vector<std::string> present;
+    for (const auto& [source, targets] : sources_) {
+      if (file.has(source)) present.push_back(source);
     }
+    if (data_.files.size() == 1 || present.size() == sources_.size()) return;
+    records_.notes.push_back(fmt::format("{} has {} of the columns that are read: {}",
+                                         path.filename().string(), present.size(),
+                                         excerpt(fmt::to_string(fmt::join(present, ", ")))));
   }
 
   void read_group(const CsvFile& file, const std::string& sensor, size_t node,
@@ -142,7 +176,7 @@ class TableReader {
 
   /// In the order that they first appear.
   Groups group_rows(const CsvFile& file) const {
-    const auto* nodes = data_.node.empty() ? nullptr : &file.cells(data_.node);
+    const auto* nodes = node_column().empty() ? nullptr : &file.cells(data_.node);
     const auto* sensors = data_.sensor.empty() ? nullptr : &file.cells(data_.sensor);
     Groups groups;
     std::map<Groups::value_type::first_type, size_t> positions;
@@ -156,22 +190,31 @@ class TableReader {
     return groups;
   }
 
-  std::vector<double> read_times(const CsvFile& file, const Groups& groups) {
-    const bool dated =
-        !data_.spacing && !(data_.time_format.empty() && file.is_numeric(data_.time));
-    file.place(0).require(dated_.value_or(dated) == dated,
-                          "some files have dates, and others numbers for times");
-    dated_ = dated;
-    if (dated) return read_dates(file, groups);
+  static std::vector<double> evenly_spaced(const CsvFile& file, const Groups& groups,
+                                           double spacing) {
     std::vector<double> times(file.rows());
-    if (data_.spacing) {
-      for (const auto& [key, rows] : groups) {
-        for (size_t i = 0; i < rows.size(); ++i)
-          times[rows[i]] = static_cast<double>(i) * *data_.spacing;
-      }
+    for (const auto& [key, rows] : groups) {
+      for (size_t i = 0; i < rows.size(); ++i) times[rows[i]] = static_cast<double>(i) * spacing;
+    }
+    return times;
+  }
+
+  std::vector<double> read_times(const CsvFile& file, const Groups& groups) {
+    constexpr std::array kKinds{"numbers", "h:mm:ss", "dates"};
+    const TimeColumn column(file, data_.time, data_.time_format, data_.time_of_day);
+    const auto kind = column.kind();
+    file.place(0).require(
+        kind_.value_or(kind) == kind, "has {} for times, but the files before it have {}",
+        kKinds.at(std::to_underlying(kind)), kKinds.at(std::to_underlying(kind_.value_or(kind))));
+    kind_ = kind;
+    if (kind == TimeKind::Date) return read_dates(file, column.dates(), groups);
+    if (kind == TimeKind::Elapsed) {
+      auto times = column.elapsed(time_.unit);
+      for (const auto& [key, rows] : groups)
+        refuse_restart(column.cells(), times, rows, column.places());
       return times;
     }
-    times = numeric_times(file, data_.time, data_.decimal);
+    auto times = column.numbers(data_.decimal);
     file.place(0).require(
         time_.unit == TimeUnit::Unset || times[0] < kEarliestSerialDate,
         "the time {} is a number, which time.unit does not convert. For Unix times, set "
@@ -180,9 +223,9 @@ class TableReader {
     return times;
   }
 
-  std::vector<double> read_dates(const CsvFile& file, const Groups& groups) {
+  std::vector<double> read_dates(const CsvFile& file, std::vector<Stamp> stamps,
+                                 const Groups& groups) {
     const auto place = [&](size_t row) { return file.place(row); };
-    auto stamps = parse_stamps(file.cells(data_.time), data_.time_format, place);
     file.place().require(
         time_.unit != TimeUnit::Unset,
         "has dates, so time.unit must say what t counts: seconds, minutes, hours or days");
@@ -204,6 +247,14 @@ class TableReader {
 
   void append(const CsvFile& file, const std::string& source, const std::string& column, Node& node,
               const std::vector<size_t>& rows, const std::vector<double>& times) {
+    if (const auto& earlier = node.columns[column].times;
+        kind_ == TimeKind::Elapsed && !earlier.empty()) {
+      file.place(rows[0]).require(
+          times[rows.front()] >= earlier.back() || times[rows.back()] <= earlier.front(),
+          "its times overlap those of another file. If each file is a test, set data.node: "
+          "\"{{file}}\"; if each is a day, name the date's column too, as in data.time: [Date, "
+          "Hour]");
+    }
     const auto& header = data_.value.empty() ? source : data_.value;
     missing_[column] += add_samples({file, header, source, file.decimal_mark(header, data_.decimal),
                                      rows, times, first_.has_value(), columns_.at(column).is_input},
@@ -266,7 +317,7 @@ class TableReader {
   std::vector<size_t> rows_of_nodes_;
   std::vector<Place> first_rows_;
   std::map<std::string, size_t> dropped_;
-  std::optional<bool> dated_;
+  std::optional<TimeKind> kind_;
   std::optional<Stamp> first_;
   std::optional<Zone> zone_;
   Records records_;

@@ -16,7 +16,8 @@ void size_observed_starts(const DataOptions& data, SystemOptions& physics) {
     const auto observed = std::ranges::find(data.observe, name, &Observed::name);
     if (observed == data.observe.end() || (state != states.end() && !state->any_size)) continue;
     for (const auto& file : data.files) {
-      if (const auto count = count_element_columns(file, observed->column); count > 1)
+      if (const auto count = count_element_columns(file, observed->column, data.encoding);
+          count > 1)
         start->size = std::max(start->size.value_or(1), count);
     }
   }

@@ -8,6 +8,7 @@
 #include "odeon/core/files.h"
 #include "odeon/core/formula/formula.h"
 #include "odeon/core/options/setting_tree.h"
+#include "odeon/core/options/yaml_advice.h"
 
 namespace odeon {
 namespace {
@@ -63,7 +64,17 @@ void Setting::assign(const std::string& assignment) const {
 
   tree->place = origin;
   tree->folder = shared_folder({});
-  Setting(tree).replace(assignment.substr(equals + 1));
+  auto value = assignment.substr(equals + 1);
+  value.erase(0, value.find_first_not_of(" \t"));
+  value.erase(value.find_last_not_of(" \t\r\n") + 1);
+  if (is_yaml_value(value)) {
+    Setting(tree).replace(value.contains('\n') ? assignment.substr(equals + 1) : value);
+    origin.require(Setting(tree).given() || !value.contains('\n'),
+                   "YAML finds no value in these lines; put them in quotes");
+    return;
+  }
+  Setting(tree).replace("''");
+  tree->text = value;
 }
 
 void Setting::replace(const std::string& text) const {
@@ -126,8 +137,9 @@ void Setting::fail_missing() const {
 
 const std::string& Setting::scalar(std::string_view expected) const {
   if (!given()) fail_missing();
-  place().require(tree_->kind == SettingTree::Kind::Scalar, "'{}' must be {}, not a {}", name(),
-                  expected, is_list() ? "list" : "map");
+  place().require(tree_->kind == SettingTree::Kind::Scalar, "'{}' must be {}, not a {}{}", name(),
+                  expected, is_list() ? "list" : "map",
+                  expected == "text" ? "; put text with brackets or ': ' in quotes" : "");
   return tree_->text;
 }
 

@@ -24,8 +24,8 @@ class Setting {
   /// `name` stands for the file in messages; relative paths count from its folder.
   static Setting parse(const std::string& text, const std::filesystem::path& name = "config");
 
-  /// Applies `key.path=value`, where the value is YAML and a number in the path indexes a list.
-  /// Without a value, it removes the entry.
+  /// Applies `key.path=value`, where a number in the path indexes a list. A list, a map or text in
+  /// quotes is YAML, and any other value is taken as typed. Without one, it removes the entry.
   void assign(const std::string& assignment) const;
 
   /// Replaces this entry by a piece of YAML.

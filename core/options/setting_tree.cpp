@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "odeon/core/options/yaml_advice.h"
+
 namespace odeon {
 namespace {
 
@@ -25,6 +27,9 @@ class YamlReader {
     tree.place.require(depth <= kDeepestNesting, "nested more than {} deep", kDeepestNesting);
     tree.place.require(budget_-- > 0, "aliases expand to more than {} entries",
                        kEntriesFromAliases);
+    tree.place.require(node.Tag().size() <= 1 || !node.Tag().starts_with('!'),
+                       "YAML takes '{}' for a tag; put a value that starts with ! in quotes",
+                       excerpt(node.Tag()));
     if (node.IsScalar()) {
       tree.kind = Kind::Scalar;
       tree.text = node.Scalar();
@@ -89,6 +94,11 @@ bool holds_value(const SettingTree& tree) {
 
 void emit_tree(const SettingTree& tree, YAML::Emitter& out) {
   if (tree.kind == Kind::Scalar) {
+    // Without quotes, these could be taken for slips when they are read again.
+    const bool needs_quotes =
+        std::ranges::count(tree.text, '(') > std::ranges::count(tree.text, ')') ||
+        tree.text.contains("\u00A0") || tree.text.contains("\u202F") || tree.text.contains('?');
+    if (needs_quotes) out << YAML::DoubleQuoted;
     out << tree.text;
   } else if (tree.kind == Kind::List) {
     if (tree.children.empty() || tree.children.front()->kind == Kind::Scalar ||
@@ -127,6 +137,11 @@ void parse_yaml(const std::string& text, const std::string& origin, bool numbere
                 SettingTree& tree) {
   YamlReader reader(origin, numbered, text.size());
   tree.place = {origin};
+  if (const auto fault = find_spacing_fault(text)) {
+    YAML::Mark mark;
+    mark.line = static_cast<int>(fault->line);
+    reader.place(mark).fail("{}", fault->message);
+  }
   try {
     const auto documents = YAML::LoadAll(text);
     for (size_t i = 1; i < documents.size(); ++i) {
@@ -135,7 +150,8 @@ void parse_yaml(const std::string& text, const std::string& origin, bool numbere
     }
     if (!documents.empty()) reader.copy(documents.front(), tree, 0);
   } catch (const YAML::Exception& error) {
-    reader.place(error.mark).fail("not valid YAML: {}", error.msg);
+    reader.place(error.mark)
+        .fail("not valid YAML: {}{}", error.msg, syntax_advice(text, std::max(error.mark.line, 0)));
   }
 }
 
