@@ -64,6 +64,79 @@ TEST(Setting, AssignmentsChangeAddAndIndex) {
               HasSubstr("--set list.2=0: 'list' is a list of 2"));
 }
 
+TEST(Setting, AssignedTextArrivesAsTypedAndSurvivesSaving) {
+  for (const std::string text : {"%d/%m/%Y %H:%M",
+                                 "#2",
+                                 "cell #2",
+                                 "10:30",
+                                 "Time:",
+                                 "*.csv",
+                                 "&a",
+                                 "&a b",
+                                 "!x",
+                                 "! x",
+                                 "@home",
+                                 "`a`",
+                                 "007",
+                                 "0x10",
+                                 "---",
+                                 "...",
+                                 "--- a",
+                                 "- k * y",
+                                 "-",
+                                 "? a",
+                                 "|",
+                                 ">",
+                                 "> 3",
+                                 "5\"",
+                                 "'a",
+                                 "\"a\" b",
+                                 "it's",
+                                 "{node}_pv",
+                                 "[kW] load",
+                                 "a, b",
+                                 "max(a",
+                                 "a=b",
+                                 "C:\\data",
+                                 "a\u00A0+ b"}) {
+    const auto setting = Setting::parse("{a: old, list: [old]}");
+    setting.assign("a=" + text);
+    setting.assign("list.0=" + text);
+    EXPECT_EQ(setting["a"].as<std::string>(), text);
+    const auto saved = Setting::parse(setting.yaml());
+    EXPECT_EQ(saved["a"].as<std::string>(), text);
+    EXPECT_THAT(saved["list"].as<std::vector<std::string>>(), ElementsAre(text));
+  }
+}
+
+TEST(Setting, AssignedYamlIsParsedOrRefused) {
+  const auto setting = Setting::parse("{gone: 1}");
+  for (const auto* assignment : {"quoted='a: #b'", "map=fit: 2", "gone="})
+    setting.assign(assignment);
+  EXPECT_EQ(setting["quoted"].as<std::string>(), "a: #b");
+  EXPECT_EQ(setting["map"]["fit"].as<double>(), 2);
+  EXPECT_FALSE(setting["gone"].given());
+  for (const auto* assignment :
+       {"a=[1, 2", "a={b: %d}", "a=[!b]", "a=[*.csv]", "a=[b, #c]", "a=---\n# b"})
+    EXPECT_THAT(error_of([&] { setting.assign(assignment); }), HasSubstr("--set a=")) << assignment;
+}
+
+TEST(Setting, SlipsInYamlAreNamed) {
+  const auto refusal = [](const std::string& line) {
+    return error_of([&] { Setting::parse("data:\n" + line + "\n"); });
+  };
+  EXPECT_THAT(refusal("\tfile: a"), HasSubstr("config:2: this line is indented with a tab"));
+  for (const auto* line :
+       {"\u00A0\u00A0file: a", "  file:\u00A0a", "  file: a\u00A0", "  y: a +\u00A0b"})
+    EXPECT_THAT(refusal(line), HasSubstr("config:2: this line has a non-breaking space")) << line;
+  EXPECT_THAT(refusal("  time_format: %H:%M"), HasSubstr("starts with % in quotes"));
+  EXPECT_THAT(refusal("  file: *.csv"), HasSubstr("starts with * in quotes"));
+  EXPECT_THAT(refusal("  y: !on"), HasSubstr("starts with ! in quotes"));
+  for (const auto* line :
+       {"  time: Test\u00A0Time", "  time: '\u00A0t'  # a,\u00A0b", "  a: {\n\tb: 1}", "\t# a: b"})
+    EXPECT_EQ(refusal(line), "no error") << line;
+}
+
 TEST(Setting, WrittenConfigurationHasTheDefaultsAndReadsBackUnchanged) {
   const auto written = Config(Setting::parse(kDecay + "train: {optimizers: [adam]}")).source.yaml();
   EXPECT_THAT(written, AllOf(HasSubstr("rtol: 1e-08"), HasSubstr("learning_rate: 0.005"),
