@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -27,6 +28,9 @@ std::optional<double> plain_number(std::string_view text) {
 
 /// The other mark may group the whole part in threes.
 std::optional<double> marked_number(std::string_view cell, DecimalMark mark) {
+  constexpr std::string_view kMinusSign = "\u2212";
+  if (cell.starts_with(kMinusSign))
+    return marked_number("-" + std::string(cell.substr(kMinusSign.size())), mark);
   const char decimal = mark == DecimalMark::Comma ? ',' : '.';
   const char group = mark == DecimalMark::Comma ? '.' : ',';
   if (decimal == '.' && !cell.contains(',')) return plain_number(cell);
@@ -105,7 +109,8 @@ std::string_view width_advice(const Cells& row, size_t width, const RowReader& r
 }  // namespace
 
 CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
-                 const std::vector<std::string>& optional, const std::string& encoding)
+                 const std::vector<std::string>& optional, const std::string& encoding,
+                 bool has_times)
     : name_(path.string()), text_(read_text(path, encoding)) {
   const auto required = columns.size();
   columns.insert(columns.end(), optional.begin(), optional.end());
@@ -128,7 +133,7 @@ CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> col
       kept.emplace_back(found[0], &cells_[column]).second->reserve(most_rows);
   }
 
-  skip_units(reader);
+  skip_units(reader, has_times);
   auto ahead = reader;
   const auto plain = next_plain_row(ahead);
   size_t comments = 0;
@@ -159,11 +164,15 @@ CsvFile::CsvFile(const std::filesystem::path& path, std::vector<std::string> col
     notes_.push_back(fmt::format("{} line(s) behind # were left out as comments", comments));
 }
 
-void CsvFile::skip_units(RowReader& rows) {
+void CsvFile::skip_units(RowReader& rows, bool has_times) {
   auto after = rows;
   const auto first = next_plain_row(after);
   auto ahead = after;
-  if (!is_row_of_units(first, next_plain_row(ahead))) return;
+  const auto is_dashes = [](std::string_view cell) {
+    return cell.find_first_not_of("-=") == std::string_view::npos;
+  };
+  const bool is_underline = has_times && !first.empty() && std::ranges::all_of(first, is_dashes);
+  if (!is_underline && !is_row_of_units(first, next_plain_row(ahead))) return;
   rows = after;
   notes_.push_back(fmt::format("line {} was left out as a row of units, which convert nothing: {}",
                                after.line - 1, excerpt(fmt::to_string(fmt::join(first, ", ")))));
@@ -219,10 +228,15 @@ double CsvFile::number(const std::string& column, std::string_view cell, size_t 
   if (lower_case(cell) == lower_case(column))
     place(row).fail("{}; the header is repeated here, so remove it, or save each part as a file",
                     what);
-  if (starts_with_number(cell))
-    place(row).fail("{}; write one finite number, without a unit, blanks or other signs", what);
+  const auto is_word_letter = [](unsigned char letter) {
+    return letter < 0x80 && std::isdigit(letter) == 0;
+  };
+  const bool is_word =
+      std::ranges::all_of(cell, is_word_letter) && !lower_case(cell).contains("inf");
+  if (!is_word && !is_spreadsheet_error(cell))
+    place(row).fail("{}; write one finite number such as -1200.5, with nothing else", what);
   place(row).fail("{}; leave a missing value empty{}", what,
-                  row == 0 ? ", or put # before this line if it holds units" : "");
+                  is_word && row == 0 ? ", or put # before this line if it holds units" : "");
 }
 
 std::vector<double> CsvFile::numbers(const std::string& column, DecimalMark mark) const {
@@ -234,9 +248,16 @@ std::vector<double> CsvFile::numbers(const std::string& column, DecimalMark mark
 }
 
 bool CsvFile::is_numeric(const std::string& column) const {
-  const auto first = std::ranges::find_if_not(cells(column), is_missing);
-  return first == cells(column).end() || marked_number(*first, DecimalMark::Point) ||
-         marked_number(*first, DecimalMark::Comma);
+  constexpr int kCellsToTry = 5;
+  int tried = 0;
+  int numbers = 0;
+  for (const auto cell : cells(column)) {
+    if (is_missing(cell)) continue;
+    if (marked_number(cell, DecimalMark::Point) || marked_number(cell, DecimalMark::Comma))
+      ++numbers;
+    if (++tried == kCellsToTry) break;
+  }
+  return 2 * numbers >= tried;
 }
 
 int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector,

@@ -24,9 +24,11 @@ enum class DecimalMark : uint8_t { Auto, Point, Comma };
 class CsvFile {
  public:
   /// The file must have all of `columns`, and may have any of `optional`. `encoding` is the value
-  /// of `data.encoding`; without one, the file must be UTF-8.
+  /// of `data.encoding`; without one, the file must be UTF-8. If it `has_times`, dashes alone under
+  /// the header are its units or its underline, since they cannot be a row of missing values.
   CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
-          const std::vector<std::string>& optional = {}, const std::string& encoding = "");
+          const std::vector<std::string>& optional = {}, const std::string& encoding = "",
+          bool has_times = false);
   CsvFile(const CsvFile&) = delete;
   CsvFile& operator=(const CsvFile&) = delete;
   ~CsvFile() = default;
@@ -47,7 +49,7 @@ class CsvFile {
   /// `mark`, or for Auto the one that the cells show.
   DecimalMark decimal_mark(const std::string& column, DecimalMark mark) const;
 
-  /// Whether the first cell that holds anything is a number.
+  /// Whether most of the first few cells that hold anything are numbers.
   bool is_numeric(const std::string& column) const;
 
   /// What was skipped below the header, for the user.
@@ -58,7 +60,7 @@ class CsvFile {
 
  private:
   Place at_line(size_t line) const { return {fmt::format("{}:{}", name_, line)}; }
-  void skip_units(RowReader& rows);
+  void skip_units(RowReader& rows, bool has_times);
 
   std::string name_;
   std::string text_;

@@ -103,7 +103,7 @@ Records read_records(const DataOptions& data, const TimeOptions& time,
 }
 
 std::map<double, Role> read_split(const SplitOptions& split, const Records& records) {
-  const CsvFile file(split.file, {split.time, split.column}, {}, records.encoding);
+  const CsvFile file(split.file, {split.time, split.column}, {}, records.encoding, true);
   const auto starts = episode_starts(TimeColumn(file, split.time, split.time_format), records);
   const auto& names = kRoleNames;
   std::map<double, Role> roles;

@@ -121,14 +121,16 @@ std::string_view time_pattern_of(std::string_view cell) {
 
 /// Ends the message about the first cell that could not be read.
 std::string stamp_advice(std::string_view cell, const std::string& format, bool is_first) {
+  if (cell.starts_with('#'))
+    return "; a spreadsheet wrote its error here, so restore the time or remove the row";
+  if (cell.find_first_of(kDigits) == std::string_view::npos)
+    return "; if this line holds units, totals or a remark, put # before it";
   if (!format.empty()) {
     const bool lacks_half = names_half_of_day(cell) && !has_directive(format, "pr");
     return fmt::format(" in the format {}{}", format,
                        lacks_half ? "; write %I for its hour, and %p for AM or PM" : "");
   }
   if (!is_first) return " like those above it";
-  if (cell.find_first_of(kDigits) == std::string_view::npos)
-    return "; if this line holds units or a remark, put # before it";
   return "; write it as 2024-12-31 23:59:00, or set time_format, such as \"%d.%m.%y %H:%M\"";
 }
 

@@ -119,7 +119,7 @@ class TableReader {
          {data_.time, data_.time_of_day, node_column(), data_.sensor, data_.value}) {
       if (!name.empty()) required.push_back(name);
     }
-    const CsvFile file(path, required, optional, data_.encoding);
+    const CsvFile file(path, required, optional, data_.encoding, !data_.spacing);
     records_.rows += file.rows();
     for (const auto& note : file.notes())
       records_.notes.push_back(fmt::format("{}: {}", path.filename().string(), note));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "odeon/core/data/csv_rows.h"
 #include "odeon/core/data/elapsed.h"
 
 namespace odeon {
@@ -32,7 +33,11 @@ TimeColumn::TimeColumn(const CsvFile& file, std::string column, std::string form
 TimeKind TimeColumn::kind() const {
   if (!joined_.empty()) return TimeKind::Date;
   if (format_.empty() && file_.is_numeric(column_)) return TimeKind::Number;
-  return is_elapsed(cells()[0], format_) ? TimeKind::Elapsed : TimeKind::Date;
+  // The first cell may be damaged, and the message about it must be of the right kind.
+  const bool lacks_dates =
+      is_elapsed(cells().front(), format_) ||
+      (!starts_with_number(cells().front()) && is_elapsed(cells().back(), format_));
+  return lacks_dates ? TimeKind::Elapsed : TimeKind::Date;
 }
 
 std::span<const std::string_view> TimeColumn::cells() const {

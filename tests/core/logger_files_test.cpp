@@ -111,6 +111,7 @@ TEST(LoggerFiles, BlanksCommentsAndUnitsReadLikeACleanFile) {
            "t x\n2024-01-01 12:00 AM 5\n2024-01-01 12:01 AM 7\n",
            "# t x\n2024-01-01 00:00 5\n2024-01-01 00:01 7\n",
            "t,x\n2024-01-01 12:00\u202FAM,5\u00A0\n2024-01-01 12:01\u202Fam,7\n",
+           "t,x\n-,-\n0,5\n60,7\n",
            "t,x\ns,mA\n0,5\n60,7\n",
            "t;x;y\n[s];1/min;-\n0;5;1\n60;7;1\n",
            "t x\nhh:mm:ss m/s²\n0:00:00 5\n0:01:00 7\n",
@@ -134,6 +135,9 @@ TEST(LoggerFiles, DamagedRowIsNeitherUnitsNorAComment) {
   EXPECT_THAT(refusal_of_log("t,x\n0,5\ns,V\n2,7\n"), HasSubstr("log.csv:3: "));
   EXPECT_THAT(refusal_of_log("t y x\n0 1 5\n1 6\n2 1 7\n"),
               AllOf(HasSubstr("log.csv:3: "), HasSubstr("write NaN for a missing value")));
+  EXPECT_THAT(refusal_of_log("t,x\nabout 0,5\n1,6\n2,7\n"),
+              HasSubstr("'about 0' in the column 't' is not a number"));
+  EXPECT_THAT(logged_times(logged("x,y\n-,-\n\u22125,1\n", "spacing: 2")), ElementsAre(2));
   const auto numbered = logged("cell,t,x\n#1,0,5\n#2,0,6\nspare,0,7\n", "time: t, node: cell");
   EXPECT_EQ(numbered.nodes.size(), 3);
 }
