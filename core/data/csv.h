@@ -13,16 +13,22 @@
 
 namespace odeon {
 
+struct RowReader;
+
 enum class DecimalMark : uint8_t { Auto, Point, Comma };
 
-/// Some columns of a UTF-8 CSV file, as people save it: with any of `, ; tab |` between cells,
-/// any line ending, a title above the header, empty rows, and column names in any letter case.
-/// What it cannot read for certain is an InputError that names the file, the line and the cause.
+/// Some columns of a table, as people and loggers save it: with blanks or any of `, ; tab |`
+/// between cells, any line ending, a title above the header and units below it, `#` before the
+/// header or a comment, empty rows, and column names in any letter case. What it cannot read for
+/// certain is an InputError that names the file, the line and the cause.
 class CsvFile {
  public:
-  /// The file must have all of `columns`, and may have any of `optional`.
+  /// The file must have all of `columns`, and may have any of `optional`. `encoding` is the value
+  /// of `data.encoding`; without one, the file must be UTF-8. If it `has_times`, dashes alone under
+  /// the header are its units or its underline, since they cannot be a row of missing values.
   CsvFile(const std::filesystem::path& path, std::vector<std::string> columns,
-          const std::vector<std::string>& optional = {});
+          const std::vector<std::string>& optional = {}, const std::string& encoding = "",
+          bool has_times = false);
   CsvFile(const CsvFile&) = delete;
   CsvFile& operator=(const CsvFile&) = delete;
   ~CsvFile() = default;
@@ -43,25 +49,23 @@ class CsvFile {
   /// `mark`, or for Auto the one that the cells show.
   DecimalMark decimal_mark(const std::string& column, DecimalMark mark) const;
 
-  /// Whether the first cell that holds anything is a number.
+  /// Whether most of the first few cells that hold anything are numbers.
   bool is_numeric(const std::string& column) const;
+
+  /// What was skipped below the header, for the user.
+  const std::vector<std::string>& notes() const { return notes_; }
 
   Place place() const { return {name_}; }
   Place place(size_t row) const { return at_line(lines_[row]); }
 
  private:
-  struct Cursor {
-    size_t position = 0;
-    size_t line = 1;
-  };
-
   Place at_line(size_t line) const { return {fmt::format("{}:{}", name_, line)}; }
-  bool split_row(Cursor& cursor, char separator, std::vector<std::string_view>& cells) const;
-  size_t find_header(const std::vector<std::string>& columns, Cursor& cursor);
+  void skip_units(RowReader& rows, bool has_times);
 
   std::string name_;
   std::string text_;
-  char separator_ = ',';
+  bool has_commas_between_cells_ = true;
+  std::vector<std::string> notes_;
   std::vector<std::string> header_;
   mutable std::map<std::string, DecimalMark> shown_marks_;
   mutable std::optional<DecimalMark> any_mark_;  ///< That of the first column which shows one.
@@ -70,7 +74,8 @@ class CsvFile {
 };
 
 /// How many of the columns `vector[0]`, `vector[1]` and so on a file's header has, without a gap.
-int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector);
+int64_t count_element_columns(const std::filesystem::path& path, const std::string& vector,
+                              const std::string& encoding = "");
 
 /// A cell's text, with doubled quotes made single.
 std::string csv_text(std::string_view cell);
