@@ -48,6 +48,9 @@ class HeldBackTest {
     return std::min(kChiSquared / (kChiSquared + worth), kAlwaysCounts);
   }
 
+  /// Otherwise the end of each episode was held back.
+  bool has_whole_episodes() const { return held_back_.all_episodes < fit_.data().all_episodes; }
+
   /// The present model's sum of squares in each episode. Undefined where it fails.
   Tensor squares_by_episode() const {
     const auto comparison = fit_.compare_with(held_back_);
@@ -62,9 +65,8 @@ class HeldBackTest {
   /// test.
   bool gains_by_luck(const Tensor& rival) const {
     constexpr double kStandardErrors = 2;
-    const bool has_whole_episodes = held_back_.all_episodes < fit_.data().all_episodes;
     const auto comparison = fit_.compare_with(held_back_);
-    if (!has_whole_episodes || !rival.defined() || !comparison ||
+    if (!has_whole_episodes() || !rival.defined() || !comparison ||
         !NoiseModel(*comparison, held_back_.variables).has_structure())
       return false;
     const auto ratios = (rival / squares_by_episode()).log();
@@ -166,7 +168,12 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
   const double physics_loss = fit.loss();
 
   const bool is_clear = gain.model_error < kClearGain * gain.physics_error;
-  if (!is_clear && std::isfinite(physics_loss) && can_fall_back(fit, gain.physics_error)) {
+  const bool is_finite = std::isfinite(physics_loss);
+  const bool is_rival = !is_clear && is_finite && can_fall_back(fit, gain.physics_error);
+  // Networks that mispredict other episodes may have learned theirs by heart, however poor the
+  // physics.
+  const bool may_overfit = !is_clear && is_finite && test.has_whole_episodes();
+  if (is_rival || may_overfit) {
     const auto physics_squares = test.squares_by_episode();
     go_to_physics();
     const auto holds =
@@ -189,7 +196,7 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
         gain.model_error < std::sqrt(1 - test.chance_gain()) * gain.physics_error;
     const bool needs_proof =
         gain.physics_error < kGoodPhysics && !(gain.model_error < kClearGain * gain.physics_error);
-    if (!beats_chance || (needs_proof && test.gains_by_luck(physics_squares))) {
+    if (is_rival && (!beats_chance || (needs_proof && test.gains_by_luck(physics_squares)))) {
       go_to_physics();
       silence_terms(fit.model);
       return LearnedGain{gain.physics_error, gain.physics_error, LearnedGain::Action::SwitchedOff};
