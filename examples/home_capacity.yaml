@@ -10,12 +10,15 @@ physics:
     efficiency: {fit: 0.95, min: 0.5, max: 1, per_node: true}
     charge_efficiency: {expr: efficiency}
     discharge_efficiency: {expr: efficiency}
-    standby: {fit: 0.01, per_node: true}
-    self_discharge: {fit: 0.0001, per_node: true}   # also takes up a drifting gauge
-    soc_min: {fit: 25, min: 0, max: 100, per_node: true}
+    standby: {fit: 0.01, min: 0, max: 0.5, per_node: true}
+    # A gauge drifts either way against the power meter: by this share of its reading in an hour.
+    drift: {fit: 0, min: -0.02, max: 0.02, per_node: true}
+    self_discharge: {expr: -drift}
+    # Where the gauge stops. An owner's reserve needs no fit, since the measured power stops there.
+    soc_min: {fit: 20, min: 0, max: 30, per_node: true}
+    soc_max: {fit: 95, min: 80, max: 100, per_node: true}
 time: {unit: hours}
 solver: {method: heun, step: 0.25}
-train: {half_life: 24 * 90}
 data:
   file: home.csv
   time: time

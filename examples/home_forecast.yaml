@@ -1,29 +1,35 @@
-# A day of a home battery's charge from solar power and load alone. Two small networks learn the
-# owner's controller. For a battery of your own, change only `data`.
+# A day of a home battery's charge from solar power and load alone. The fitted values make a plain
+# battery. Two small networks add the owner's controller, and are switched off unless they predict
+# better. For a battery of your own, change only `data`.
 physics:
   module: home_battery
   states: {soc: {observed: first}}
   parameters:
     solar: {column: solar, interpolate: hold}
     load: {column: load, interpolate: hold}
-    capacity: {fit: 10, min: 0, per_node: true}
+    capacity: {fit: 10, min: 1, max: 200, per_node: true}
+    efficiency: {fit: 0.95, min: 0.7, max: 1, per_node: true}
+    charge_efficiency: {expr: efficiency}
+    discharge_efficiency: {expr: efficiency}
+    standby: {fit: 0.02, min: 0, max: 0.3, per_node: true}
+    # A limit can be fitted only while it acts, so each starts well inside its usual value.
+    max_charge: {fit: 1.5, min: 0, max: 50, per_node: true}
+    max_discharge: {fit: 1, min: 0, max: 50, per_node: true}
+    soc_min: {fit: 35, min: 0, max: 60, per_node: true}
+    soc_max: {fit: 90, min: 0, max: 100, per_node: true}
     # Settings change, so the schedule reads t, of which a forecast keeps the latest, and the day's start.
     start: {expr: initial(soc)}
-    schedule: {network: {inputs: [daily, t, node, start], clamp: [t], size: 2, scale: 1}}
-    control: {network: {inputs: [soc, solar, load, daily, node], size: 2, scale: 1}}
+    schedule: {network: {inputs: [daily, t, node, start], clamp: [t], size: 2, scale: 1, hidden: [8]}}
+    control: {network: {inputs: [soc, solar, load, node], scale: 1, hidden: [4]}}
     # Below its reserve, the battery stops covering the load, and may charge from the grid.
-    reserve: {expr: "40 + 30 * schedule[0]"}
-    below: {expr: "sigmoid((reserve - soc) / 4)"}
-    share: {expr: "2 * sigmoid(control[0]) * where(solar > load, 1, 1 - below)"}
-    power: {expr: "0.3 * control[1] + below * softplus(2 * schedule[1])"}
+    # With both networks at 0, `share` is 1 and `power` is 0.
+    reserve: {expr: "soc_min + 30 * schedule[0]"}
+    below: {expr: "sigmoid((reserve - soc) / 4) - sigmoid((soc_min - soc) / 4)"}
+    share: {expr: "where(solar > load, 2 * sigmoid(control), 1 - below)"}
+    power: {expr: "below * softplus(2 * schedule[1])"}
 time: {unit: hours}
-solver: {method: heun, step: 0.1}
-train:
-  precision: float32
-  ensemble: 4
-  half_life: 24 * 180
-  optimizers:
-    - adam: {iterations: 1000, learning_rate: 0.01, final_learning_rate: 0.0003, batch: 32}
+solver: {method: heun, step: 0.25}
+train: {half_life: 24 * 180, patience: 8}
 data:
   file: home.csv
   time: time

@@ -183,8 +183,10 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
       fit.course.hold = hold * physics_loss;
       if (!fit.minimise("with the networks held back")) break;
       const double error = test.error();
-      if (error <
-          (gain.action == LearnedGain::Action::Kept ? 1 : kWorthFreedom) * gain.model_error) {
+      const double to_beat =
+          (gain.action == LearnedGain::Action::Kept ? 1 : kWorthFreedom) * gain.model_error;
+      // Where nothing beats a constant, the fit has yet to find its minimum, and needs its freedom.
+      if (error < to_beat && (is_rival || error < 1)) {
         best = fit.snapshot();
         gain.model_error = error;
         gain.action = LearnedGain::Action::Shrunk;
