@@ -56,22 +56,27 @@ class Homes : public WithSharedData {
   }
 };
 
-// The best baseline, 9.44, is not reached on this split; docs/benchmarks.md has the figures.
-TEST_F(Homes, SunsynkForecastBeatsPersistenceAndTreesOnLaterDays) {
+// The limits are the best baselines of the data's README.
+
+TEST_F(Homes, SunsynkForecastOnLaterDays) {
   train("home_forecast", data_of("sunsynk"));
-  EXPECT_LT(scores(123)[0], 11.18);
+  EXPECT_LT(scores(123)[0], 9.44);
 }
 
-TEST_F(Homes, SunsynkForecastBeatsTheBestBaselineOnEveryThirdWeek) {
+TEST_F(Homes, SunsynkForecastOnEveryThirdWeek) {
   train("home_forecast", data_of("sunsynk"), {"data.split.column=split_weeks"});
   EXPECT_LT(scores(133)[0], 6.80);
 }
 
-// The fitted bucket's error, 1.77, is not reached.
-TEST_F(Homes, SunsynkCapacityIsTheFittedBucketsAndBeatsTheIdealBattery) {
+TEST_F(Homes, SunsynkCapacityOnLaterDays) {
   EXPECT_NEAR(train("home_capacity", data_of("sunsynk"))["parameters"]["capacity"]["0"], 9.706,
               0.01 * 9.706);
-  EXPECT_LT(scores(123)[0], 3.29);
+  EXPECT_LT(scores(123)[0], 1.77);
+}
+
+TEST_F(Homes, SunsynkCapacityOnEveryThirdWeek) {
+  train("home_capacity", data_of("sunsynk"), {"data.split.column=split_weeks"});
+  EXPECT_LT(scores(133)[0], 1.69);
 }
 
 TEST_F(Homes, HomeAssistantCapacityIsTheOwners) {
@@ -80,11 +85,22 @@ TEST_F(Homes, HomeAssistantCapacityIsTheOwners) {
   EXPECT_LT(scores(94, 0.5, 1)[0], 1.95);
 }
 
-TEST_F(Homes, BothRecipesBeatPersistenceOnBothCampusNodes) {
-  for (const auto* recipe : {"home_capacity", "home_forecast"}) {
-    train(recipe, data_of("opencem"));
-    EXPECT_THAT(scores(4), ElementsAre(testing::Lt(15.02), testing::Lt(9.54))) << recipe;
-  }
+TEST_F(Homes, CampusForecasts) {
+  train("home_forecast", data_of("opencem"), {"data.nodes=[1]"});
+  EXPECT_LT(scores(4)[0], 2.50);
+  train("home_forecast", data_of("opencem"), {"data.nodes=[2]"});
+  EXPECT_LT(scores(4)[0], 8.37);
+}
+
+TEST_F(Homes, CampusCapacities) {
+  train("home_capacity", data_of("opencem"));
+  EXPECT_THAT(scores(4), ElementsAre(testing::Lt(2.46), testing::Lt(3.29)));
+}
+
+TEST_F(Homes, HourlyMeansWithoutTheirShiftFailAndNameIt) {
+  const auto data = std::regex_replace(data_of("home_assistant"), std::regex(", shift: 0.5"), "");
+  EXPECT_THAT(error_of([&] { train("home_capacity", data); }),
+              AllOf(HasSubstr("offset in time"), HasSubstr("give 'soc' `shift: 0.5`")));
 }
 
 TEST_F(Homes, VendorExportsAreReadAsTheyAre) {
@@ -114,6 +130,61 @@ TEST_F(Homes, VendorExportsAreReadAsTheyAre) {
     EXPECT_EQ(records.text(series.times[0]), first_time);
     EXPECT_EQ(series.values[1], second_value) << file;
     EXPECT_EQ(series.values.size(), rows) << file;
+  }
+}
+
+/// CityLearn's solar power and load, with a simulated battery that has no controller to learn.
+class NewHomes : public Homes {
+ protected:
+  struct PlainHome {
+    int number;
+    int first_day;
+    int days;  ///< The last 30 % are for testing.
+    double capacity;
+    double floor;
+  };
+
+  /// Gives the `data` block. The meters are 5 % off at random, and the gauge shows whole percent.
+  std::string simulate(const PlainHome& home) {
+    constexpr double kEfficiency = 0.94;
+    constexpr double kStandby = 0.03;
+    constexpr double kMostPower = 2.5;
+    const std::vector columns{fmt::format("pv_{}", home.number),
+                              fmt::format("load_{}", home.number)};
+    const CsvFile file(shared("data/battery/citylearn_17_homes/load_pv_hourly.csv"), columns);
+    const auto solar = file.numbers(columns[0]);
+    const auto load = file.numbers(columns[1]);
+    std::mt19937 random(home.number);
+    std::normal_distribution noise;
+    std::string csv = "time,solar,load,soc\n";
+    double soc = 50;
+    for (int hour = 0; hour <= 24 * home.days; ++hour) {
+      const auto row = 1 + 24 * home.first_day + hour;
+      csv += fmt::format("2024-03-{:02} {:02}:00", 1 + hour / 24, hour % 24);
+      for (const double power : {solar[row], load[row]})
+        csv += fmt::format(",{:.3f}", power * (1 + 0.05 * noise(random)));
+      csv += fmt::format(",{:.0f}\n", std::min(soc + 0.5 * noise(random), 100.0));
+      const double power = std::clamp(solar[row] - load[row], -kMostPower, kMostPower) - kStandby;
+      const double stored = power > 0 ? power * kEfficiency : power / kEfficiency;
+      soc = std::clamp(soc + 100 * stored / home.capacity, home.floor, 100.0);
+    }
+    folder_.write("home.csv", csv);
+    return fmt::format(
+        "data: {{file: home.csv, time: time, observe: [soc], episodes: {{length: 24}},\n"
+        "       split: {{test: 2024-03-{:02}}}}}\n",
+        1 + home.days * 7 / 10);
+  }
+};
+
+TEST_F(NewHomes, ForecastIsThePlainBatteryWhereThereIsNoController) {
+  for (const auto& home : std::vector<PlainHome>{{2, 210, 30, 6.4, 20}, {7, 260, 14, 9, 10}}) {
+    const auto metrics = train("home_forecast", simulate(home));
+    const auto& errors = metrics["held_out"]["soc"];
+    // The meters' errors alone cause about 2 points, and an unfitted floor would cause over 5.
+    EXPECT_LT(errors["physics_only"], 3) << home.number;
+    EXPECT_LT(errors["model"], 1.02 * errors["physics_only"].get<double>()) << home.number;
+    EXPECT_NEAR(metrics["parameters"]["soc_min"]["0"], home.floor, 1);
+    EXPECT_NEAR(metrics["parameters"]["capacity"]["0"], home.capacity, 0.05 * home.capacity);
   }
 }
 
