@@ -7,7 +7,7 @@
 
 /// What a plug-in and the program that loads it must agree on.
 #define ODEON_BUILD_STAMP                            \
-  "Odeon " ODEON_VERSION ", LibTorch " TORCH_VERSION \
+  "Odeon " ODEON_VERSION " (interface 2), LibTorch " TORCH_VERSION \
   ", C++11 ABI " C10_STRINGIZE(_GLIBCXX_USE_CXX11_ABI)
 
 /// Makes a shared library into a plug-in for the Physics class `Module`. Use it once.

@@ -195,8 +195,9 @@ void Model::freeze(const std::string& name) {
   for (const auto& [own_name, term] : terms_) consider(*term, own_name, "networks");
   for (const auto& fit : fits_) {
     // Initial states and embeddings belong to the data, so new data need new ones.
-    consider(*fit, fit->definition().name,
-             fit->definition().role == System::Role::Value ? "parameters" : "");
+    const auto role = fit->definition().role;
+    const bool is_parameter = role == System::Role::Value || role == System::Role::TableValues;
+    consider(*fit, fit->definition().name, is_parameter ? "parameters" : "");
   }
   require(std::ranges::contains(choices, name), "'{}' cannot be frozen; {}", name,
           suggest(name, choices));
