@@ -121,6 +121,12 @@ double noise_decay(const NormalEquations& equations) {
          (kWeightVariance * static_cast<double>(equations.residuals));
 }
 
+double independent_residuals(const NormalEquations& equations) {
+  // For a correlation c between neighbours, this is 1 - c, and (1 + c) / (1 - c) count as one.
+  const double rough_share = std::min(roughness(equations.terms) / equations.loss, 1.0);
+  return static_cast<double>(equations.residuals) * rough_share / (2 - rough_share);
+}
+
 Uncertainty uncertainty_of(const NormalEquations& equations, const DataShare& data,
                            const NoiseModel& noise, const UncertaintyOptions& options) {
   constexpr int kCorrections = 3;

@@ -10,6 +10,9 @@ namespace odeon {
 /// the rough part of the residuals, so this vanishes for exact data, and never holds a poor fit.
 double noise_decay(const NormalEquations& equations);
 
+/// How many independent residuals these are worth, given the correlation between neighbours.
+double independent_residuals(const NormalEquations& equations);
+
 /// How far the variables of a fit would scatter over new draws of its noise.
 struct Uncertainty {
   /// `[variables]`, on the CPU. Infinite for a variable that others can stand in for.

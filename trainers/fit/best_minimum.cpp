@@ -7,6 +7,14 @@
 namespace odeon {
 namespace {
 
+/// Each pass over such data is dear.
+bool has_long_episodes(DataFit& fit) {
+  constexpr int64_t kObservationsInAll = 10'000;
+  constexpr int64_t kObservationsInEach = 2000;
+  return fit.data().all_values >=
+         std::max(kObservationsInAll, kObservationsInEach * fit.data().all_episodes);
+}
+
 class MinimumFinder {
  public:
   MinimumFinder(DataFit& fit, const WholeRecords& records, const DataFit::Snapshot& start)
@@ -16,7 +24,7 @@ class MinimumFinder {
     settle();
     if (!is_settled() && records_.observed_starts && records_.is_complete) doubt_first_samples();
     if (StartSearch::suits(fit_)) {
-      search();
+      if (is_worth_a_search()) search();
     } else if (!is_settled() && (!noise_ || !noise_->is_near_noise())) {
       retry_from_start();
     }
@@ -24,6 +32,16 @@ class MinimumFinder {
   }
 
  private:
+  /// Real records always leave more than noise. A model that follows every variable of a long one
+  /// closely has little to gain, and each start would cost as much as the fit did.
+  bool is_worth_a_search() const {
+    if (!noise_ || !has_long_episodes(fit_) || fit_.options.starts > TrainOptions{}.starts)
+      return true;
+    return !std::ranges::all_of(noise_->variables, [](const VariableNoise& own) {
+      return own.is_steady || own.fit.residual < 0.2 * own.spread;
+    });
+  }
+
   /// The closer a fit is to the noise, the less another minimum could gain.
   int64_t most_idle_waves() const {
     if (!noise_ || !(noise_->explained() > 0.9) || !noise_->is_near_noise()) return 8;
@@ -212,6 +230,11 @@ class MinimumFinder {
 bool minimise_first(DataFit& fit) {
   if (fit.course.target->warm_ups.empty() || fit.rounds.is_single())
     return fit.minimise_from_afar();
+  if (has_long_episodes(fit) && !fit.options.segment) {
+    // A model that follows the whole record from the start has no error of phase to mend.
+    const auto untrained = noise_of(fit);
+    if (untrained && untrained->explained() > 0.9) return fit.minimise_from_afar(false);
+  }
   const auto start = fit.snapshot();
   const bool is_finite = fit.minimise_from_afar();
   if (std::isinf(start.loss)) return is_finite;

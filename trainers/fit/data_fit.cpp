@@ -137,9 +137,10 @@ bool DataFit::run(std::vector<Stage> stages) {
   return true;
 }
 
-bool DataFit::minimise_from_afar() {
+bool DataFit::minimise_from_afar(bool warms_up) {
   std::vector<Stage> stages;
   for (const auto& warm_up : course.target->warm_ups) {
+    if (!warms_up) break;
     const auto& share = warm_up.second;
     stages.push_back({[&] { return std::make_shared<DataLoss>(setup(false), share); },
                       optimizers(share, true)[0], warm_up.first});

@@ -64,7 +64,7 @@ class DataFit {
 
   /// Runs the target's warm-ups, and then all optimisers. Tells whether the loss was finite where
   /// those began; otherwise `failure` says why not.
-  bool minimise_from_afar();
+  bool minimise_from_afar(bool warms_up = true);
   /// Runs the last optimiser from the present point. `purpose` names that in the history.
   bool minimise(const std::string& purpose, const std::shared_ptr<const Optimizer>& instead = {});
   const std::string& failure() const { return failure_; }

@@ -21,6 +21,16 @@ struct Penalty {
   }
 };
 
+/// The share of the loss below which a gain counts as none.
+double default_tolerance(const NormalEquations& equations, bool has_networks) {
+  constexpr int64_t kManyResiduals = 10'000;
+  constexpr double kNegligibleChiSquared = 0.05;
+  if (has_networks) return 1e-3;
+  if (equations.residuals < kManyResiduals || !(equations.loss > 0)) return 1e-8;
+  // Here each step is dear, and one that gains less moves by a fraction of a standard error.
+  return std::clamp(kNegligibleChiSquared / independent_residuals(equations), 1e-8, 1e-4);
+}
+
 class LevenbergMarquardt final : public Optimizer {
  public:
   explicit LevenbergMarquardt(LevenbergMarquardtOptions options) : options_(std::move(options)) {
@@ -95,7 +105,8 @@ class LevenbergMarquardt final : public Optimizer {
           gain > 0.9 * promised && damping * move.dot(move).item<double>() > 0.1 * promised;
       const bool stalled =
           !held_back &&
-          gain < options_.tolerance.value_or(start.numel() > 0 ? 1e-3 : 1e-8) * before;
+          gain <
+              options_.tolerance.value_or(default_tolerance(equations, start.numel() > 0)) * before;
       memory.set("stalls", stalled ? memory.number("stalls") + 1 : 0);
       current = std::move(next);
       return std::nullopt;
