@@ -209,6 +209,13 @@ std::shared_ptr<const Timeline> output_timeline(
   return timeline;
 }
 
+/// Whether it is a state that keeps its value where an input jumps.
+bool is_continuous(const System& system, const Observed& variable) {
+  const auto& definition = system.definitions()[vector_name(variable.name)];
+  return definition.home == System::Home::State &&
+         !std::ranges::binary_search(system.algebraic(), definition.offset);
+}
+
 /// Joins the observed columns of each episode on their times. Gives the number of values that lie
 /// on neither side of a jump.
 size_t join_measurements(const Timeline& outputs, const System& system,
@@ -225,7 +232,9 @@ size_t join_measurements(const Timeline& outputs, const System& system,
     std::vector<Series> observed;
     for (const auto& variable : observations.variables) {
       const auto& series = node.columns.at(variable.column);
-      observed.push_back(observed_around_jumps(series, jumps, episode));
+      const auto own_jumps =
+          is_continuous(system, variable) ? std::span<double>() : std::span(jumps);
+      observed.push_back(observed_around_jumps(series, own_jumps, episode));
       left_out += times_within(series.times, episode).size() - observed.back().times.size();
     }
     std::vector<std::span<const double>> times;

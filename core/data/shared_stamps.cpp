@@ -88,10 +88,11 @@ const SharedStamp* first_scattered(const FileColumn& column, std::span<const siz
 
 /// Whether the rows are only the corners of a profile, such as a staircase.
 bool lists_corners(const Series& samples, const StampPattern& pattern) {
-  const auto& times = samples.times;
-  const bool has_single_ends = samples.next_time(0) == 1 && times[times.size() - 2] < times.back();
-  return pattern.stamps == 1 || pattern.step_across < 0.25 * pattern.step_within ||
-         (has_single_ends && pattern.most_rows == 2 && pattern.shared + 2 == pattern.stamps);
+  // Nodes that take turns would share the first time too.
+  const bool has_pairs_after_start =
+      samples.next_time(0) == 1 && pattern.most_rows == 2 && pattern.shared + 2 >= pattern.stamps;
+  return pattern.stamps == 1 || has_pairs_after_start ||
+         pattern.step_across < 0.25 * pattern.step_within;
 }
 
 /// Rows of several nodes take turns, so each is closer to one further on than to the next.

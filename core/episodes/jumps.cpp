@@ -81,7 +81,7 @@ double just_before(double time, const Episode& episode) {
   return std::max(time - margin, episode.start);
 }
 
-Series observed_around_jumps(const Series& column, const std::vector<double>& jumps,
+Series observed_around_jumps(const Series& column, std::span<const double> jumps,
                              const Episode& episode) {
   const auto& times = column.times;
   Series observed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ double just_before(double time, const Episode& episode);
 /// The samples of an observed column within an episode. Of several at a jump, the first is moved
 /// just before it, the last stays, and any between are left out. So is the first at a jump with
 /// which the episode starts.
-Series observed_around_jumps(const Series& column, const std::vector<double>& jumps,
+Series observed_around_jumps(const Series& column, std::span<const double> jumps,
                              const Episode& episode);
 
 }  // namespace odeon
