@@ -228,15 +228,17 @@ double CsvFile::number(const std::string& column, std::string_view cell, size_t 
   if (lower_case(cell) == lower_case(column))
     place(row).fail("{}; the header is repeated here, so remove it, or save each part as a file",
                     what);
+  if (is_spreadsheet_error(cell))
+    place(row).fail("{}; a spreadsheet wrote its error here, so correct the cell or remove the row",
+                    what);
   const auto is_word_letter = [](unsigned char letter) {
     return letter < 0x80 && std::isdigit(letter) == 0;
   };
-  const bool is_word =
-      std::ranges::all_of(cell, is_word_letter) && !lower_case(cell).contains("inf");
-  if (!is_word && !is_spreadsheet_error(cell))
+  if (!std::ranges::all_of(cell, is_word_letter) || lower_case(cell).contains("inf"))
     place(row).fail("{}; write one finite number such as -1200.5, with nothing else", what);
-  place(row).fail("{}; leave a missing value empty{}", what,
-                  is_word && row == 0 ? ", or put # before this line if it holds units" : "");
+  place(row).fail(
+      "{}; leave a missing measurement empty, and put # before a line of units, totals or remarks",
+      what);
 }
 
 std::vector<double> CsvFile::numbers(const std::string& column, DecimalMark mark) const {

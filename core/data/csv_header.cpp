@@ -17,22 +17,27 @@ constexpr std::array kSeparators{
 
 std::string folded_name(std::string_view name) { return lower_case(with_plain_blanks(name)); }
 
-/// Whether one of the next few rows has `width` cells. Others may hold units, or be damaged.
-bool rows_have_width(RowReader rows, size_t width) {
+/// How many rows suit a header. Some may hold units, or be damaged.
+enum class RowsThatFit : uint8_t { None, Some, All };
+
+/// Tries the next few rows.
+RowsThatFit rows_with_width(RowReader rows, size_t width) {
   constexpr int kRowsToTry = 5;
   const auto last_line = rows.line + kLastHeaderLine;
-  Cells row;
-  for (int tried = 0; width > 1 && tried < kRowsToTry && !rows.at_end() && rows.line < last_line;) {
+  int tried = 0;
+  int fitting = 0;
+  for (Cells row; width > 1 && tried < kRowsToTry && !rows.at_end() && rows.line < last_line;) {
     if (rows.at_hash()) {
       rows.skip_line();
       continue;
     }
     rows.split(row);
     if (filled_cells(row) == 0) continue;
-    if (has_width(row, width)) return true;
     ++tried;
+    if (has_width(row, width)) ++fitting;
   }
-  return false;
+  if (fitting == 0) return RowsThatFit::None;
+  return fitting == tried ? RowsThatFit::All : RowsThatFit::Some;
 }
 
 /// What becomes of a `#` at the start of a header, from the least to the most likely.
@@ -41,7 +46,7 @@ enum class Hash : uint8_t { InFirstName, Removed, None };
 /// Each field counts only where those before it are equal.
 struct HeaderScore {
   size_t matches = 0;
-  bool fits_rows = false;
+  RowsThatFit fit = RowsThatFit::None;
   Hash hash = Hash::InFirstName;
   size_t width = 0;
 
@@ -55,19 +60,22 @@ class HeaderSearch {
   void try_line(RowReader start, Hash hash) {
     const auto line = start.rest_of_line();
     bool may_have_blanks = line.find_first_of(",;|") == std::string_view::npos;
+    // Tabs that only align the names are blanks like any other.
+    const bool is_padded = line.contains("\t\t") || line.contains(" \t") || line.contains("\t ");
     for (const auto separator : kSeparators) {
       if (is_blank(separator) && !may_have_blanks) return;
       start.separator = separator;
-      if (try_row(start, hash) && separator == Separator::Tab) may_have_blanks = false;
+      if (try_row(start, hash) && separator == Separator::Tab && !is_padded)
+        may_have_blanks = false;
     }
   }
 
   TableHeader result() && {
-    if (score_.fits_rows || score_.hash != Hash::Removed) return std::move(best_);
+    if (score_.fit != RowsThatFit::None || score_.hash != Hash::Removed) return std::move(best_);
     // A header behind `#` is free text to programs like NumPy, and may be parted in another way.
     for (auto rows = best_.rows; const auto separator : kSeparators) {
       rows.separator = separator;
-      if (!rows_have_width(rows, best_.names.size())) continue;
+      if (rows_with_width(rows, best_.names.size()) == RowsThatFit::None) continue;
       best_.rows = rows;
       break;
     }
@@ -86,15 +94,16 @@ class HeaderSearch {
         .matches = wanted_.count_in(header.names), .hash = hash, .width = cells_.size()};
     if (cells_.empty()) return false;
     if (score.matches < score_.matches) return score.width > 1;
-    score.fits_rows = rows_have_width(rows, score.width);
+    score.fit = rows_with_width(rows, score.width);
+    const bool fits = score.fit != RowsThatFit::None;
     // A title or a comment may well mention the columns.
-    if (!score.fits_rows && (is_blank(rows.separator) || hash != Hash::None))
+    if (!fits && (is_blank(rows.separator) || hash != Hash::None))
       score.matches = std::min<size_t>(score.matches, 1);
     if (score > score_) {
       score_ = score;
       best_ = std::move(header);
     }
-    return score.fits_rows;
+    return fits;
   }
 
   NameIndex wanted_;

@@ -100,6 +100,7 @@ TEST(LoggerFiles, BlanksCommentsAndUnitsReadLikeACleanFile) {
   for (const auto* text : {
            "t x\n0 5\n60 7\n",
            "   t \t   x\n   0 \t   5\n  60      7  # warm\n",
+           "t\t\tx\n0\t\t5\n60\t7\n",
            "# t x\n0 5\n60 7\n",
            "#t,x\n0,5\n60,7\n",
            "#\tt\tx\n0\t5\n60\t7\n",
