@@ -32,7 +32,10 @@ Setting::Setting(std::shared_ptr<SettingTree> tree, std::shared_ptr<SettingTree>
     : tree_(std::move(tree)), parent_(std::move(parent)) {}
 
 Setting Setting::load(const std::filesystem::path& file) {
-  return parse(read_file(file, kLargestConfiguration), file);
+  auto text = read_file(file, kLargestConfiguration);
+  // YAML allows lines to end in a return alone, but the parser does not.
+  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
+  return parse(text, file);
 }
 
 Setting Setting::parse(const std::string& text, const std::filesystem::path& name) {

@@ -51,10 +51,25 @@ bool has_stray_space(std::string_view syntax, std::string_view space) {
   return false;
 }
 
+int bracket_change(char letter) {
+  return (is_one_of(letter, "[{") ? 1 : 0) - (is_one_of(letter, "]}") ? 1 : 0);
+}
+
+/// Whether anything follows the bracket that closes the first one.
+bool outlasts_brackets(std::string_view value) {
+  const auto syntax = syntax_of(value);
+  int depth = 0;
+  for (size_t i = 0; i + 1 < syntax.size(); ++i) {
+    depth += bracket_change(syntax[i]);
+    if (depth == 0) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<SpacingFault> find_spacing_fault(std::string_view yaml) {
-  std::ptrdiff_t open_brackets = 0;
+  int open_brackets = 0;
   for (size_t line = 0; const auto text : std::views::split(yaml, '\n')) {
     const auto syntax = syntax_of(std::string_view(text));
     if (has_stray_space(syntax, "\u00A0") || has_stray_space(syntax, "\u202F")) {
@@ -66,8 +81,7 @@ std::optional<SpacingFault> find_spacing_fault(std::string_view yaml) {
     const bool is_entry = indent != kNowhere && (syntax.contains(':') || syntax[indent] == '-');
     if (is_entry && open_brackets <= 0 && syntax.find('\t') < indent)
       return SpacingFault{line, "this line is indented with a tab, which YAML forbids; use spaces"};
-    for (const char letter : syntax)
-      open_brackets += (is_one_of(letter, "[{") ? 1 : 0) - (is_one_of(letter, "]}") ? 1 : 0);
+    for (const char letter : syntax) open_brackets += bracket_change(letter);
     ++line;
   }
   return std::nullopt;
@@ -78,6 +92,7 @@ std::string syntax_advice(std::string_view yaml, size_t line) {
   if (lines.empty()) return "";
   const std::string_view text(lines.front());
   const auto syntax = syntax_of(text);
+  if (text.starts_with("```")) return "; remove the lines of ``` around the text";
   char before = ':';
   for (const char letter : syntax) {
     if (is_one_of(letter, "%@`*") && is_one_of(before, ":,[{"))
@@ -96,8 +111,7 @@ bool is_yaml_value(std::string_view value) {
   if (std::ranges::contains(kNothing, value) || value.contains('\n')) return true;
   if (is_one_of(value.front(), "'\"")) return end_of_quoted(value, 0) == value.size() - 1;
   // `{node}_pv` is text, but `[1, 2` is a faulty list.
-  if (is_one_of(value.front(), "[{"))
-    return is_one_of(value.back(), "]}") || value.find_first_of("]}") == kNowhere;
+  if (is_one_of(value.front(), "[{")) return !outlasts_brackets(value);
   const auto after_key = value.find_first_not_of(
       "abcdefghijklmnopqrstuvwxyz"
       "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");

@@ -93,6 +93,7 @@ TEST(Setting, AssignedTextArrivesAsTypedAndSurvivesSaving) {
                                  "\"a\" b",
                                  "it's",
                                  "{node}_pv",
+                                 "{node} [kW]",
                                  "[kW] load",
                                  "a, b",
                                  "max(a",
