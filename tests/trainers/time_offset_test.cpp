@@ -17,7 +17,7 @@ class OffsetInTime : public testing::Test {
   OffsetInTime() {
     double inflow = 0;
     for (int64_t i = 0; i < kFine * (kSamples + 2 * kMargin); ++i) {
-      if (i % kFine == 0) inflow = 0.6 * inflow + normal_(random_);
+      if (i % kFine == 1) inflow = 0.6 * inflow + normal_(random_);
       levels_.push_back(i == 0 ? 0 : 0.98 * levels_.back() + inflow / kFine);
     }
   }

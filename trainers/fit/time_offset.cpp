@@ -138,7 +138,7 @@ std::optional<TimeOffset> find_time_offset(const Comparison& comparison, const N
   constexpr int64_t kFewestSamples = 40;
   constexpr int64_t kFewestTurns = 6;  // With fewer, any smooth misfit may resemble an offset.
   constexpr double kHarmless = 0.02;   // Of the spread of the data.
-  // A home battery's hourly means give 0.7 and 0.8. Bent values hide more of the first.
+  // A home battery's hourly means give 0.6 and 0.7.
   constexpr double kLeastOfLevels = 0.3;
   constexpr double kLeastOfChanges = 0.5;
   const double harmless = kHarmless * variable.spread;
@@ -159,8 +159,10 @@ std::optional<TimeOffset> find_time_offset(const Comparison& comparison, const N
   const double shift = static_cast<double>(half_steps) * spacing / 2;
   const auto before = shifted_misfit(episodes, 0, samples_apart);
   const auto after = shifted_misfit(episodes, shift, samples_apart);
-  const double explained = 1 - after.levels / before.levels;
-  const bool is_offset = before.levels - after.levels > harmless * harmless &&
+  // Bent values have made up for a part of the offset in the levels.
+  const double levels_after = std::min(after.levels, shifted_misfit(episodes, shift / 2, 1).levels);
+  const double explained = 1 - levels_after / before.levels;
+  const bool is_offset = before.levels - levels_after > harmless * harmless &&
                          explained > kLeastOfLevels &&
                          after.changes < (1 - kLeastOfChanges) * before.changes &&
                          after.changes < misfit_with_dynamics(episodes, shift, samples_apart);
