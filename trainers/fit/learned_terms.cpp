@@ -1,7 +1,6 @@
 #include "odeon/trainers/fit/learned_terms.h"
 
 #include "odeon/trainers/fit/reweighting.h"
-#include "odeon/trainers/misfit.h"
 #include "odeon/trainers/train.h"
 
 namespace odeon {
@@ -48,34 +47,6 @@ class HeldBackTest {
     return std::min(kChiSquared / (kChiSquared + worth), kAlwaysCounts);
   }
 
-  /// Otherwise the end of each episode was held back.
-  bool has_whole_episodes() const { return held_back_.all_episodes < fit_.data().all_episodes; }
-
-  /// The present model's sum of squares in each episode. Undefined where it fails.
-  Tensor squares_by_episode() const {
-    const auto comparison = fit_.compare_with(held_back_);
-    if (!comparison) return {};
-    const auto relative =
-        (comparison->predicted - comparison->observed) / column_spreads(comparison->observed);
-    return at::bincount(comparison->episodes, relative.square().nansum(1));
-  }
-
-  /// Whether the present model's gain on `rival`, another's squares by episode, could be the luck
-  /// of a few episodes. Errors that persist make each episode a single trial, so this is a paired
-  /// test.
-  bool gains_by_luck(const Tensor& rival) const {
-    constexpr double kStandardErrors = 2;
-    const auto comparison = fit_.compare_with(held_back_);
-    if (!has_whole_episodes() || !rival.defined() || !comparison ||
-        !NoiseModel(*comparison, held_back_.variables).has_structure())
-      return false;
-    const auto ratios = (rival / squares_by_episode()).log();
-    const auto gains = ratios.masked_select(ratios.isfinite());
-    if (gains.numel() < 2) return false;
-    const auto standard_error = (gains.var() / gains.numel()).sqrt();
-    return (gains.mean() < kStandardErrors * standard_error).item<bool>();
-  }
-
  private:
   DataFit& fit_;
   const DataShare& held_back_;
@@ -87,14 +58,6 @@ void silence_terms(const Model& model) {
   for (const auto& [name, term] : model.terms()) {
     if (std::ranges::any_of(term->parameters(), &Tensor::requires_grad)) term->silence();
   }
-}
-
-/// Physics that is no better than a constant is nothing to fall back on. A short stretch that was
-/// held back may flatter it, so the training data have a say too.
-bool can_fall_back(DataFit& physics, double held_back_error) {
-  constexpr double kClearlyWorse = -0.25;
-  const auto noise = noise_of(physics);
-  return held_back_error < 1 && !(noise && noise->explained() < kClearlyWorse);
 }
 
 }  // namespace
@@ -151,7 +114,6 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
                                               const DataFit::Snapshot& start) {
   constexpr double kClearGain = 0.5;
   constexpr double kWorthFreedom = 0.97;  // Of two that predict alike, the firmer one wins.
-  constexpr double kGoodPhysics = 0.3;    // It explains 90 %, so there is much to lose.
   const HeldBackTest test(fit, held_back);
   auto best = fit.snapshot();
   const auto with_terms = fit.model.to_archive();
@@ -167,14 +129,9 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
   gain.physics_error = test.error();
   const double physics_loss = fit.loss();
 
-  const bool is_clear = gain.model_error < kClearGain * gain.physics_error;
-  const bool is_finite = std::isfinite(physics_loss);
-  const bool is_rival = !is_clear && is_finite && can_fall_back(fit, gain.physics_error);
-  // Networks that mispredict other episodes may have learned theirs by heart, however poor the
-  // physics.
-  const bool may_overfit = !is_clear && is_finite && test.has_whole_episodes();
-  if (is_rival || may_overfit) {
-    const auto physics_squares = test.squares_by_episode();
+  // Physics that is no better than a constant is nothing to fall back on.
+  const bool is_rival = gain.physics_error < 1 && std::isfinite(physics_loss);
+  if (is_rival && !(gain.model_error < kClearGain * gain.physics_error)) {
     go_to_physics();
     const auto holds =
         fit.affords_gauss_newton() ? std::vector{30.0, 3.0, 0.3, 0.03} : std::vector<double>{};
@@ -183,10 +140,8 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
       fit.course.hold = hold * physics_loss;
       if (!fit.minimise("with the networks held back")) break;
       const double error = test.error();
-      const double to_beat =
-          (gain.action == LearnedGain::Action::Kept ? 1 : kWorthFreedom) * gain.model_error;
-      // Where nothing beats a constant, the fit has yet to find its minimum, and needs its freedom.
-      if (error < to_beat && (is_rival || error < 1)) {
+      if (error <
+          (gain.action == LearnedGain::Action::Kept ? 1 : kWorthFreedom) * gain.model_error) {
         best = fit.snapshot();
         gain.model_error = error;
         gain.action = LearnedGain::Action::Shrunk;
@@ -194,11 +149,7 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
       if (error > std::exchange(last_error, error) && error > gain.physics_error) break;
     }
     fit.go_back(best);
-    const bool beats_chance =
-        gain.model_error < std::sqrt(1 - test.chance_gain()) * gain.physics_error;
-    const bool needs_proof =
-        gain.physics_error < kGoodPhysics && !(gain.model_error < kClearGain * gain.physics_error);
-    if (is_rival && (!beats_chance || (needs_proof && test.gains_by_luck(physics_squares)))) {
+    if (!(gain.model_error < std::sqrt(1 - test.chance_gain()) * gain.physics_error)) {
       go_to_physics();
       silence_terms(fit.model);
       return LearnedGain{gain.physics_error, gain.physics_error, LearnedGain::Action::SwitchedOff};
