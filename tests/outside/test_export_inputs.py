@@ -9,9 +9,10 @@ from support import InScratchFolder
 
 CONFIG = """
 physics:
-  equations: {a: curved, b: straight, c: held}
+  equations: {a: gain * curved, b: straight, c: held}
   states: {a: 0, b: 0, c: 0}
   parameters:
+    gain: {fit: 1}
     curved: {column: u, interpolate: cubic, scale: 2}
     straight: {column: w}
     held: {column: w, interpolate: hold}

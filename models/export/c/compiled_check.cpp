@@ -75,7 +75,7 @@ void resample(const Definition& definition, const Series& samples, const std::ve
     const CubicPiece piece(samples, slopes, sample);
     if (definition.is_cubic_column()) {
       rows[k][0] = piece.value(time);
-      rows[k][1] = piece.slope(time);
+      rows[k][1] = time == piece.from ? slopes[sample] : piece.slope(time);
     } else {
       rows[k][0] =
           column.interpolate == Interpolation::Hold ? piece.first_value : piece.chord(time);
