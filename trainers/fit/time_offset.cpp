@@ -106,16 +106,26 @@ Series with_first_order_lead(const Series& input, double time_constant) {
   return output;
 }
 
+/// Twice the effect of a shift. An input that is held, and acts on the observations directly, looks
+/// like a shift by one sample but for its size.
+Series with_shift_exaggerated(const Series& input, double shift) {
+  auto output = input;
+  for (size_t i = 0; i < input.times.size(); ++i)
+    output.values[i] += 2 * (input.interpolate(input.times[i] + shift) - input.values[i]);
+  return output;
+}
+
 /// The least misfit in the changes that dynamics leave which resemble this shift.
 double misfit_with_dynamics(const ComparedEpisodes& episodes, double shift, size_t samples_apart) {
-  const auto filter = shift < 0 ? with_first_order_lag : with_first_order_lead;
-  double least = INFINITY;
-  for (const double factor : {0.5, 0.7, 0.85, 1.0, 1.2, 1.5, 2.0, 3.0}) {
+  const auto misfit_after = [&](Series (*filter)(const Series&, double), double time) {
     auto filtered = episodes;
-    for (auto& episode : filtered)
-      episode.predicted = filter(episode.predicted, factor * std::abs(shift));
-    least = std::min(least, shifted_misfit(filtered, 0, samples_apart).changes);
-  }
+    for (auto& episode : filtered) episode.predicted = filter(episode.predicted, time);
+    return shifted_misfit(filtered, 0, samples_apart).changes;
+  };
+  const auto first_order = shift < 0 ? with_first_order_lag : with_first_order_lead;
+  double least = misfit_after(with_shift_exaggerated, shift);
+  for (const double factor : {0.5, 0.7, 0.85, 1.0, 1.2, 1.5, 2.0, 3.0})
+    least = std::min(least, misfit_after(first_order, factor * std::abs(shift)));
   return least;
 }
 
