@@ -1,6 +1,7 @@
 #include "odeon/trainers/fit/learned_terms.h"
 
 #include "odeon/trainers/fit/reweighting.h"
+#include "odeon/trainers/fit/time_offset.h"
 #include "odeon/trainers/train.h"
 
 namespace odeon {
@@ -58,6 +59,16 @@ void silence_terms(const Model& model) {
   for (const auto& [name, term] : model.terms()) {
     if (std::ranges::any_of(term->parameters(), &Tensor::requires_grad)) term->silence();
   }
+}
+
+bool shows_time_offset(DataFit& fit) {
+  if (fit.model.system()->bound<Column>().empty() || !fit.affords_inspection()) return false;
+  const auto comparison = fit.compare();
+  if (!comparison) return false;
+  const NoiseModel noise(*comparison, fit.data().variables);
+  return std::ranges::any_of(noise.variables, [&](const VariableNoise& variable) {
+    return find_time_offset(*comparison, noise, variable).has_value();
+  });
 }
 
 }  // namespace
@@ -132,6 +143,9 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
   // Physics that is no better than a constant is nothing to fall back on.
   const bool is_rival = gain.physics_error < 1 && std::isfinite(physics_loss);
   if (is_rival && !(gain.model_error < kClearGain * gain.physics_error)) {
+    // Networks would imitate an offset in time, and so hide it from the verdict.
+    if (shows_time_offset(fit))
+      return LearnedGain{gain.physics_error, gain.physics_error, LearnedGain::Action::SwitchedOff};
     go_to_physics();
     const auto holds =
         fit.affords_gauss_newton() ? std::vector{30.0, 3.0, 0.3, 0.03} : std::vector<double>{};
