@@ -113,8 +113,8 @@ TEST(CubicInputs, RepeatACubicOnEachSideOfAJump) {
 
 TEST(CubicInputs, RemoveTheBiasOfStraightLines) {
   const Folder folder;
-  const auto metrics =
-      train_file(source_file("tests/cases/files/sampled_input.yaml"), folder / "run");
+  const auto metrics = train_file(source_file("tests/cases/files/sampled_input.yaml"),
+                                  folder / "run", {"time.end=0.5", "time.forecast=0.6"});
   EXPECT_NEAR(metrics["parameters"]["g"], 182548, 182.5);
 }
 
