@@ -39,6 +39,8 @@ void use_given_data(const GivenData& given, const Setting& config) {
   };
   assign("data.file", given.file.string());
   const auto data = config["data"];
+  // Given data are written as UTF-8, whatever the run's own files were.
+  if (data["encoding"].given()) config.assign("data.encoding=");
   if (!data["time"].given() && !data["spacing"].given()) assign("data.time", given.time);
   if (!data["zone"].given() && !config["time"]["zone"].given()) assign("time.zone", given.zone);
 }

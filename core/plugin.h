@@ -6,7 +6,7 @@
 #include "odeon/core/registry.h"
 
 /// What a plug-in and the program that loads it must agree on.
-#define ODEON_BUILD_STAMP                            \
+#define ODEON_BUILD_STAMP                                          \
   "Odeon " ODEON_VERSION " (interface 2), LibTorch " TORCH_VERSION \
   ", C++11 ABI " C10_STRINGIZE(_GLIBCXX_USE_CXX11_ABI)
 

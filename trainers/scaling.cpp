@@ -258,6 +258,7 @@ std::vector<std::string> find_extrapolation(const Model& model,
                                             const Tensor& states) {
   auto findings = find_overrun_tables(model, timeline, states);
   for (const auto& [name, mlp] : model.terms()) {
+    if (mlp->is_silent()) continue;
     const auto inputs = term_inputs(model, name, timeline, states);
     const auto& term = model.system()->definitions()[name];
     const auto range = mlp->trained_range.to(inputs.device());

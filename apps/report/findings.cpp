@@ -77,6 +77,9 @@ std::vector<Figure> fitted_vectors(const RunSummary& run) {
   const auto estimates = run.estimates();
   for (const auto elements : group_estimates(estimates)) {
     if (elements.size() == 1 || figures.size() == kMostFittedVectors) continue;
+    const auto name = vector_name(elements[0].name);
+    // A table is drawn against its knots instead.
+    if (run.problem.system->definitions()[name].role == System::Role::TableValues) continue;
     Curve values{"fitted"};
     Curve band{"95 % interval", Curve::Style::Band};
     for (const auto& element : elements) {
@@ -91,7 +94,6 @@ std::vector<Figure> fitted_vectors(const RunSummary& run) {
       band.x.push_back(band.x[i]);
       band.y.push_back(element.value + 1.96 * element.standard_error);
     }
-    const auto name = vector_name(elements[0].name);
     const auto& owner = elements[0].owner;
     auto& figure = figures.emplace_back(
         fmt::format("Fitted {}{}", name, owner.empty() ? "" : " of " + owner), "element", name);

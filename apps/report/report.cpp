@@ -76,6 +76,7 @@ class Reporter {
 
   std::string html() {
     const at::NoGradGuard no_gradients;
+    std::ranges::move(score_rows(run_.node_scores), std::back_inserter(page_.rows));
     describe_selection();
     for (const auto& group : groups_ | std::views::take(kShownColumns))
       group.is_long() ? draw_vector(group) : draw_column(group.columns[0]);

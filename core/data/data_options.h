@@ -68,7 +68,7 @@ struct EpisodeOptions {
       length;         ///< Cuts the record at multiples of this, on the local clock for whole days.
   double offset = 0;  ///< Added to those multiples.
   std::vector<Instant> at;        ///< Cuts it at these times.
-  std::optional<double> max_gap;  ///< Inputs are never interpolated further. Six usual spacings.
+  std::optional<double> max_gap;  ///< The longest hole in an input that is bridged.
 };
 
 /// Gives episodes their roles from a file that lists their starts, by date, or by their node.

@@ -5,7 +5,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace odeon {
@@ -32,12 +31,6 @@ struct Series {
   size_t next_time(size_t sample) const;
   bool is_before_blank(size_t sample) const {
     return sample < precedes_blank.size() && precedes_blank[sample];
-  }
-
-  /// It unpacks as `[times, values]`.
-  template <size_t Part>
-  const std::vector<double>& get() const {
-    return Part == 0 ? times : values;
   }
 };
 
@@ -84,10 +77,3 @@ struct Timeline {
 std::vector<Node> numbered_nodes(int64_t count);
 
 }  // namespace odeon
-
-template <>
-struct std::tuple_size<odeon::Series> : std::integral_constant<size_t, 2> {};
-template <size_t Part>
-struct std::tuple_element<Part, odeon::Series> {
-  using type = const std::vector<double>;
-};

@@ -12,6 +12,10 @@
 namespace odeon {
 namespace {
 
+bool has_key(const Setting& setting, const std::string& key) {
+  return setting.is_map() && std::ranges::contains(setting.keys(), key) && setting[key].given();
+}
+
 /// The value at each point of a table, in the order of its knots. Without a column of values, 0.
 std::map<Numbers, double> table_points(const CsvFile& file, const std::vector<std::string>& columns,
                                        size_t inputs) {
@@ -48,7 +52,8 @@ void read_table_file(const Setting& table) {
       table["values"].is_map() && (values.is_list() || constant_formula(values.as<std::string>()));
   if (!has_own_start) columns.push_back(values.as<std::string>());
 
-  const CsvFile file(path, columns);
+  const auto encoding = has_key(table, "encoding") ? table["encoding"].as<std::string>() : "";
+  const CsvFile file(path, columns, {}, encoding);
   const auto points = table_points(file, columns, inputs);
   std::vector<std::set<double>> knots(inputs);
   Numbers numbers;
@@ -69,10 +74,7 @@ void read_table_file(const Setting& table) {
   table["at"].replace(inputs == 1 ? lists[0] : fmt::format("[{}]", fmt::join(lists, ", ")));
   if (!has_own_start) values.replace(fmt::format("[{}]", fmt::join(numbers, ", ")));
   table.assign("file=");
-}
-
-bool has_key(const Setting& setting, const std::string& key) {
-  return setting.is_map() && std::ranges::contains(setting.keys(), key) && setting[key].given();
+  if (!encoding.empty()) table.assign("encoding=");
 }
 
 }  // namespace

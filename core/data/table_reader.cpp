@@ -256,9 +256,10 @@ class TableReader {
           "Hour]");
     }
     const auto& header = data_.value.empty() ? source : data_.value;
-    missing_[column] += add_samples({file, header, source, file.decimal_mark(header, data_.decimal),
-                                     rows, times, first_.has_value(), columns_.at(column).is_input},
-                                    node.columns[column]);
+    missing_[column] +=
+        add_samples({file, header, source, file.decimal_mark(header, data_.decimal), rows, times,
+                     first_.has_value(), columns_.at(column).is_input, time_.zone || data_.zone},
+                    node.columns[column]);
   }
 
   void count_missing() {

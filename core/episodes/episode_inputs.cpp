@@ -143,7 +143,8 @@ void EpisodeInputs::inputs_at(int64_t episode, double time, double inside,
     }
     const auto& column = *inputs_[i]->binding.as<Column>();
     const auto& own = series(episode, i);
-    const auto& [times, values] = own;
+    const auto& times = own.times;
+    const auto& values = own.values;
     const auto at = samples[i] = own.sample_before(inside, samples[i]);
     if (column.use != ColumnUse::Measured) {
       const bool has_begun = !times.empty() && times[at] <= inside;

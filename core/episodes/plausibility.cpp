@@ -12,7 +12,8 @@ namespace {
 /// The noise of a series' first `count` samples, from how far each lies off the line through its
 /// neighbours (Gasser, Sroka and Jennen-Steinmetz, 1986). Curvature only makes it larger.
 double noise_of_first(const Series& series, size_t count) {
-  const auto& [t, y] = series;
+  const auto& t = series.times;
+  const auto& y = series.values;
   double squares = 0;
   for (size_t i = 1; i + 1 < count; ++i) {
     const double share = (t[i] - t[i - 1]) / (t[i + 1] - t[i - 1]);

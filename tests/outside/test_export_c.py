@@ -63,7 +63,7 @@ class Model:
         return self.library.model_message(status).decode()
 
 
-class ExportC(InScratchFolder):
+class WithExportedC(InScratchFolder):
     def export(self, config, *options, run="run"):
         if isinstance(config, str):
             config = self.write("model.yaml", config)
@@ -94,6 +94,8 @@ class ExportC(InScratchFolder):
             self.assertEqual(model.step(last := t), OK)
             self.assert_at(model, tolerance, **{x: expected[x][row] for x in expected})
 
+
+class ExportC(WithExportedC):
     def test_program_in_the_manual_runs_and_needs_only_libm(self):
         page = (SOURCE / "docs/export-c.md").read_text()
         config, program, output = (

@@ -5,7 +5,6 @@ import unittest
 
 import test_export_c
 import torch
-from support import InScratchFolder
 
 CONFIG = """
 physics:
@@ -29,10 +28,7 @@ def tensor(values):
     return torch.tensor(values, dtype=torch.float64)
 
 
-class ExportedInputs(InScratchFolder):
-    export = test_export_c.ExportC.export
-    exported = test_export_c.ExportC.exported
-
+class ExportedInputs(test_export_c.WithExportedC):
     def setUp(self):
         super().setUp()
         self.write("data.csv", ROWS)
