@@ -5,11 +5,11 @@
 namespace odeon {
 namespace {
 
-/// A value near zero can be well known and yet smaller than its error, so a moderate error counts
+/// A value near zero can be well known and yet smaller than its error, so an error counts
 /// only if it is also large on the scale of the start. `raw_error` is on that scale.
 bool is_dwarfed(const Estimate& estimate, double raw_error) {
   const double ratio = estimate.standard_error / std::abs(estimate.value);
-  return std::isinf(raw_error) || ratio > 10 || (ratio > 2 && raw_error > 1);
+  return std::isinf(raw_error) || (ratio > 10 && raw_error > 0.05) || (ratio > 2 && raw_error > 1);
 }
 
 }  // namespace

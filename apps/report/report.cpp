@@ -72,7 +72,13 @@ class Reporter {
         observed_groups_(group_columns(problem_.observations.names())),
         shown_(choose_episodes(problem_)),
         stop_times_(assessment_.stop_times(outputs_.size())),
-        page_{run.title, summary_rows(run)} {}
+        page_{run.title, summary_rows(run)} {
+    // Only the first few are drawn, and those that were observed matter most.
+    const auto observed = problem_.observations.names();
+    std::ranges::stable_partition(groups_, [&](const ColumnGroup& group) {
+      return std::ranges::contains(observed, assessment_.columns[group.columns[0]]);
+    });
+  }
 
   std::string html() {
     const at::NoGradGuard no_gradients;

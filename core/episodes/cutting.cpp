@@ -115,7 +115,7 @@ class Cutter {
     note(gaps_,
          "gap(s) in the inputs cut the record; data.episodes.max_gap sets what counts as one");
     note(bridged_,
-         fmt::format("long hole(s) in the inputs were bridged as rests, the longest from {} to {}; "
+         fmt::format("long hole(s) in the inputs were bridged unchanged, the longest from {} to {}; "
                      "data.episodes.max_gap would make them gaps",
                      records_.text(longest_bridged_.from), records_.text(longest_bridged_.to)));
     note(incomplete_, "episode(s) were left out for a gap, a missing end or an unobserved start");

@@ -164,7 +164,8 @@ std::map<std::string, InputHoles> holes_of_inputs(const Node& node,
     const bool is_on_change = is_held && is_logged_on_change(series);
     const auto stays = [&](const Hole& hole) {
       const bool is_rest = rests.contains(hole.from) && rests.at(hole.from) == hole.to;
-      return is_on_change || (is_held && ends.are_equal(hole)) || (is_rest && ends.are_close(hole));
+      // Equal values that are not zero prove nothing: the test may have been paused in between.
+      return is_on_change || (is_held && ends.are_zero(hole)) || (is_rest && ends.are_close(hole));
     };
     std::ranges::copy_if(holes.gaps, std::back_inserter(holes.bridged), stays);
     std::erase_if(holes.gaps, stays);

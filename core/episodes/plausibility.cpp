@@ -59,6 +59,39 @@ bool has_stated_start(const System& system, const Quantity& state) {
          !system.depends_on({name}, System::Home::Input);
 }
 
+/// Why an observed output of the module cannot be meant as it is bound; empty if it can. With the
+/// states held at their start, the output shows only the inputs' direct effect.
+std::string implausible_output(const std::shared_ptr<const System>& system,
+                               const Observations& observations, int64_t variable) {
+  constexpr double kLargestRatio = 100;
+  constexpr double kOpposite = -0.8;
+  const auto name = observations.variables[variable].name;
+  const EpisodeInputs episode_inputs(system, observations.timeline);
+  const auto fitted = episode_inputs.fitted_starts();
+  const auto owners = to_indices(observations.timeline->episode_of_samples());
+  const auto starts = episode_inputs.initial_states(fitted).index_select(0, owners);
+  const auto expected = Readout(system, episode_inputs, {}, {name}, {})(starts, fitted).squeeze(1);
+  const auto observed = observations.values.select(1, variable);
+
+  const auto ratio = (observed.abs().nanmedian() / expected.abs().nanmedian()).item<double>();
+  if (ratio > kLargestRatio &&
+      expected.abs().min().item<double>() > 0.1 * expected.abs().max().item<double>())
+    return fmt::format(
+        "'{}' is observed {:.0f} times as large as the model has it; convert its unit with 'scale' "
+        "under data.observe",
+        name, ratio);
+  const auto counts = (owners.diff() == 0) & (observed.diff() * expected.diff()).isfinite();
+  const auto observed_steps = observed.diff().masked_select(counts);
+  const auto expected_steps = expected.diff().masked_select(counts);
+  const auto correlation =
+      observed_steps.dot(expected_steps) / (observed_steps.norm() * expected_steps.norm());
+  if (!(correlation.item<double>() < kOpposite)) return "";
+  return fmt::format(
+      "'{}' falls where the inputs should raise it, so one of them probably has the opposite sign; "
+      "'odeon physics' lists a module's signs, and a negative 'scale' reverses a column",
+      name);
+}
+
 }  // namespace
 
 std::string describe_late_start(const std::shared_ptr<const System>& system,
@@ -140,7 +173,12 @@ void require_plausible(const std::shared_ptr<const System>& system,
   // An algebraic variable's column of `rhs` is no rate to compare with.
   const auto rate = ((after - before) / to_tensor(lengths, {-1, 1}))
                         .index_fill_(1, to_indices(system->algebraic()), NAN);
-  const auto cause = system->implausible(point, rate);
+  auto cause = system->implausible(point, rate);
+  for (int64_t k = 0; k < std::ssize(observations.variables) && cause.empty(); ++k) {
+    if (std::ranges::contains(system->info().outputs, observations.variables[k].name,
+                              &Quantity::name))
+      cause = implausible_output(system, observations, k);
+  }
   place.require(cause.empty(), "{}. If the data are right as they are, set data.check: false",
                 cause);
 }

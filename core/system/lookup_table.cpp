@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kMostFittedTableValues = 1000;
 
 void read_table_values(const Setting& values, LookupTable& table) {
+  values.place().require(
+      !values.is_map() || values["fit"].given(),
+      "a table's values are a list or a 'fit'; to tell nodes apart, make 'node' its second input");
   const auto& numbers = values.is_map() ? values["fit"] : values;
   if (values.is_map()) {
     table.fit = read_fit(values);

@@ -96,14 +96,16 @@ void BatteryCell::add_terminals(PhysicsInfo& info) const {
                           .description = "at the terminals",
                           .formula = source + " + resistance_factor * r0 * current"});
   if (parts_.driven_by_power) {
-    // The root of power = voltage * current that vanishes with the power.
+    // The root of power = voltage * current that vanishes with the power. Where there is none,
+    // the last term makes it the current of the greatest power.
     const auto discriminant = fmt::format("({})^2 + 4 * resistance_factor * r0 * power", source);
     info.parameters.push_back({"power", "W", "positive when charging"});
     info.outputs.push_back(
         {.name = "current",
          .unit = "A",
          .description = "positive when charging",
-         .formula = fmt::format("2 * power / ({} + sqrt(max({}, 0)))", source, discriminant)});
+         .formula = fmt::format("2 * power / ({0} + sqrt(max({1}, 0)) + max(-({1}), 0) / ({0}))",
+                                source, discriminant)});
     info.stops.push_back({"power_limit", once_current_flows(discriminant)});
   } else {
     info.parameters.push_back({"current", "A", "positive when charging; or bind power, in W"});
@@ -149,6 +151,10 @@ Tensor BatteryCell::rhs(const Tensor& /*time*/, const Tensor& state,
 
 std::string BatteryCell::implausible(const Tensor& /*state*/, const Tensor& /*rate*/,
                                      const Parameters& parameters) const {
+  constexpr double kHottestCelsius = 200;
+  const auto* given = parts_.thermal ? "ambient" : "temperature";
+  if (parameters(given).nanmean().item<double>() > kHottestCelsius)
+    return fmt::format("'{}' is in degrees Celsius, but its values look like kelvins", given);
   constexpr double kHighestRate = 100;
   const auto capacities_per_hour =
       (parameters("current") / parameters("capacity")).abs().nanmean().item<double>();

@@ -77,8 +77,8 @@ class Faults(InScratchFolder):
 
         def allow_small_files():
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            # LLVM's OpenMP keeps 1 KiB in /dev/shm under the process's id. Less would leave an empty
-            # file there, which kills any later process that gets the same id.
+            # LLVM's OpenMP keeps 1 KiB in /dev/shm under the process's id. Less would leave an
+            # empty file there, which kills any later process that gets the same id.
             resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
 
         before = {file: file.read_bytes() for file in (self.folder / "a run").iterdir()}

@@ -85,6 +85,26 @@ TEST(BatteryCell, MistakesAreNamed) {
               HasSubstr("must be seconds"));
 }
 
+TEST(BatteryCell, WrongSignsAndUnitsAreRefused) {
+  const auto error = [](const std::string& assignment) {
+    return error_of(
+        [&] { Config::load(source_file("examples/cell.yaml"), {assignment}).make_problem({}); });
+  };
+  EXPECT_EQ(error("physics.parameters.current.scale=1"), "no error");
+  EXPECT_THAT(error("physics.parameters.current.scale=-1"), HasSubstr("opposite sign"));
+  EXPECT_THAT(error("physics.parameters.current.scale=1000"), HasSubstr("mA"));
+  EXPECT_THAT(error("physics.parameters.temperature=298"), HasSubstr("kelvins"));
+  EXPECT_THAT(error("data.observe.voltage={column: Voltage (V), scale: 1000}"),
+              HasSubstr("convert its unit"));
+}
+
+TEST(BatteryCell, BeyondItsPowerItShowsTheMostThatItCanGive) {
+  const Study study(cell_with("power: -500, r0: 0.1", 1));
+  const auto terminals = evaluate_columns(*study.model, study.problem.outputs,
+                                          to_tensor(Numbers{0.9}, {1, 1}), {"voltage", "current"});
+  EXPECT_THAT(to_vector(terminals), Pointwise(DoubleNear(1e-12), {3.9 / 2, -3.9 / 0.2}));
+}
+
 TEST(BatteryCell, ExampleRecoversItsCircuitAndThenTheChargeOfAStretch) {
   const Folder folder;
   const auto config = source_file("examples/cell.yaml");
