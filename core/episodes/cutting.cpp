@@ -114,10 +114,11 @@ class Cutter {
     };
     note(gaps_,
          "gap(s) in the inputs cut the record; data.episodes.max_gap sets what counts as one");
-    note(bridged_,
-         fmt::format("long hole(s) in the inputs were bridged unchanged, the longest from {} to {}; "
-                     "data.episodes.max_gap would make them gaps",
-                     records_.text(longest_bridged_.from), records_.text(longest_bridged_.to)));
+    note(
+        bridged_,
+        fmt::format("long hole(s) in the inputs were bridged unchanged, the longest from {} to {}; "
+                    "data.episodes.max_gap would make them gaps",
+                    records_.text(longest_bridged_.from), records_.text(longest_bridged_.to)));
     note(incomplete_, "episode(s) were left out for a gap, a missing end or an unobserved start");
     note(unlisted_, "episode(s) were left out because the split does not list them");
     note(outside, "row(s) lie outside every episode, and are not used");

@@ -122,5 +122,19 @@ TEST(BatteryCell, ExampleRecoversItsCircuitAndThenTheChargeOfAStretch) {
   EXPECT_EQ(later["table:r0[0.5]"], fitted["table:r0[0.5]"]);
 }
 
+class PanasonicCell : public WithSharedData {};
+
+// SciPy's tables score 19.4, 15.7 and 86 mV, which only the first matches. The limits are the
+// figures reached, with 2 % of room.
+TEST_F(PanasonicCell, RecipePredictsCyclesThatItHasNotSeen) {
+  train_file(source_file("tests/measured/panasonic.yaml"), folder_ / "run");
+  command::predict({.input = folder_ / "run", .out = folder_ / "test"},
+                   {shared("data/battery/panasonic_cell/test.csv")});
+  const auto scores = read_json(folder_ / "test/metrics.json")["held_out_by_node"];
+  EXPECT_LT(scores["25C_us06"]["voltage"]["model"], 0.0198);
+  EXPECT_LT(scores["25C_hwfet"]["voltage"]["model"], 0.0165);
+  EXPECT_LT(scores["0C_us06"]["voltage"]["model"], 0.0908);
+}
+
 }  // namespace
 }  // namespace odeon::test

@@ -96,9 +96,17 @@ class MinimumFinder {
     return point.numel() > 2 && std::ssize(fit_.data().names) < system.states() ? 1 : 0;
   }
 
+  /// In a long record that the model follows closely, no first sample explains this much.
+  bool has_lasting_misfit() const {
+    return noise_ && !is_worth_a_search() &&
+           std::ranges::any_of(noise_->variables, [](const VariableNoise& own) {
+             return own.fit.residual > 6 * own.fit.noise;
+           });
+  }
+
   void settle() {
     noise_ = reweight(fit_);
-    if (!records_.observed_starts || fit_.course.starts) return;
+    if (!records_.observed_starts || fit_.course.starts || has_lasting_misfit()) return;
     free_first_samples(fit_, records_.observed_starts);
     if (fit_.course.starts) noise_ = reweight(fit_);
   }
