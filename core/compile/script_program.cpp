@@ -74,8 +74,12 @@ class ScriptWriter {
     line(2, "own_fixed: List[float] = fixed[number].tolist()");
     for (size_t i = 0; i < recording_.variables.size(); ++i) line(2, "variable{} = 0.0", i);
     for (const auto& statement : recording_.statements) write_plain(statement, 2);
-    line(1, "return [{}]",
-         each_log("torch.tensor(log{0}, dtype=fixed.dtype, device=fixed.device).view([-1, {1}])"));
+    // TorchScript's `tensor` passes a list through float32, whatever type it is asked for.
+    const auto* as_tensor =
+        is_python()
+            ? "torch.tensor(log{0}, dtype=fixed.dtype, device=fixed.device).view([-1, {1}])"
+            : "torch.cat([fixed.new_full([1], x) for x in log{0} + [0.0]])[:-1].view([-1, {1}])";
+    line(1, "return [{}]", each_log(as_tensor));
     return text_;
   }
 

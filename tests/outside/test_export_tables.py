@@ -17,29 +17,29 @@ physics:
     shape:
       table:
         input: [y, t]
-        at: [[0, 0.4, 1, 1.5], [0, 0.5, 0.8]]
+        at: [[0, 0.4, 1, 1.5], [0, 0.25, 0.4]]
         values: [[1, 2, 1], [2, 1, 3], [1, 1, 2], [3, 2, 1]]
         interpolate: cubic
   outputs: {lost: loss * shape}
-time: {end: 1, output: 0.125}
-solver: {rtol: 1e-9, atol: 1e-11}
+time: {end: 0.5, output: 0.125}
 """
-# Each has its own steps across the knots, within the solver's tolerance.
-TOLERANCE = 1e-7
+# Beside a knot, rounding can change which adaptive steps a script takes.
+FIXED_STEPS = "solver: {method: heun, step: 0.005}\n"
+TOLERANCE = 1e-9
 
 
 class EitherFormat:
     def test_tables_repeat_the_run_and_have_its_gradient(self):
-        model = self.exported(TABLES + UNTRAINED)
+        model = self.exported(TABLES + FIXED_STEPS + UNTRAINED)
         times = double(self.column("run", "t"))
-        start = double([[0.2]]).requires_grad_()
-        found = model(times, start)
-        for i, name in enumerate(model.columns):
-            self.assert_close(found[0, :, i].detach(), self.column("run", name), TOLERANCE)
-        (gradient,) = torch.autograd.grad(found[0, -1, 0], start)
         with torch.no_grad():
-            low, high = model(times, double([[0.199], [0.201]]))[:, -1, 0]
-        self.assertAlmostEqual(gradient.item(), (high - low).item() / 0.002, delta=1e-4)
+            found = model(times, double([[0.2], [0.2 - 1e-6], [0.2 + 1e-6]]))
+        for i, name in enumerate(model.columns):
+            self.assert_close(found[0, :, i], self.column("run", name), TOLERANCE)
+        start = double([[0.2]]).requires_grad_()
+        (gradient,) = torch.autograd.grad(model(times, start)[0, -1, 0], start)
+        difference = (found[2, -1, 0] - found[1, -1, 0]) / 2e-6
+        self.assertAlmostEqual((gradient / difference).item(), 1, delta=1e-6)
 
 
 class TorchScript(EitherFormat, test_export.TorchScriptFormat):
