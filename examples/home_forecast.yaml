@@ -17,9 +17,9 @@ physics:
     max_discharge: {fit: 1, min: 0, max: 50, per_node: true}
     soc_min: {fit: 35, min: 0, max: 60, per_node: true}
     soc_max: {fit: 90, min: 0, max: 100, per_node: true}
-    # Settings change, so the schedule reads t, of which a forecast keeps the latest, and the day's start.
+    # Settings change, and the charge at midnight shows which apply. With t, it would learn single days.
     start: {expr: initial(soc)}
-    schedule: {network: {inputs: [daily, t, node, start], clamp: [t], size: 2, scale: 1, hidden: [8]}}
+    schedule: {network: {inputs: [daily, node, start], size: 2, scale: 1, hidden: [8]}}
     control: {network: {inputs: [soc, solar, load, node], scale: 1, hidden: [4]}}
     # Below its reserve, the battery stops covering the load, and may charge from the grid.
     # With both networks at 0, `share` is 1 and `power` is 0.

@@ -155,7 +155,7 @@ std::vector<Stamp> in_common_spelling(std::span<const std::string_view> cells,
     if (stamps.size() == cells.size() && best.size() == cells.size() && stamps != best) {
       const size_t row = std::ranges::mismatch(stamps, best).in1 - stamps.begin();
       place(row).fail(
-          "'{0}' may have the day or the month first; set time_format to \"{1}{3}\" or \"{2}{3}\"",
+          R"('{0}' may have the day or the month first; set time_format to "{1}{3}" or "{2}{3}")",
           cells[row], best_pattern, pattern, time_pattern_of(cells[row]));
     }
     if (stamps.size() <= best.size()) continue;

@@ -110,6 +110,12 @@ bool is_logged_on_change(const Series& series) {
   return 3 * uneven > holes.size() && uneven > 2;
 }
 
+bool is_only_held(const std::string& column, const std::vector<const Column*>& inputs) {
+  return std::ranges::all_of(inputs, [&](const Column* input) {
+    return input->name != column || input->interpolate == Interpolation::Hold;
+  });
+}
+
 }  // namespace
 
 std::vector<Hole> long_holes(const Series& series, const GapRule& rule) {
@@ -158,9 +164,7 @@ std::map<std::string, InputHoles> holes_of_inputs(const Node& node,
     if (holes.gaps.empty()) continue;
     const auto& series = node.columns.at(name);
     const HoleEnds ends(series);
-    const bool is_held = std::ranges::all_of(inputs, [&](const Column* input) {
-      return input->name != name || input->interpolate == Interpolation::Hold;
-    });
+    const bool is_held = is_only_held(name, inputs);
     const bool is_on_change = is_held && is_logged_on_change(series);
     const auto stays = [&](const Hole& hole) {
       const bool is_rest = rests.contains(hole.from) && rests.at(hole.from) == hole.to;

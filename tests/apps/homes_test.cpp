@@ -63,7 +63,7 @@ class Homes : public WithSharedData {
 // months.
 TEST_F(Homes, SunsynkForecastOnLaterDays) {
   train("home_forecast", data_of("sunsynk"));
-  EXPECT_LT(scores(123)[0], 14.3);
+  EXPECT_LT(scores(123)[0], 9.95);
 }
 
 TEST_F(Homes, SunsynkForecastOnEveryThirdWeek) {
