@@ -59,8 +59,7 @@ class Homes : public WithSharedData {
 // The limits are the best baselines of the data's README. Where one is missed, the limit is the
 // figure reached, with under 3 % of room for other processors.
 
-// This misses the baseline of 9.44, and persistence too: the owner's settings change in these
-// months.
+// This misses the baseline of 9.44.
 TEST_F(Homes, SunsynkForecastOnLaterDays) {
   train("home_forecast", data_of("sunsynk"));
   EXPECT_LT(scores(123)[0], 9.95);
