@@ -44,8 +44,8 @@ class SampleHome : public testing::Test {
 };
 
 TEST_F(SampleHome, CapacityAndLossesAreThoseItWasMadeWith) {
-  const auto fitted = train("capacity", {"physics.parameters.soc_min=0",
-                                         "physics.parameters.self_discharge=0"})["parameters"];
+  const auto fitted = train(
+      "capacity", {"physics.parameters.soc_min=0", "physics.parameters.drift=0"})["parameters"];
   EXPECT_NEAR(fitted["capacity"]["0"], 9.6, 0.1);
   EXPECT_NEAR(fitted["efficiency"]["0"], 0.95, 0.01);
   EXPECT_NEAR(fitted["standby"]["0"], 0.02, 0.005);
