@@ -1,6 +1,7 @@
 #include "odeon/apps/commands.h"
 
 #include "odeon/apps/console.h"
+#include "odeon/apps/cut_offs.h"
 #include "odeon/apps/report/report.h"
 #include "odeon/apps/saved_run.h"
 #include "odeon/apps/stability/output.h"
@@ -189,6 +190,8 @@ fs::path train(const Options& options, const TrainingOptions& training) {
     assessment.warnings.push_back(
         fmt::format("training stopped short of train.target_rmse = {}", *target));
   }
+  if (assessment.failures.empty())
+    assessment.failures = describe_early_cut_off(problem, assessment);
   const auto* verdict = worst_verdict(trainings);
   const bool has_files = !config.problem.data.files.empty();
   const bool fit_failed = verdict != nullptr && verdict->grade == Verdict::Grade::Failed;
@@ -219,6 +222,8 @@ fs::path predict(const Options& options, const std::vector<fs::path>& data) {
                      options.own);
   print_notes(run.problem);
   auto assessment = assess_saved(run, execution);
+  if (auto cut_off = describe_early_cut_off(run.problem, assessment); !cut_off.empty())
+    assessment.warnings.push_back(std::move(cut_off));
   assessment.use_band(run.band, *run.models[0], run.problem.outputs);
   return finish_run(start_run(options, stem_of(options.input) + "-prediction", run.config.source),
                     run.config,

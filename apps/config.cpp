@@ -25,11 +25,6 @@ Config::Config(Setting setting, OwnParts parts)
   }
   source.reject_unknown();
   validate(train);
-  if (!problem.physics.physics || problem.time.unit == TimeUnit::Unset) return;
-  const auto unit = problem.physics.physics->info().time_unit;
-  source["time"]["unit"].place().require(unit.empty() || unit == name_of(problem.time.unit),
-                                         "this module counts t in {0}, so time.unit must be {0}",
-                                         unit);
 }
 
 Config Config::load(const std::filesystem::path& file,

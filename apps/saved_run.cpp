@@ -10,12 +10,16 @@
 namespace odeon {
 namespace {
 
-RunFolder trained_folder(const std::filesystem::path& path) {
-  RunFolder folder(path);
-  Place{path.string()}.require(std::filesystem::exists(folder.checkpoint()),
-                               "is no folder made by `odeon train`: it has no {}",
-                               folder.checkpoint().filename().string());
-  return folder;
+[[noreturn]] void refuse_untrained(const RunFolder& folder) {
+  Place{folder.path().string()}.fail("is no folder made by `odeon train`: it has no {}",
+                                     folder.checkpoint().filename().string());
+}
+
+/// Empty for a simulation.
+Archive checkpoint_of(const RunFolder& folder) {
+  if (std::filesystem::exists(folder.checkpoint())) return Archive::read(folder.checkpoint());
+  if (!std::filesystem::exists(folder.config())) refuse_untrained(folder);
+  return {};
 }
 
 /// What a trained network's output means is settled, so there is nothing to ask about it.
@@ -184,8 +188,8 @@ Archive origin_of(const RunFolder& folder, const Config& config, const Problem& 
 SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::string>& assignments,
                    const Execution& execution, const std::vector<std::filesystem::path>& data,
                    DataUse use, const OwnParts& own)
-    : folder(trained_folder(path)),
-      checkpoint(Archive::read(folder.checkpoint())),
+    : folder(path),
+      checkpoint(checkpoint_of(folder)),
       config(RunReader(folder, checkpoint, assignments, execution, own).read(data, use, problem)),
       band(ErrorBand::from_archive(checkpoint.part("band"))),
       has_other_data(names_other_data(data, assignments)) {
@@ -197,6 +201,12 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
   }
   models = make_models(problem, config.train, domain);
   own.install_networks(models);
+  if (!std::filesystem::exists(folder.checkpoint())) {
+    // With nothing to train, the configuration is the whole model.
+    if (models[0]->as<Ude>() == nullptr || !models[0]->trainable().empty())
+      refuse_untrained(folder);
+    return;
+  }
   if (checkpoint.texts.contains("failure"))
     warn("this run's fit failed: " + checkpoint.texts.at("failure").at(0));
   if (!checkpoint.texts.contains("finished"))

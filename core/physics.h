@@ -45,7 +45,7 @@ struct PhysicsInfo {
   std::vector<Quantity> parameters;
   std::vector<Quantity> outputs;  ///< Scalar formulas, which `rhs` can read like parameters.
   std::vector<StopCondition> stops;
-  std::string time_unit;  ///< What `time.unit` must be if it is set; empty if any will do.
+  std::string time_unit;  ///< What t counts, as `time.unit` names it; empty if any will do.
 };
 
 /// Gives a parameter by name: `[batch]` for a scalar, and `[batch, size]` otherwise.

@@ -37,6 +37,22 @@ std::vector<Column*> column_bindings(ProblemOptions& options) {
   return columns;
 }
 
+void take_module_unit(ProblemOptions& options) {
+  if (!options.physics.physics) return;
+  const auto name = options.physics.physics->info().time_unit;
+  if (name.empty()) return;
+  auto& time = options.time;
+  const auto found = std::ranges::find(kTimeUnitNames, name);
+  options.physics.place.require(found != kTimeUnitNames.end(),
+                                "the module's time_unit '{}' is unknown; {}", name,
+                                suggest(name, kTimeUnitNames));
+  time.module_unit = static_cast<TimeUnit>(found - kTimeUnitNames.begin());
+  time.place.require(time.counted() == time.module_unit,
+                     "this module counts t in {0}, so time.unit must be {0}; data.time_unit "
+                     "converts a file's numbers",
+                     name);
+}
+
 /// The columns to read follow from the sizes of the system, and its calendar from what is read.
 /// Sizes are the same with any calendar.
 void expand_observed_vectors(ProblemOptions& options) {
@@ -106,8 +122,8 @@ Records read_data(ProblemOptions& options) {
       return !data.simulate && !records.nodes[0].columns.contains(variable.column);
     });
   }
-  if (!records.clock && time.origin && time.unit != TimeUnit::Unset)
-    records.clock = make_clock(*time.origin, time.unit, time.zone);
+  if (!records.clock && time.origin && time.counted() != TimeUnit::Unset)
+    records.clock = make_clock(*time.origin, time.counted(), time.zone);
   if (!records.clock) return records;
   std::ranges::copy(calendar_bindings(*records.clock), std::back_inserter(physics.implied));
   if (data.simulate) data.simulate->physics.implied = physics.implied;
@@ -342,6 +358,7 @@ Tensor Problem::true_columns(const std::vector<std::string>& columns) const {
 
 Problem::Problem(ProblemOptions options, const Execution& execution) : solver(options.solver) {
   const auto& [physics, time, data, solver_options, keeps_old_episodes] = options;
+  take_module_unit(options);
   validate(time, data);
   validate(solver);
   expand_observed_vectors(options);

@@ -174,8 +174,14 @@ void CsvFile::skip_units(RowReader& rows, bool has_times) {
   const bool is_underline = has_times && !first.empty() && std::ranges::all_of(first, is_dashes);
   if (!is_underline && !is_row_of_units(first, next_plain_row(ahead))) return;
   rows = after;
+  units_.assign(first.begin(), first.end());
   notes_.push_back(fmt::format("line {} was left out as a row of units, which convert nothing: {}",
                                after.line - 1, excerpt(fmt::to_string(fmt::join(first, ", ")))));
+}
+
+std::string CsvFile::unit_of(const std::string& column) const {
+  const auto found = NameIndex(header_).positions(column);
+  return !found.empty() && found[0] < units_.size() ? units_[found[0]] : "";
 }
 
 DecimalMark CsvFile::decimal_mark(const std::string& column, DecimalMark mark) const {

@@ -52,6 +52,9 @@ class CsvFile {
   /// Whether most of the first few cells that hold anything are numbers.
   bool is_numeric(const std::string& column) const;
 
+  /// The column's cell in the row of units; empty if there is none.
+  std::string unit_of(const std::string& column) const;
+
   /// What was skipped below the header, for the user.
   const std::vector<std::string>& notes() const { return notes_; }
 
@@ -67,6 +70,7 @@ class CsvFile {
   bool has_commas_between_cells_ = true;
   std::vector<std::string> notes_;
   std::vector<std::string> header_;
+  std::vector<std::string> units_;
   mutable std::map<std::string, DecimalMark> shown_marks_;
   mutable std::optional<DecimalMark> any_mark_;  ///< That of the first column which shows one.
   std::vector<size_t> lines_;

@@ -6,6 +6,7 @@
 
 #include "odeon/core/data/elapsed.h"
 #include "odeon/core/data/encoding.h"
+#include "odeon/core/data/time_labels.h"
 
 namespace odeon {
 namespace {
@@ -68,6 +69,15 @@ void read_time_columns(const Setting& setting, DataOptions& options) {
 void read_time_format(const Setting& setting, std::string& format) {
   read_if_given(setting, format);
   validate_time_format(format, setting.place());
+}
+
+void read_number_unit(const Setting& setting, std::optional<double>& seconds) {
+  if (!setting.given()) return;
+  std::vector<std::string> names;
+  for (const auto& unit : number_units()) names.emplace_back(unit.name);
+  size_t chosen = 0;
+  setting.read(chosen, names);
+  seconds = number_units()[chosen].seconds;
 }
 
 void read_encoding(const Setting& setting, std::string& encoding) {
@@ -189,6 +199,7 @@ void read_options(const Setting& block, const SystemOptions& physics, DataOption
   read_time_columns(block["time"], options);
   block["spacing"].read(options.spacing);
   read_time_format(block["time_format"], options.time_format);
+  read_number_unit(block["time_unit"], options.seconds_in_number);
   if (block["decimal"].given()) block["decimal"].read(options.decimal, {"auto", "point", "comma"});
   read_zone(block["zone"], options.zone);
   read_node_column(block["node"], options.node);

@@ -30,6 +30,10 @@ struct TimeOptions {
   std::optional<Zone> zone;  ///< Of the calendar and of days. By default, the first stamp's offset.
   std::optional<Stamp> origin;  ///< Midnight before the first stamp by default.
   Place place;
+  TimeUnit module_unit =
+      TimeUnit::Unset;  ///< A Problem sets it, if the module counts t in a unit of its own.
+
+  TimeUnit counted() const { return unit == TimeUnit::Unset ? module_unit : unit; }
 };
 
 enum class Transform : uint8_t { None, Log };
@@ -122,6 +126,8 @@ struct DataOptions {
 
   /// The column of times of day, if `time` holds only the dates.
   std::string time_of_day;
+  std::optional<double>
+      seconds_in_number;           ///< The unit of times that are numbers, if not that of t.
   std::string encoding = "UTF-8";  ///< Of the files and of a split's, by a name that iconv knows.
 
   bool has_node_per_file() const { return node == "{file}"; }

@@ -12,10 +12,6 @@
 namespace odeon {
 namespace {
 
-bool has_key(const Setting& setting, const std::string& key) {
-  return setting.is_map() && std::ranges::contains(setting.keys(), key) && setting[key].given();
-}
-
 /// The value at each point of a table, in the order of its knots. Without a column of values, 0.
 std::map<Numbers, double> table_points(const CsvFile& file, const std::vector<std::string>& columns,
                                        size_t inputs) {
@@ -52,7 +48,7 @@ void read_table_file(const Setting& table) {
       table["values"].is_map() && (values.is_list() || constant_formula(values.as<std::string>()));
   if (!has_own_start) columns.push_back(values.as<std::string>());
 
-  const auto encoding = has_key(table, "encoding") ? table["encoding"].as<std::string>() : "";
+  const auto encoding = table.has("encoding") ? table["encoding"].as<std::string>() : "";
   const CsvFile file(path, columns, {}, encoding);
   const auto points = table_points(file, columns, inputs);
   std::vector<std::set<double>> knots(inputs);
@@ -81,13 +77,12 @@ void read_table_file(const Setting& table) {
 
 void read_table_files(const Setting& block) {
   for (const auto* kind : {"states", "parameters", "residual"}) {
-    if (!has_key(block, kind)) continue;
+    if (!block.has(kind)) continue;
     for (const auto& [name, binding] : block[kind].entries()) {
-      if (has_key(binding, "table") && has_key(binding["table"], "file"))
-        read_table_file(binding["table"]);
+      if (binding.has("table") && binding["table"].has("file")) read_table_file(binding["table"]);
     }
   }
-  if (has_key(block, "simulate")) read_table_files(block["simulate"]);
+  if (block.has("simulate")) read_table_files(block["simulate"]);
 }
 
 }  // namespace odeon

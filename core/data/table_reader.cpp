@@ -13,6 +13,7 @@
 #include "odeon/core/data/elapsed.h"
 #include "odeon/core/data/samples.h"
 #include "odeon/core/data/time_column.h"
+#include "odeon/core/data/time_labels.h"
 
 namespace odeon {
 namespace {
@@ -60,7 +61,7 @@ class TableReader {
 
   Records read() {
     records_.encoding = data_.encoding;
-    records_.unit = time_.unit;
+    records_.unit = time_.counted();
     const bool per_file = data_.has_node_per_file();
     for (const auto& path : per_file ? files_of_nodes(data_) : data_.files) read_one(path);
     check_sources();
@@ -209,17 +210,35 @@ class TableReader {
     kind_ = kind;
     if (kind == TimeKind::Date) return read_dates(file, column.dates(), groups);
     if (kind == TimeKind::Elapsed) {
-      auto times = column.elapsed(time_.unit);
+      auto times = column.elapsed(time_.counted());
       for (const auto& [key, rows] : groups)
         refuse_restart(column.cells(), times, rows, column.places());
       return times;
     }
-    auto times = column.numbers(data_.decimal);
+    return read_numbers(file, column.numbers(data_.decimal));
+  }
+
+  std::vector<double> read_numbers(const CsvFile& file, std::vector<double> times) const {
+    if (data_.seconds_in_number) {
+      data_.place.require(time_.counted() != TimeUnit::Unset,
+                          "data.time_unit needs time.unit, to which it converts the times");
+      for (auto& time : times) time = time * *data_.seconds_in_number / seconds_in(time_.counted());
+      return times;
+    }
     file.place(0).require(
         time_.unit == TimeUnit::Unset || times[0] < kEarliestSerialDate,
         "the time {} is a number, which time.unit does not convert. For Unix times, set "
         "data.time_format: unix; save a spreadsheet's dates as dates; otherwise remove time.unit",
         times[0]);
+    if (time_.module_unit == TimeUnit::Unset) return times;
+    for (const auto& label : {data_.time, file.unit_of(data_.time)}) {
+      const auto unit = unit_in_label(label);
+      if (unit && unit->seconds != seconds_in(time_.module_unit))
+        file.place().fail(
+            "labels its times '{}', but the module counts t in {}; set data.time_unit: {}, or {} "
+            "if the label is wrong",
+            excerpt(label), name_of(time_.module_unit), unit->name, name_of(time_.module_unit));
+    }
     return times;
   }
 
@@ -227,7 +246,7 @@ class TableReader {
                                  const Groups& groups) {
     const auto place = [&](size_t row) { return file.place(row); };
     file.place().require(
-        time_.unit != TimeUnit::Unset,
+        time_.counted() != TimeUnit::Unset,
         "has dates, so time.unit must say what t counts: seconds, minutes, hours or days");
     if (!stamps[0].offset) {
       const auto& zone = data_.zone ? data_.zone : time_.zone;
@@ -295,7 +314,7 @@ class TableReader {
     const auto shown = zone_ ? zone_->at(first_->since_epoch()) : *first_;
     const auto& clock = records_.clock.emplace(
         make_clock(time_.origin.value_or(Stamp{std::chrono::floor<std::chrono::days>(shown.local)}),
-                   time_.unit, zone_));
+                   time_.counted(), zone_));
     for (auto& node : records_.nodes) {
       for (auto& [name, series] : node.columns) {
         for (auto& time : series.times)

@@ -62,11 +62,11 @@ bool has_stated_start(const System& system, const Quantity& state) {
 /// Why an observed output of the module cannot be meant as it is bound; empty if it can. With the
 /// states held at their start, the output shows only the inputs' direct effect.
 std::string implausible_output(const std::shared_ptr<const System>& system,
+                               const EpisodeInputs& episode_inputs,
                                const Observations& observations, int64_t variable) {
   constexpr double kLargestRatio = 100;
   constexpr double kOpposite = -0.8;
   const auto name = observations.variables[variable].name;
-  const EpisodeInputs episode_inputs(system, observations.timeline);
   const auto fitted = episode_inputs.fitted_starts();
   const auto owners = to_indices(observations.timeline->episode_of_samples());
   const auto starts = episode_inputs.initial_states(fitted).index_select(0, owners);
@@ -177,7 +177,7 @@ void require_plausible(const std::shared_ptr<const System>& system,
   for (int64_t k = 0; k < std::ssize(observations.variables) && cause.empty(); ++k) {
     if (std::ranges::contains(system->info().outputs, observations.variables[k].name,
                               &Quantity::name))
-      cause = implausible_output(system, observations, k);
+      cause = implausible_output(system, episode_inputs, observations, k);
   }
   place.require(cause.empty(), "{}. If the data are right as they are, set data.check: false",
                 cause);

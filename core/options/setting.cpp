@@ -93,6 +93,10 @@ std::vector<std::string> Setting::keys() const {
   return all;
 }
 
+bool Setting::has(const std::string& key) const {
+  return is_map() && tree_->positions.contains(key) && Setting(tree_->child(key)).given();
+}
+
 bool Setting::given() const { return tree_->kind != SettingTree::Kind::Absent && !tree_->recorded; }
 bool Setting::is_map() const { return tree_->kind == SettingTree::Kind::Map; }
 bool Setting::is_list() const { return tree_->kind == SettingTree::Kind::List; }

@@ -40,6 +40,8 @@ class Setting {
 
   Setting operator[](const std::string& key) const;
   std::vector<std::string> keys() const;
+  /// Whether this is a map that gives the key. Asking does not make it a known one.
+  bool has(const std::string& key) const;
   /// The entries of a map whose keys the user chooses; none if absent.
   std::vector<std::pair<std::string, Setting>> entries() const;
   /// The items of a list; a single value counts as a list of one.

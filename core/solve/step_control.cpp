@@ -11,6 +11,9 @@ constexpr double kSafety = 0.9;
 constexpr double kMostShrink = 0.2;
 constexpr double kMostGrowth = 5;
 constexpr double kRatioToHalve = 20;
+/// How many times its estimate the error across a table's corner can be. The first stage of tsit5
+/// weighs 54 times as much in the result as in the estimate.
+constexpr double kErrorAtCorner = 50;
 /// States that start at zero are judged as if they were at least this large. Otherwise the far tail
 /// of a pulse would be followed to eight digits, from 1e-300 on.
 constexpr double kLeastScale = 1e-16;
@@ -123,14 +126,14 @@ StepControl::Attempt StepControl::attempt(const Tensor& to, const Tensor& modes,
                  [&] { seen_share.set(bend_watch_->seen_share(span, result)); });
   }
   if (const auto& dynamics = track_.dynamics; dynamics.reads_tables()) {
-    // A step that passed a whole piece of a table between its stages would feel nothing of it.
     const auto first = dynamics.table_pieces(span.at(0.0, *track_.state));
-    const auto passed =
-        (dynamics.table_pieces(span.at(1.0, result.state)) - first).abs().amax(1, true);
-    const auto is_too_long =
-        (passed > 1) & (*ratio <= 1) & (span.h() > 1e3 * shortest_step(track_));
-    seen_share.set(
-        at::where(is_too_long, at::minimum(*seen_share, 1 / passed.ceil()), *seen_share));
+    const auto last = dynamics.table_pieces(span.at(1.0, result.state));
+    const auto is_long = span.h() > 1e3 * shortest_step(track_);
+    const auto passed = at::where(is_long, (last - first).abs().amax(1, true), 0);
+    ratio.set(at::where(passed > 0, kErrorAtCorner * *ratio, *ratio));
+    // A step that passed a whole piece of a table between its stages would feel nothing of it.
+    seen_share.set(at::where((passed > 1) & (*ratio <= 1),
+                             at::minimum(*seen_share, 1 / passed.ceil()), *seen_share));
   }
 
   control.when(track_.keeps_records, [&] {

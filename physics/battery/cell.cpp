@@ -1,7 +1,5 @@
 #include "odeon/physics/battery/cell.h"
 
-#include <algorithm>
-
 namespace odeon {
 namespace {
 
@@ -11,10 +9,7 @@ constexpr double kZeroCelsius = 273.15;
 CellParts parts_bound_in(const Setting& block) {
   // A listing of the module binds nothing, and shows all that a cell can have.
   if (!block["parameters"].given()) return {1, true, true, true, false, true, true};
-  const auto names = block["parameters"].keys();
-  const auto binds = [&](const std::string& name) {
-    return std::ranges::contains(names, name) && block["parameters"][name].given();
-  };
+  const auto binds = [&](const std::string& name) { return block["parameters"].has(name); };
   block["parameters"].place().require(!binds("current") || !binds("power"),
                                       "a cell is driven by 'current' or by 'power', not both");
   CellParts parts{.hysteresis = binds("hysteresis"),

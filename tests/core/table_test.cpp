@@ -88,6 +88,32 @@ time: {end: 100, output: [100]})",
   EXPECT_NEAR(study.solve()[2], 2, 1e-6);
 }
 
+// Within each piece y' = a + s (y - knot), so y takes log(b / a) / s to reach the next knot.
+TEST(TableWithCorners, IsSolvedAsAccuratelyAsAskedFor) {
+  std::mt19937 random(2);
+  const auto knots = uneven_knots(random, 12);
+  Numbers rates;
+  while (rates.size() < knots.size())
+    rates.push_back(std::uniform_real_distribution(0.5, 3.0)(random));
+  Numbers arrivals{0};
+  for (size_t k = 1; k < knots.size(); ++k) {
+    const double slope = (rates[k] - rates[k - 1]) / (knots[k] - knots[k - 1]);
+    arrivals.push_back(arrivals.back() + std::log(rates[k] / rates[k - 1]) / slope);
+  }
+  for (const double tolerance : {1e-5, 1e-7, 1e-9}) {
+    const Study study(fmt::format(R"(
+physics:
+  equations: {{y: rate}}
+  states: {{y: -1}}
+  parameters: {{rate: {{table: {{input: y, at: {}, values: {}}}}}}}
+time: {{start: 0, output: {}}}
+solver: {{rtol: {}, atol: {}}})",
+                                  knots, rates, arrivals, tolerance, tolerance / 100));
+    // The errors of eleven pieces add up.
+    EXPECT_LT(difference(to_tensor(study.solve()), to_tensor(knots)), 10 * tolerance);
+  }
+}
+
 TEST(TableOfAVector, IsAppliedToEachElementOfALongOne) {
   const auto knots = to_tensor(evenly_spaced(0, 2, 41));
   const Study study(fmt::format(R"(

@@ -73,6 +73,9 @@ class WithExportedC(InScratchFolder):
     def exported(self, config, *options):
         """Warnings that need an optimiser are left to the tests that build programs."""
         self.export(config, *options)
+        return self.compiled()
+
+    def compiled(self):
         size = self.write("size.c", '#include "run/model.c"\nconst long size = sizeof(model_t);\n')
         self.call(CXX, *C99, "-shared", "-fPIC", size, "-o", "model.so", "-lm")
         if shutil.which("clang"):

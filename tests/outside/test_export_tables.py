@@ -23,6 +23,13 @@ physics:
   outputs: {lost: loss * shape}
 time: {end: 0.5, output: 0.125}
 """
+FIXED_CELL = """
+physics:
+  module: cell
+  parameters:
+    {current: -1, capacity: 2, r0: 0.03, ocv: {table: {input: soc, at: [0, 1], values: [3, 4.2]}}}
+time: {end: 3600}
+"""
 # Beside a knot, rounding can change which adaptive steps a script takes.
 FIXED_STEPS = "solver: {method: heun, step: 0.005}\n"
 TOLERANCE = 1e-9
@@ -53,6 +60,16 @@ class Python(EitherFormat, test_export.PythonFormat):
 class C(test_export_c.WithExportedC):
     def test_tables_repeat_the_run(self):
         self.assert_repeats_run(self.exported(TABLES + UNTRAINED), TOLERANCE)
+
+    def test_cell_with_nothing_to_fit_comes_from_its_simulation(self):
+        cell = self.write("cell.yaml", FIXED_CELL)
+        self.odeon("simulate", cell, "--out", "run")
+        self.odeon("export", "run", "--format", "c")
+        model = self.compiled()
+        self.assertEqual((model.init(), model.step(1800)), (test_export_c.OK,) * 2)
+        self.assert_at(model, 1e-9, soc=0.75, voltage=3.9 - 0.03)
+        self.odeon("simulate", cell, "--out", "unfitted", "--set", "physics.parameters.r0={fit: 1}")
+        self.assertIn("odeon train", self.odeon("export", "unfitted", status=2))
 
 
 if __name__ == "__main__":

@@ -98,6 +98,39 @@ TEST(BatteryCell, WrongSignsAndUnitsAreRefused) {
               HasSubstr("convert its unit"));
 }
 
+/// One ampere is drawn from 2 Ah, and `data` has further keys of its block.
+std::string logged_cell(const std::string& data) {
+  return "physics: {module: cell, parameters: {capacity: 2, ocv: 3.7, current: {column: i}}}\n"
+         "data: {file: data.csv, " +
+         data + "}";
+}
+
+TEST(BatteryCell, TimesInAnotherUnitAreConvertedOrRefused) {
+  for (const auto& [time, rows] : std::vector<std::pair<std::string, std::string>>{
+           {"Time (min)", "Time (min),i\n"}, {"t", "t,i\nmin,A\n"}, {"t_min", "t_min,i\n"}}) {
+    const auto csv = rows + "0,-1\n30,-1\n";
+    EXPECT_THAT(error_of(logged_cell("time: " + time), csv),
+                AllOf(HasSubstr("data.csv"), HasSubstr("data.time_unit: minutes")));
+    EXPECT_NEAR(
+        Study(logged_cell("time_unit: minutes, time: " + time), Backend::Eager, csv).solve().back(),
+        0.75, 1e-12);
+  }
+  for (const auto* csv : {"t,i\ns,A\n40000,-1\n41800,-1\n", "t,i\n0:00:00,-1\n0:30:00,-1\n",
+                          "t,i\n2026-01-01 10:00,-1\n2026-01-01 10:30,-1\n"})
+    EXPECT_NEAR(Study(logged_cell("time: t"), Backend::Eager, csv).solve().back(), 0.75, 1e-12)
+        << csv;
+}
+
+TEST(BatteryCell, FitFailsIfACutOffStopsItBeforeTheMeasurementsEnd) {
+  const Folder folder;
+  const auto config = source_file("examples/cell.yaml");
+  EXPECT_THAT(error_of([&] {
+                train_file(config, folder / "run",
+                           {"physics.parameters.min_voltage=3.75", "train.starts=1"});
+              }),
+              AllOf(HasSubstr("'min_voltage' stops node cell_"), HasSubstr("measurements follow")));
+}
+
 TEST(BatteryCell, BeyondItsPowerItShowsTheMostThatItCanGive) {
   const Study study(cell_with("power: -500, r0: 0.1", 1));
   const auto terminals = evaluate_columns(*study.model, study.problem.outputs,

@@ -38,6 +38,10 @@ class HeldBackTest {
     constexpr double kChiSquared = 4;  // Two standard deviations.
     const auto comparison = fit_.compare_with(held_back_);
     if (!comparison) return 1;
+    // One or two of several episodes can favour a network by this much, however many samples they
+    // have.
+    constexpr double kOfFewEpisodes = 0.5;
+    if (held_back_.all_episodes <= 2 && fit_.data().all_episodes > 2) return kOfFewEpisodes;
     double worth = 0;
     const NoiseModel noise(*comparison, held_back_.variables);
     for (const auto& own : noise.variables) {
@@ -163,11 +167,7 @@ std::optional<LearnedGain> test_learned_terms(DataFit& fit, const FittedPhysics&
       if (error > std::exchange(last_error, error) && error > gain.physics_error) break;
     }
     fit.go_back(best);
-    // One or two of several episodes can favour a network by chance, however many samples they
-    // have.
-    const bool rests_on_few = held_back.all_episodes <= 2 && fit.data().all_episodes > 2;
-    const double least_gain = std::max(test.chance_gain(), rests_on_few ? 0.5 : 0.0);
-    if (!(gain.model_error < std::sqrt(1 - least_gain) * gain.physics_error)) {
+    if (!(gain.model_error < std::sqrt(1 - test.chance_gain()) * gain.physics_error)) {
       go_to_physics();
       silence_terms(fit.model);
       return LearnedGain{gain.physics_error, gain.physics_error, LearnedGain::Action::SwitchedOff};
