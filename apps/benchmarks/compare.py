@@ -1,13 +1,15 @@
 """Times Odeon beside its peers, and prints the tables of docs/benchmarks.md.
 
 It needs jax, diffrax and scipy; deepxde and torch for `pinn_swing`; andes for `screening`;
-casadi for `brusselator`; torchdiffeq and torch 2.14 for `export`; and mpirun for `scaling`.
+casadi for `brusselator` and `cell`; torchdiffeq and torch 2.14 for `export`; and mpirun for
+`scaling`.
 """
 
 import argparse
 import math
 import shutil
 import statistics
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -132,6 +134,19 @@ def screening(bench: Bench, case: Path) -> None:
         ours,
         200,
     )
+
+
+def cell(bench: Bench, _: Path) -> None:
+    folder = HERE / "../../../shared/data/battery/panasonic_cell"
+    if not folder.exists():
+        print("The cell is left out: its data are not beside the checkout.", file=sys.stderr)
+        return
+    recipe = HERE / "../../tests/measured/panasonic.yaml"
+    theirs, ours = [], []
+    for _round in range(ROUNDS):
+        theirs.append(bench.peer("cell_peer.py", folder)["seconds"])
+        ours.append(bench.run("train", recipe).metrics["train_seconds"])
+    row("Fitting a cell", "SciPy with CasADi", min(theirs), min(ours), 2)
 
 
 def race_arrays(bench: Bench, workload: str, jax: list[object], run: Callable[[], Run]) -> None:
@@ -294,7 +309,7 @@ def scaling(bench: Bench, _: Path) -> None:
 
 def main() -> None:
     targets = (gradients, ude_planted, pinn_swing, screening, states, fisher_kpp, brusselator)
-    parts = {f.__name__: f for f in (*targets, untuned, solvers, export, scaling)}
+    parts = {f.__name__: f for f in (*targets, cell, untuned, solvers, export, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--odeon", type=Path, default=HERE / "../../build/bin/odeon")

@@ -34,6 +34,16 @@ class Switching : public OnEachBackend {
     }
   }
 
+  /// The block stops before t = 1, breaks loose at t = 5 S, and then v' = 0.2 t - 0.5.
+  static void expect_static_friction(const std::string& rests) {
+    const auto physics = fmt::format(
+        "equations: {{v: 'where({} and 0.2 * t < S, 0, 0.2 * t - 0.5 * sign(v))'}}, states: {{v: "
+        "0.3}}, parameters: {{S: {{fit: 1}}}}",
+        rests);
+    expect_states(physics, "[4, 6]", {0, 0.6});
+    expect_gradient(physics, 6, {-2.5});
+  }
+
   static constexpr std::array kSolvers{"", "solver: {step: 0.03}", "solver: {method: rodas4}"};
 };
 INSTANTIATE_TEST_SUITE_P(, Switching, testing::Values(Backend::Fused, Backend::Eager),
@@ -102,17 +112,9 @@ TEST_P(Switching, FrictionSticksHoweverItsSignIsWritten) {
   }
 }
 
-TEST_P(Switching, StaticFrictionHoldsBeyondKineticFriction) {
-  // The block stops before t = 1, breaks loose at t = 5 S, and then v' = 0.2 t - 0.5.
-  for (const auto* rests : {"abs(v) < 1e-9", "v == 0"}) {
-    const auto physics = fmt::format(
-        "equations: {{v: 'where({} and 0.2 * t < S, 0, 0.2 * t - 0.5 * sign(v))'}}, states: {{v: "
-        "0.3}}, parameters: {{S: {{fit: 1}}}}",
-        rests);
-    expect_states(physics, "[4, 6]", {0, 0.6});
-    expect_gradient(physics, 6, {-2.5});
-  }
-}
+TEST_P(Switching, StaticFrictionHoldsWithinANarrowBand) { expect_static_friction("abs(v) < 1e-9"); }
+
+TEST_P(Switching, StaticFrictionHoldsAtExactlyZero) { expect_static_friction("v == 0"); }
 
 TEST_P(Switching, StackedBlocksBreakLooseOneAfterTheOther) {
   // Both rest until t = 1, and move as one until t = 3.

@@ -21,14 +21,15 @@ struct Penalty {
   }
 };
 
-/// The share of the loss below which a gain counts as none.
-double default_tolerance(const NormalEquations& equations, bool has_networks) {
+/// Whether a step of this gain moves the fit by a fraction of a standard error. That counts only
+/// for many residuals, where further steps are dear.
+bool is_negligible(double gain, const NormalEquations& equations) {
   constexpr int64_t kManyResiduals = 10'000;
   constexpr double kNegligibleChiSquared = 0.05;
-  if (has_networks) return 1e-3;
-  if (equations.residuals < kManyResiduals || !(equations.loss > 0)) return 1e-8;
-  // Here each step is dear, and one that gains less moves by a fraction of a standard error.
-  return std::clamp(kNegligibleChiSquared / independent_residuals(equations), 1e-8, 1e-4);
+  constexpr double kLargestShare = 1e-4;
+  if (equations.residuals < kManyResiduals) return false;
+  const double share = gain / equations.loss;
+  return share < kLargestShare && share * independent_residuals(equations) < kNegligibleChiSquared;
 }
 
 class LevenbergMarquardt final : public Optimizer {
@@ -103,11 +104,12 @@ class LevenbergMarquardt final : public Optimizer {
       // A short step that does all it promised is held back by the damping, not by a minimum.
       const bool held_back =
           gain > 0.9 * promised && damping * move.dot(move).item<double>() > 0.1 * promised;
+      const bool has_networks = start.numel() > 0;
       const bool stalled =
-          !held_back &&
-          gain <
-              options_.tolerance.value_or(default_tolerance(equations, start.numel() > 0)) * before;
+          !held_back && gain < options_.tolerance.value_or(has_networks ? 1e-3 : 1e-8) * before;
       memory.set("stalls", stalled ? memory.number("stalls") + 1 : 0);
+      if (!held_back && !has_networks && !options_.tolerance && is_negligible(gain, equations))
+        memory.set("stalls", kStallsToStop);
       current = std::move(next);
       return std::nullopt;
     }
