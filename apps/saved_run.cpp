@@ -15,10 +15,10 @@ namespace {
                                      folder.checkpoint().filename().string());
 }
 
-/// Empty for a simulation.
-Archive checkpoint_of(const RunFolder& folder) {
+/// Empty for a simulation, which can only be exported.
+Archive checkpoint_of(const RunFolder& folder, DataUse use) {
   if (std::filesystem::exists(folder.checkpoint())) return Archive::read(folder.checkpoint());
-  if (!std::filesystem::exists(folder.config())) refuse_untrained(folder);
+  if (use != DataUse::None || !std::filesystem::exists(folder.config())) refuse_untrained(folder);
   return {};
 }
 
@@ -189,7 +189,7 @@ SavedRun::SavedRun(const std::filesystem::path& path, const std::vector<std::str
                    const Execution& execution, const std::vector<std::filesystem::path>& data,
                    DataUse use, const OwnParts& own)
     : folder(path),
-      checkpoint(checkpoint_of(folder)),
+      checkpoint(checkpoint_of(folder, use)),
       config(RunReader(folder, checkpoint, assignments, execution, own).read(data, use, problem)),
       band(ErrorBand::from_archive(checkpoint.part("band"))),
       has_other_data(names_other_data(data, assignments)) {

@@ -32,6 +32,8 @@ time: {end: 3600}
 """
 # Beside a knot, rounding can change which adaptive steps a script takes.
 FIXED_STEPS = "solver: {method: heun, step: 0.005}\n"
+# C ends a step at each call, so its steps are not the library's.
+EXACT_STEPS = "solver: {rtol: 1e-11, atol: 1e-13}\n"
 TOLERANCE = 1e-9
 
 
@@ -59,7 +61,7 @@ class Python(EitherFormat, test_export.PythonFormat):
 
 class C(test_export_c.WithExportedC):
     def test_tables_repeat_the_run(self):
-        self.assert_repeats_run(self.exported(TABLES + UNTRAINED), TOLERANCE)
+        self.assert_repeats_run(self.exported(TABLES + EXACT_STEPS + UNTRAINED), TOLERANCE)
 
     def test_cell_with_nothing_to_fit_comes_from_its_simulation(self):
         cell = self.write("cell.yaml", FIXED_CELL)
