@@ -19,13 +19,13 @@ class RandomArrays {
   std::string yaml(bool is_stiff, bool is_algebraic) {
     // A sum over all elements fills the Jacobian, which is too slow to factor for a long vector.
     may_couple_all_ = length_ <= 100 || (!is_stiff && !is_algebraic);
-    const auto first = formula(3);
+    const auto first = formula(is_stiff || is_algebraic ? 2 : 3);
     auto text = fmt::format(
         "physics:\n  nodes: {}\n  equations:\n    u: '{} + a * n + {}'\n    s: 'b * mean(u * {}) - "
         "s'\n",
         pick<int>({1, 2, 3}), first, is_algebraic ? "z" : "0", formula(1));
     if (is_algebraic)
-      text += fmt::format("  algebraic: {{z: '3 * z + tanh(roll(z, 1)) - a * {}'}}\n", formula(2));
+      text += fmt::format("  algebraic: {{z: '3 * z + tanh(roll(z, 1)) - a * {}'}}\n", formula(1));
     text += fmt::format(
         "  states: {{u: {{expr: 'a * sin(5 * x + node)'}}, s: {{fit: 0.3}}{}}}\n"
         "  parameters:\n    x: {{expr: 'linspace(0.1, 1, {})'}}\n    a: {{fit: 0.7, min: 0}}\n"

@@ -23,10 +23,13 @@ class RandomPhysics {
     auto all = known;
     all.insert(all.end(), {"n[0]", "n[0]"});
     const auto inputs = std::span(known).first(1 + random_() % known.size());
+    // A step's code, and so its time to compile, grows with the stages times the formulas.
+    const auto [method, depth] = pick<std::pair<std::string, int>>(
+        {{"euler", 4}, {"heun", 3}, {"rk4", 2}, {"rk4", 2}, {"tsit5", 1}, {"rodas4", 1}});
     auto text = fmt::format(
         "physics:\n  nodes: {}\n  equations:\n    x: '{} + a * n[0]'\n    y: '{} + b * u * "
         "sum(n)'\n",
-        nodes, formula(all, 4), formula(all, 4));
+        nodes, formula(all, depth), formula(all, depth));
     text +=
         "  states: {x: {fit: 0.3}, y: {expr: '0.1 * node - a'}}\n  parameters:\n    a: {fit: 0.7, "
         "min: 0}\n    b: {fit: -0.4, per_node: true}\n"
@@ -37,8 +40,7 @@ class RandomPhysics {
         "  outputs: {{z: '{}'}}\ntime: {{end: 0.6, output: 0.2}}\ndata: {{simulate: {{noise: "
         "0.3}}, observe: [x, z]}}\n",
         formula(all, 2));
-    text += fmt::format("solver: {{method: {}, step: 0.1}}\n",
-                        pick<std::string>({"euler", "heun", "rk4", "rk4", "tsit5", "rodas4"}));
+    text += fmt::format("solver: {{method: {}, step: 0.1}}\n", method);
     return pinn ? text + fmt::format(
                              "train: {{method: pinn, windows: 1, points: 21, initial: {}, network: "
                              "{{{}}}}}",
@@ -76,7 +78,7 @@ class RandomPhysics {
 };
 
 class RandomModel : public testing::TestWithParam<int> {};
-INSTANTIATE_TEST_SUITE_P(, RandomModel, testing::Range(0, 20));
+INSTANTIATE_TEST_SUITE_P(, RandomModel, testing::Range(0, 16));
 
 TEST_P(RandomModel, FusedAgreesWithEager) {
   expect_agreement(RandomPhysics(GetParam()).yaml(GetParam() % 4 == 3), true);

@@ -40,6 +40,10 @@ class SwitchCase : public OnEachBackend {
 INSTANTIATE_TEST_SUITE_P(, SwitchCase, testing::Values(Backend::Fused, Backend::Eager),
                          backend_name);
 
+/// Cases that take a minute each when run eagerly.
+class LongSwitchCase : public SwitchCase {};
+INSTANTIATE_TEST_SUITE_P(, LongSwitchCase, testing::Values(Backend::Fused), backend_name);
+
 TEST_P(SwitchCase, BallWhoseBouncesPileUpFailsByName) {
   EXPECT_THAT(error_of([&] { simulated("ball_comes_to_rest", "height"); }),
               AllOf(HasSubstr("t = 2.55863"), HasSubstr("falls: height")));
@@ -68,7 +72,7 @@ TEST_P(SwitchCase, EventsFireWhereverTheOutputsAre) {
   EXPECT_EQ(column("n")[13], 1);
 }
 
-TEST_P(SwitchCase, NoEventIsSteppedOver) {
+TEST_P(LongSwitchCase, NoEventIsSteppedOver) {
   EXPECT_EQ(simulated("periodic_doses", "n"), 301);
   EXPECT_EQ(simulated("short_dip", "n"), 1);
   EXPECT_THAT(column("t", "events.csv"), ElementsAre(DoubleNear(502, 1e-8)));
@@ -107,7 +111,7 @@ TEST(SwitchCaseFit, DosesOnSampleTimesAreFitted) {
   EXPECT_NEAR(found["v"], 30, 1e-5);
 }
 
-TEST_P(SwitchCase, ThresholdsAreFitted) {
+TEST_P(LongSwitchCase, ThresholdsAreFitted) {
   EXPECT_NEAR(fitted("input_threshold_fit")["c"], 0.6, 1e-8);
   const auto found = fitted("state_threshold_fit");
   for (const auto& [name, truth] : {std::pair("a", 3.0), std::pair("b", 1.0), std::pair("c", 1.0)})

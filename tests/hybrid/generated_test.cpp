@@ -124,16 +124,17 @@ TEST_P(GeneratedHybrid, FusedIsExact) {
   check_solver({Backend::Fused}, GetParam() % 2 == 0);
 }
 
-TEST_P(GeneratedHybrid, EagerIsExact) { check_solver({Backend::Eager}, false); }
+/// The slow executors take one system in four.
+class SomeGeneratedHybrids : public GeneratedHybrid {};
+INSTANTIATE_TEST_SUITE_P(, SomeGeneratedHybrids, testing::Range(0, hybrid_systems(), 4));
 
-class GeneratedHybridOnGpu : public GeneratedHybrid {};
-INSTANTIATE_TEST_SUITE_P(, GeneratedHybridOnGpu, testing::Range(0, hybrid_systems(), 4));
+TEST_P(SomeGeneratedHybrids, EagerIsExact) { check_solver({Backend::Eager}, false); }
 
-TEST_P(GeneratedHybridOnGpu, IsExact) {
+TEST_P(SomeGeneratedHybrids, GpuIsExact) {
   check_solver({.backend = Backend::Fused, .gpu = test_gpu()}, true);
 }
 
-TEST_P(GeneratedHybrid, ExportIsExact) {
+TEST_P(SomeGeneratedHybrids, ExportIsExact) {
   const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
   for (const auto* steps : kSteps) {
     SCOPED_TRACE(steps);

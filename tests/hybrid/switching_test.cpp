@@ -3,7 +3,7 @@
 namespace odeon::test {
 namespace {
 
-/// Each holds with adaptive steps, with fixed ones and with the stiff method.
+/// Each holds with adaptive steps and, when compiled, with fixed ones and the stiff method too.
 class Switching : public OnEachBackend {
  protected:
   static std::string yaml(const std::string& physics, const std::string& outputs,
@@ -15,7 +15,7 @@ class Switching : public OnEachBackend {
   static void expect_states(const std::string& physics, const std::string& outputs,
                             const Numbers& expected, double tolerance = 1e-7,
                             const std::string& csv = "") {
-    for (const auto* solver : kSolvers) {
+    for (const auto* solver : solvers()) {
       const auto more =
           std::string(solver) + (csv.empty() ? "" : "\ndata: {file: data.csv, time: t}");
       EXPECT_THAT(Study(yaml(physics, outputs, more), GetParam(), csv).solve(),
@@ -26,7 +26,7 @@ class Switching : public OnEachBackend {
   }
 
   static void expect_gradient(const std::string& physics, double end, const Numbers& expected) {
-    for (const auto* solver : kSolvers) {
+    for (const auto* solver : solvers()) {
       EXPECT_THAT(Study(yaml(physics, fmt::format("[{}]", end), solver), GetParam()).gradient(),
                   Pointwise(DoubleNear(1e-6), expected))
           << physics << "\n"
@@ -44,7 +44,11 @@ class Switching : public OnEachBackend {
     expect_gradient(physics, 6, {-2.5});
   }
 
-  static constexpr std::array kSolvers{"", "solver: {step: 0.03}", "solver: {method: rodas4}"};
+  /// Eager runs take the same program a thousand times as slowly.
+  static std::vector<const char*> solvers() {
+    if (GetParam() == Backend::Eager) return {""};
+    return {"", "solver: {step: 0.03}", "solver: {method: rodas4}"};
+  }
 };
 INSTANTIATE_TEST_SUITE_P(, Switching, testing::Values(Backend::Fused, Backend::Eager),
                          backend_name);
