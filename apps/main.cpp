@@ -55,6 +55,7 @@ struct Input {
 constexpr Input kConfig{"CONFIG", "A YAML file"};
 constexpr Input kRun{"RUN", "A folder made by `odeon train`"};
 constexpr Input kCase{"CASE", "A PSS/E RAW file, or a MATPOWER .m file"};
+constexpr Input kGrid{"CASE", "A PSS/E RAW or MATPOWER .m file; or alone, a YAML file or a run"};
 
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& purpose,
                       const Input& input, command::Options& options) {
@@ -153,14 +154,20 @@ int run(int argc, char** argv, command::Options& options) {
   std::filesystem::path machines;
   std::filesystem::path faults;
   auto* screen =
-      add_command(app, "screen", "Rank a grid's faults by critical clearing time", kCase, options);
-  screen->add_option("MACHINES", machines, "A PSS/E DYR file, or a .csv table")->required();
+      add_command(app, "screen", "Rank a grid's faults by critical clearing time", kGrid, options);
+  auto* modes = add_command(app, "modes", "Find a grid's oscillations and their damping", kGrid, options);
+  for (auto* study : {screen, modes})
+    study->add_option("MACHINES", machines, "A PSS/E DYR file, or a .csv table");
+  modes->callback([&] { command::modes(options, machines); });
+  bool resume = false;
+  screen->add_flag("--resume", resume, "Go on with the screen in --out, or the latest of this case")
+      ->excludes("--overwrite");
   screen
       ->add_option(
           "--faults", faults,
           "A CSV of fault_bus,trip_from,trip_to,trip_ckt; by default each end of every branch")
       ->type_name("FILE");
-  screen->callback([&] { command::screen(options, machines, faults); });
+  screen->callback([&] { command::screen(options, machines, faults, resume); });
 
   std::string module;
   auto* physics = app.add_subcommand("physics", "List the physics modules, or describe one");

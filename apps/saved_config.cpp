@@ -83,6 +83,16 @@ void adopt_data_paths(const Setting& saved, const SettingTexts& given) {
     data["split"]["file"].replace(yaml_quoted(given.at("data.split.file")));
 }
 
+/// A grid that was saved without `detail` was classical, had no outputs of its own, and let its
+/// learned terms act at rest.
+void upgrade_grid(const Setting& saved) {
+  const auto texts = texts_of(saved);
+  const auto module = texts.find("physics.module");
+  if (module == texts.end() || module->second != "grid" || texts.contains("physics.detail")) return;
+  for (const auto* former : {"detail=classical", "pmu=false", "keep_equilibrium=false"})
+    saved.assign(fmt::format("physics.{}", former));
+}
+
 }  // namespace
 
 void record_location(const RunFolder& folder, Archive& origin) {
@@ -91,6 +101,7 @@ void record_location(const RunFolder& folder, Archive& origin) {
 
 Setting load_saved_config(const RunFolder& folder, const Archive& origin) {
   auto setting = Setting::load(folder.config());
+  upgrade_grid(setting);
   if (!origin.texts.contains("folder")) return setting;
   const fs::path then = origin.texts.at("folder").at(0);
   const auto now = location_of(folder);

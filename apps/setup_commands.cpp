@@ -76,6 +76,7 @@ void physics(const std::string& name) {
           fmt::format("{}{}; {}", quantity.description,
                       quantity.unit.empty() ? "" : " (" + quantity.unit + ")",
                       !quantity.formula.empty()        ? "default " + quantity.formula
+                      : quantity.computed.code         ? "computed by the module"
                       : quantity.default_value.empty() ? "required"
                       : std::isnan(quantity.default_value[0])
                           ? "default from the module's files"

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +13,15 @@
 namespace odeon {
 
 struct Shapes;
+
+/// Gives a parameter by name: `[batch]` for a scalar, and `[batch, size]` otherwise.
+using Parameters = std::function<Tensor(const std::string&)>;
+
+/// A value that is too much for a formula, as tensor code. All its values are `[batch, size]`.
+struct Computation {
+  std::vector<std::string> reads;  ///< Any of `t`, the states and the parameters.
+  std::function<Tensor(const std::function<Tensor(const std::string&)>&)> code;
+};
 
 /// A state or a parameter.
 struct Quantity {
@@ -28,8 +39,10 @@ struct Quantity {
   bool algebraic = false;
   /// An output's value. For a state or a parameter, a default in place of `default_value`.
   std::string formula;
+  Computation computed;  ///< In place of `formula`. `rhs` cannot read an output of this kind.
 
-  bool has_default() const { return !default_value.empty() || !formula.empty(); }
+  bool has_formula() const { return !formula.empty() || computed.code; }
+  bool has_default() const { return !default_value.empty() || has_formula(); }
   int64_t size() const { return labels.empty() ? 1 : std::ssize(labels); }
 };
 
@@ -43,13 +56,13 @@ struct PhysicsInfo {
   std::string summary;
   std::vector<Quantity> states;
   std::vector<Quantity> parameters;
-  std::vector<Quantity> outputs;  ///< Scalar formulas, which `rhs` can read like parameters.
+  std::vector<Quantity> outputs;  ///< `rhs` can read those with a `formula` like parameters.
   std::vector<StopCondition> stops;
   std::string time_unit;  ///< What t counts, as `time.unit` names it; empty if any will do.
+  /// If set, the default initial states are an equilibrium while the parameters named here have
+  /// these values. Learned terms of the states are then held at their offsets there.
+  std::optional<std::map<std::string, double>> equilibrium;
 };
-
-/// Gives a parameter by name: `[batch]` for a scalar, and `[batch, size]` otherwise.
-using Parameters = std::function<Tensor(const std::string&)>;
 
 /// A system of differential equations, unaware of trainers, files, devices and kernels.
 ///

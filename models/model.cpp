@@ -78,9 +78,11 @@ void Model::use_network(const std::string& term, const OwnLayers& layers) {
 }
 
 Networks Model::networks() const {
-  Networks networks{.call = [terms = terms_](const Definition& term, const Tensor& inputs) {
-    return terms.at(term.name)->forward(inputs);
-  }};
+  Networks networks{.call =
+                        [terms = terms_](const Definition& term, const Tensor& inputs) {
+                          return terms.at(term.name)->forward(inputs);
+                        },
+                    .keeps_equilibrium = true};
   for (const auto& child : children()) {
     if (child->as<FittedValue>() != nullptr) continue;
     for (const auto& weight : child->parameters())

@@ -1,10 +1,7 @@
 #include "odeon/apps/grid/fault_screen.h"
 
-#include <ATen/Parallel.h>
-
-#include "odeon/core/problem.h"
-#include "odeon/physics/grid/power_grid.h"
-#include "odeon/physics/swing/multi_machine.h"
+#include "odeon/apps/grid/fault_list.h"
+#include "odeon/core/system/system_ode.h"
 
 namespace odeon::grid {
 namespace {
@@ -12,184 +9,163 @@ namespace {
 constexpr double kLongestScreenStep = 0.025;
 /// The first step is this many radians of the fastest swing.
 constexpr double kRadiansPerStep = 0.25;
-constexpr int kMostStepHalvings = 6;
-constexpr double kMostStepsOrDurations = 1e6;
-/// Runs in a batch, for each thread. A larger batch goes further past the answer.
-constexpr int64_t kRunsPerThread = 8;
-/// A halved step starts again this many durations before the answer.
-constexpr int64_t kRechecked = 5;
-constexpr int64_t kFaultedBlock = 64;
+/// The one run with the fault on can afford steps this much shorter.
+constexpr double kFinerWhileFaulted = 8;
+constexpr int64_t kFaultedBlock = 128;
 constexpr int64_t kDrawnPoints = 300;
+constexpr int64_t kUsualBatch = 16;
 
-ScreenOptions checked(const ScreenOptions& options, const ClassicalModel& model) {
-  const auto& place = options.place;
-  place.require(options.limit > 0 && options.resolution > 0 && options.step.value_or(1) > 0 &&
-                    options.fault_start >= 0,
-                "limit, resolution and step must be positive, and fault_start cannot be negative");
-  place.require(
-      options.resolution <= options.longest && options.fault_start + options.longest <= options.end,
-      "longest must be from resolution to end - fault_start, got {}", options.longest);
-  place.require(options.longest / options.resolution <= kMostStepsOrDurations,
-                "longest / resolution must be at most {:g}", kMostStepsOrDurations);
+void check(const ScreenOptions& options, const DynamicModel& model) {
+  validate(options.search);
+  options.search.place.require(
+      options.fault_start >= 0 && options.fault_start + options.search.longest <= options.end,
+      "fault_start cannot be negative, and longest must be at most end - fault_start, got {}",
+      options.search.longest);
   model.grid.place.require(
       model.names.size() >= 2,
       "screening compares the angles of two or more machines; one with H = 0 is an infinite bus");
   model.grid.place.require(
       !model.splits_machines({}),
       "its machines are in separate islands; screen each as a case of its own");
-  return options;
 }
 
-/// From the rate at which each machine would swing, or settle, if the others stood still.
-double first_step(const ClassicalModel& model, const ScreenOptions& options) {
-  const auto admittance = model.reduce();
-  const auto count = model.names.size();
-  double step = kLongestScreenStep;
-  for (size_t i = 0; i < count; ++i) {
-    if (model.inertia[i] == 0) continue;
-    double stiffness = 0;
-    for (size_t j = 0; j < count; ++j)
-      stiffness += i == j ? 0 : model.emf[i] * model.emf[j] * std::abs(admittance[i * count + j]);
-    const double rate = std::hypot(
-        std::sqrt(std::numbers::pi * model.grid.frequency * stiffness / model.inertia[i]),
-        model.damping[i] / (2 * model.inertia[i]));
-    step = std::min(step, kRadiansPerStep / rate);
-  }
-  step = options.step.value_or(step);
-  model.grid.place.require(options.end / step <= kMostStepsOrDurations,
-                           "steps of {:.3g} s are more than {:g} to the end; check the smallest H, "
-                           "and the settings step and end",
-                           step, kMostStepsOrDurations);
-  return step;
+double first_step(const GridAtRest& rest, const ScreenOptions& options) {
+  const at::NoGradGuard no_gradients;
+  check(options, rest.physics->model());
+  auto moving = at::ones({2, rest.system->states()}, at::kDouble);
+  moving[0].slice(0, 2 * std::ssize(rest.physics->model().names)).zero_();
+  moving.index_fill_(1, to_indices(rest.system->algebraic()), 0);
+  const auto rates = fastest_rates([&](const Tensor& states) { return rest.rate(states); },
+                                   rest.point.state, moving);
+  // A limit acts only once it is reached.
+  const double fastest = std::max(rates[1], rest.physics->has_fast_states() ? 0.8 / kLimitTime : 0);
+  return stable_step(std::min(kLongestScreenStep, kRadiansPerStep / rates[0]), fastest, options.end,
+                     options.search);
 }
 
-/// The states are the angles, then the speeds in rad/s. Time runs from 0 to 1, and the one fitted
-/// value is how many seconds that is, so that runs of different lengths share their steps.
-Ode swing_ode(const ClassicalModel& model, const Tensor& admittance) {
-  const auto count = std::ssize(model.names);
-  const auto frequency = to_tensor(std::vector{model.grid.frequency});
-  const MachineValues machines{to_tensor(model.inertia),
-                               to_tensor(model.damping) / (2 * std::numbers::pi * frequency),
-                               frequency, to_tensor(model.p_mech), to_tensor(model.emf)};
-  const auto rate = [=](const Point& at) {
-    return at.fitted * machine_rates(at.state, machines, [&](const Tensor& voltages) {
-             return at::linear(voltages, admittance);
-           });
+/// Time runs from 0 to 1, so that runs of different lengths share their steps. The two fitted values
+/// are when a run starts and how long it takes; the system's own follow its fixed ones.
+Ode stretched_ode(const GridAtRest& rest) {
+  auto ode = ode_of(rest.system, rest.networks);
+  const auto in_seconds = [fixed = ode.fixed](const OdeFunction& function) -> OdeFunction {
+    return [=](const Point& at) {
+      return function({at.fitted.narrow(1, 0, 1) + at.time * at.fitted.narrow(1, 1, 1), at.state,
+                       at.fixed.slice(1, fixed), at.fixed.slice(1, 0, fixed), at.inputs});
+    };
   };
-  return {.states = std::vector<std::string>(2 * count),
-          .fitted = 1,
-          .rate = rate,
-          .buffers = {admittance, machines.inertia, machines.damping, machines.frequency,
-                      machines.p_mech, machines.emf}};
+  const auto is_algebraic =
+      at::zeros({1, ode.size()}, at::kBool).index_fill_(1, to_indices(ode.algebraic), true);
+  ode.rate = [=, rate = in_seconds(ode.rate), is_plain = ode.algebraic.empty()](const Point& at) {
+    const auto length = at.fitted.narrow(1, 1, 1);
+    return rate(at) * (is_plain ? length : at::where(is_algebraic, 1, length));
+  };
+  ode.lower.bounds = in_seconds(ode.lower.bounds);
+  ode.upper.bounds = in_seconds(ode.upper.bounds);
+  ode.fixed += std::exchange(ode.fitted, 2);
+  return ode;
 }
 
 /// The single run with the fault on would otherwise compile a kernel of its own.
 Execution with_one_kernel(Execution execution) {
-  execution.usual_batch = 2 * kRunsPerThread;
+  execution.usual_batch = kUsualBatch;
   return execution;
+}
+
+int64_t steps_for(double length, double step) {
+  return std::max<int64_t>(1, std::llround(std::ceil(length / step - 1e-9)));
 }
 
 }  // namespace
 
 void read_options(const Setting& block, ScreenOptions& options) {
-  options.place = block.place();
   block["fault_start"].read(options.fault_start);
   block["end"].read(options.end);
-  block["limit"].read(options.limit);
-  block["resolution"].read(options.resolution);
-  block["longest"].read(options.longest);
-  block["step"].read(options.step);
+  read_options(block, options.search);
 }
 
-FaultScreen::FaultScreen(const ClassicalModel& model, const ScreenOptions& options,
-                         const Execution& execution)
-    : model_(model),
-      options_(checked(options, model)),
-      step_(first_step(model, options)),
-      durations_(1 + static_cast<int64_t>(options.longest / options.resolution + 1e-6)),
-      admittance_(real_form(model.reduce())),
-      solver_(swing_ode(model, admittance_), {0, std::ssize(model.names)}, {.step = 1},
-              with_one_kernel(execution)) {}
-
-void FaultScreen::prepare(const Fault& fault) {
-  during_ = real_form(model_.reduce(fault.bus));
-  after_ = real_form(model_.reduce({}, fault.opened));
-  faulted_ = at::constant_pad_nd(to_tensor(model_.angle, {1, -1}), {0, std::ssize(model_.angle)});
+FaultScreen::FaultScreen(const Subject& subject, std::vector<Disturbance> disturbances,
+                         const ScreenOptions& options, const Execution& execution)
+    : rest_(subject),
+      disturbances_(std::move(disturbances)),
+      fault_start_(options.fault_start),
+      step_(first_step(rest_, options)),
+      solver_(stretched_ode(rest_), {0, std::ssize(rest_.physics->model().names)}, {.step = 1},
+              with_one_kernel(execution)) {
+  const auto& model = rest_.physics->model();
+  const bool has_load_steps = std::ranges::any_of(
+      disturbances_, [](const Disturbance& changes) { return changes.load_step.has_value(); });
+  header = fault_list_header(has_load_steps);
+  for (const auto& changes : disturbances_)
+    entries.push_back({fault_list_row(model.grid, changes, has_load_steps), describe(model.grid, changes)});
+  machines = model.names;
+  inertia = model.inertia;
+  search = options.search;
+  end = options.end;
 }
 
-PeakSolver::Results FaultScreen::run(const Tensor& admittance, const Tensor& starts,
-                                     const std::vector<double>& lengths, double step,
-                                     int64_t samples) {
-  const double longest = std::ranges::max(lengths) / static_cast<double>(samples);
-  const auto between = std::max<int64_t>(1, std::llround(std::ceil(longest / step)));
-  const std::array key{starts.size(0), samples, between};
+PeakSolver::Results FaultScreen::run(const NetworkTensors& network, const Tensor& starts,
+                                     const std::vector<double>& from, const std::vector<double>& to,
+                                     int64_t steps, int64_t samples) {
+  const std::array key{starts.size(0), samples, steps};
   if (!tasks_.contains(key)) {
     const auto times = evenly_spaced(0, 1, samples + 1);
-    tasks_[key] = {Trajectories::alike(starts.narrow(1, 0, 0), 0, std::span(times).subspan(1)),
-                   1 / static_cast<double>(samples * between)};
+    const auto fixed = at::cat({rest_.point.fixed, rest_.point.fitted}, 1).repeat({starts.size(0), 1});
+    tasks_[key] = {Trajectories::alike(fixed, 0, std::span(times).subspan(1)),
+                   1 / static_cast<double>(samples * steps)};
   }
-  admittance_.copy_(admittance);
-  return solver_.solve(tasks_.at(key), starts, to_tensor(lengths, {-1, 1}));
+  rest_.physics->hold(network);
+  return solver_.solve(tasks_.at(key), starts,
+                       at::stack({to_tensor(from), to_tensor(to) - to_tensor(from)}, 1));
 }
 
-Tensor FaultScreen::states_at_clearing(int64_t first, int64_t count) {
-  while (faulted_.size(0) < first + count) {
-    const auto block =
-        std::min(std::max(kFaultedBlock, faulted_.size(0) / 4), durations_ - faulted_.size(0));
-    faulted_ =
-        at::cat({faulted_, run(during_, faulted_.slice(0, -1),
-                               {static_cast<double>(block) * options_.resolution}, step_ / 8, block)
-                               .states});
+void FaultScreen::run_fault(const NetworkTensors& network, int64_t duration, Tensor& faulted) {
+  const auto time_of = [&](int64_t row) {
+    return std::vector{fault_start_ + static_cast<double>(row) * search.resolution};
+  };
+  while (faulted.size(0) <= duration) {
+    const auto last = faulted.size(0) - 1;
+    const auto block = std::min(std::max(kFaultedBlock, last / 4), search.durations() - 1);
+    const auto later = run(network, faulted.slice(0, last), time_of(last), time_of(last + block),
+                           steps_for(search.resolution, step_ / kFinerWhileFaulted), block);
+    faulted = at::cat({faulted, later.states});
   }
-  return faulted_.narrow(0, first, count);
 }
 
-FirstLoss FaultScreen::first_loss(int64_t from, double step, int64_t batch) {
-  return odeon::first_loss(from, durations_, batch, [&](int64_t first, int64_t count) {
-    std::vector<double> lengths;
-    for (auto i = first; i < first + count; ++i)
-      lengths.push_back(options_.end - options_.fault_start -
-                        static_cast<double>(i) * options_.resolution);
-    return run(after_, states_at_clearing(first, count), lengths, step)
-        .verdicts(options_.limit * kDegree);
-  });
+Clearing FaultScreen::clearing_time(size_t disturbance) {
+  const auto& changes = disturbances_[disturbance];
+  if (rest_.physics->model().splits_machines(changes.opened)) return {Clearing::Status::Islanded};
+  const auto during = rest_.physics->network(changes.during());
+  const auto after = rest_.physics->network(changes.after());
+  auto faulted = rest_.point.state;
+  const auto trials = [&](const std::vector<int64_t>& durations, double step) {
+    run_fault(during, std::ranges::max(durations), faulted);
+    std::vector<double> cleared;
+    for (const auto duration : durations)
+      cleared.push_back(fault_start_ + static_cast<double>(duration) * search.resolution);
+    return run(after, faulted.index_select(0, to_indices(durations)), cleared,
+               std::vector(cleared.size(), end), steps_for(end - fault_start_, step));
+  };
+  if (changes.faulted) return find_clearing_time(trials, step_, search);
+  auto once = search;
+  once.longest = 0;
+  return {find_clearing_time(trials, step_, once).status};
 }
 
-Clearing FaultScreen::clearing_time(const Fault& fault) {
-  if (model_.splits_machines(fault.opened)) return {fault, Status::Islanded};
-  prepare(fault);
-  const auto batch = kRunsPerThread * at::get_num_threads();
-  double step = step_;
-  auto loss = first_loss(0, step, 2 * batch);
-  for (int halving = 0; halving < kMostStepHalvings; ++halving) {
-    step /= 2;
-    const auto from = std::max<int64_t>(0, loss.position - kRechecked);
-    auto finer = first_loss(from, step, batch);
-    if (finer.position == from && from > 0) finer = first_loss(0, step, 2 * batch);
-    if (std::exchange(loss, finer).position != finer.position ||
-        finer.verdict == Synchronism::Unknown)
-      continue;
-    if (loss.position == 0) return {fault, Status::UnstableAtOnce};
-    return {fault, loss.position == durations_ ? Status::StableThroughout : Status::Critical,
-            static_cast<double>(loss.position - 1) * options_.resolution};
-  }
-  return {fault, Status::SolverFailure};
-}
-
-Swings FaultScreen::swings(const Fault& fault, double duration) {
-  prepare(fault);
-  std::vector times{options_.fault_start};
-  auto states = faulted_;
-  for (const auto& [admittance, end] :
-       {std::pair(during_, options_.fault_start + duration), std::pair(after_, options_.end)}) {
+Swings FaultScreen::swings(size_t disturbance, double duration) {
+  const auto& changes = disturbances_[disturbance];
+  std::vector times{fault_start_};
+  auto states = rest_.point.state;
+  for (const auto& [network, until] :
+       {std::pair(changes.during(), fault_start_ + duration), std::pair(changes.after(), end)}) {
     const double start = times.back();
-    const auto samples = 1 + std::llround(kDrawnPoints * (end - start) / options_.end);
-    const auto later = evenly_spaced(start, end, samples + 1);
+    const auto samples = 1 + std::llround(kDrawnPoints * (until - start) / end);
+    const auto later = evenly_spaced(start, until, samples + 1);
     times.insert(times.end(), later.begin() + 1, later.end());
-    states = at::cat(
-        {states, run(admittance, states.slice(0, -1), {end - start}, step_ / 8, samples).states});
+    const auto steps = steps_for(later[1] - start, step_ / kFinerWhileFaulted);
+    states = at::cat({states, run(rest_.physics->network(network), states.slice(0, -1), {start},
+                                  {until}, steps, samples).states});
   }
-  return {times, states.narrow(1, 0, std::ssize(model_.names))};
+  return {times, states.narrow(1, 0, std::ssize(machines)), {fault_start_ + duration}};
 }
 
 }  // namespace odeon::grid

@@ -1,12 +1,8 @@
 #include "odeon/apps/grid/output.h"
 
-#include <ATen/Parallel.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <nlohmann/json.hpp>
-#include <numeric>
 #include <ranges>
 
 #include "odeon/core/data/csv.h"
@@ -16,155 +12,50 @@
 namespace odeon::grid {
 namespace {
 
-constexpr std::array kStatusNames{"unstable_at_once", "critical", "solver_failure",
-                                  "stable_throughout", "islanded"};
-constexpr int kListedFaults = 10;
-constexpr int kDrawnFaults = 4;
-constexpr size_t kDrawnMachines = 8;
+constexpr int kListedModes = 10;
+/// A mode is electromechanical if angles and speeds have more than this share in it.
+constexpr double kRotorShare = 0.25;
 
-const char* name_of(Status status) { return kStatusNames.at(static_cast<size_t>(status)); }
-
-Page page_for(const std::string& study, const Case& grid) {
-  return {fmt::format("{} of {}", study, std::filesystem::path(grid.place.text).stem().string()),
-          {{"case", fmt::format("{} buses, {} branches, {} generators", grid.buses.size(),
-                                grid.branches.size(), grid.generators.size())}},
-          grid.notes};
-}
-
-void write_summary(Page page, nlohmann::ordered_json metrics, const RunFolder& folder) {
-  page.warnings = logged_warnings(page.warnings);
-  metrics["warnings"] = page.warnings;
-  write_file(folder.path() / "metrics.json",
-             metrics.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
-  write_file(folder.report(), page.html());
-}
-
-std::string clearing_table(const Case& grid, const std::vector<Clearing>& clearings) {
-  std::string text = "fault_bus,trip_from,trip_to,trip_ckt,stable_s,status\n";
-  for (const auto& [fault, status, stable] : clearings) {
-    std::string trip = ",,";
-    if (fault.opened) {
-      const auto& branch = grid.branches[*fault.opened];
-      trip = fmt::format("{},{},{}", grid.buses[branch.buses[0]].number,
-                         grid.buses[branch.buses[1]].number, csv_cell(branch.circuit));
-    }
-    text += fmt::format("{},{},{},{}\n", grid.buses[fault.bus].number, trip,
-                        std::isnan(stable) ? "" : fmt::format("{:.12g}", stable), name_of(status));
-  }
-  return text;
-}
-
-std::string describe(const Case& grid, const Fault& fault) {
-  auto text = fmt::format("bus {}", grid.buses[fault.bus].number);
-  if (!fault.opened) return text;
-  const auto& branch = grid.branches[*fault.opened];
-  std::vector<int64_t> ends;
-  for (const auto bus : branch.buses) ends.push_back(grid.buses[bus].number);
-  return fmt::format("{}, trip {} ({})", text, fmt::join(ends, "-"), excerpt(branch.circuit));
-}
-
-/// How an unstable run comes apart.
-struct Parting {
-  int64_t sample;  ///< Where the machines are furthest apart, or first twice the limit apart.
-  std::vector<size_t> order;       ///< The machines by their angles there.
-  std::vector<size_t> separating;  ///< The lighter side of the widest gap between them.
-};
-
-Parting find_parting(const Swings& swings, const ClassicalModel& model, double limit) {
-  Parting parting{
-      separation(swings.angles).nan_to_num().clamp_max(2 * limit).argmax().item<int64_t>(),
-      std::vector<size_t>(model.names.size())};
-  const auto angles = to_vector(swings.angles[parting.sample].nan_to_num());
-  auto& order = parting.order;
-  std::ranges::iota(order, 0);
-  std::ranges::sort(order, {}, [&](size_t machine) { return angles[machine]; });
-  const auto gap =
-      order.begin() +
-      std::ranges::max(std::views::iota(int64_t{1}, std::ssize(order)), {},
-                       [&](int64_t i) { return angles[order[i]] - angles[order[i - 1]]; });
-  const auto weight = [&](const std::vector<size_t>& machines) {
-    double total = 0;
-    for (const auto i : machines) total += model.inertia[i] == 0 ? INFINITY : model.inertia[i];
-    return total;
-  };
-  parting.separating =
-      std::ranges::min(std::vector(gap, order.end()), std::vector(order.begin(), gap), {}, weight);
-  std::ranges::sort(parting.separating);
-  return parting;
-}
-
-/// Of many machines, it draws those that end furthest ahead and behind.
-Figure draw_swings(std::string title, const Swings& swings, int64_t samples,
-                   std::vector<size_t> order, const ClassicalModel& model) {
-  if (order.size() > kDrawnMachines) {
-    title += fmt::format(" ({} outermost machines)", kDrawnMachines);
-    order.erase(order.begin() + kDrawnMachines / 2, order.end() - kDrawnMachines / 2);
-  }
-  std::ranges::sort(order);
-  auto weights = to_tensor(model.inertia);
-  if ((weights == 0).any().item<bool>()) weights = (weights == 0).to(at::kDouble);
-  const auto angles = swings.angles.slice(0, 0, samples);
-  const auto relative = (angles - angles.mv(weights / weights.sum()).unsqueeze(1)) / kDegree;
-  Figure figure{std::move(title), "t (s)", "degrees from the centre of inertia"};
-  for (const auto machine : order) {
-    figure.curves.push_back({model.names[machine],
-                             Curve::Style::Line,
-                             std::ssize(figure.curves),
-                             {swings.times.begin(), swings.times.begin() + samples},
-                             to_vector(relative.select(1, static_cast<int64_t>(machine)))});
-  }
-  return figure;
-}
-
-/// Lists and draws the head of the ranking, and gives it for the metrics.
-nlohmann::ordered_json add_worst(FaultScreen& screen, const std::vector<Clearing>& ranked,
-                                 Page& page) {
-  const auto& model = screen.model();
-  auto worst = nlohmann::ordered_json::array();
-  for (const auto& [fault, status, stable] : ranked | std::views::take(kListedFaults)) {
-    if (status > Status::Critical) break;
-    const double unstable = status == Status::Critical ? stable + screen.options().resolution : 0;
-    const auto swings = screen.swings(fault, unstable);
-    const auto parting = find_parting(swings, model, screen.options().limit * kDegree);
-    std::vector<std::string> names;
-    for (const auto machine : parting.separating) names.push_back(model.names[machine]);
-    const auto label = describe(model.grid, fault);
-    page.rows.emplace_back(
-        label,
-        fmt::format("{}; separating: {}",
-                    status == Status::Critical ? fmt::format("{:.6g} s", stable) : name_of(status),
-                    some_of(names)));
-    worst.push_back({{"fault", label}, {"stable_s", stable}, {"separating", names}});
-    if (worst.size() > kDrawnFaults) continue;
-    const auto draw = [&](const char* verdict, double duration, const Swings& run,
-                          int64_t samples) {
-      page.figures.push_back(
-          draw_swings(fmt::format("{}: {} at {:.6g} s", label, verdict, duration), run, samples,
-                      parting.order, model));
-      page.figures.back().marks = {screen.options().fault_start + duration};
-    };
-    if (status == Status::Critical) {
-      const auto held = screen.swings(fault, stable);
-      draw("stable", stable, held, std::ssize(held.times));
-    }
-    draw("unstable", unstable, swings, parting.sample + 1);
-  }
-  return worst;
-}
-
-Figure draw_ranking(const std::vector<Clearing>& ranked) {
-  Curve curve{"critical", Curve::Style::Points};
-  for (double rank = 1; const auto& clearing : ranked) {
-    if (clearing.status > Status::Critical) break;
-    curve.x.push_back(rank++);
-    curve.y.push_back(clearing.status == Status::Critical ? clearing.stable : 0);
-  }
-  return {"Critical clearing times", "rank in cct.csv", "seconds", {curve}};
+std::pair<std::string, std::string> size_row(const Case& grid) {
+  return {"case", fmt::format("{} buses, {} branches, {} generators", grid.buses.size(),
+                              grid.branches.size(), grid.generators.size())};
 }
 
 }  // namespace
 
-Page write_power_flow(const Case& grid, const PowerFlow& flow, double seconds,
+void Summary::write(const RunFolder& folder) const {
+  auto shown = page;
+  shown.warnings = logged_warnings(page.warnings);
+  auto kept = metrics;
+  kept["warnings"] = shown.warnings;
+  write_file(folder.path() / "metrics.json",
+             kept.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  write_file(folder.report(), shown.html());
+}
+
+Summary summary_of(const std::string& study, const Subject& subject, const std::string& stem) {
+  Summary summary{{fmt::format("{} of {}", study, stem)}};
+  if (subject.grid() == nullptr) return summary;
+  const auto& model = subject.grid()->model();
+  std::map<std::pair<PlantRole, std::string>, int64_t> counts;
+  for (const auto& machine : model.machines) {
+    for (const auto& [role, record] : machine.data.models) ++counts[{role, upper_case(record.kind->name)}];
+  }
+  std::vector<std::string> simulated;
+  for (const auto& [kind, count] : counts) {
+    simulated.push_back(fmt::format("{} {}", count, kind.second));
+    summary.metrics["models"][kind.second] = count;
+  }
+  auto& rows = summary.page.rows = {size_row(model.grid), {"models", fmt::format("{}", fmt::join(simulated, ", "))}};
+  summary.metrics["models_left_out"] = nlohmann::ordered_json::object();
+  for (const auto& [name, records, share] : model.missing) {
+    rows.emplace_back("left out", fmt::format("{} {}, on {:.3g} % of generation", records, name, 100 * share));
+    summary.metrics["models_left_out"][name] = {{"records", records}, {"generation_percent", 100 * share}};
+  }
+  return summary;
+}
+
+Summary summarise_power_flow(const Case& grid, const PowerFlow& flow, double seconds,
                       const RunFolder& folder) {
   std::string table = "bus,vm_pu,va_deg\n";
   Curve magnitudes{.style = Curve::Style::Points, .y = flow.magnitudes};
@@ -189,7 +80,8 @@ Page write_power_flow(const Case& grid, const PowerFlow& flow, double seconds,
     return fmt::format("{:.4f} pu at bus {}", *magnitude,
                        grid.buses[magnitude - flow.magnitudes.begin()].number);
   };
-  auto page = page_for("Power flow", grid);
+  auto page = Page{"Power flow of " + std::filesystem::path(grid.place.text).stem().string(), {size_row(grid)}, grid.notes};
+  std::ranges::copy(flow.notes, std::back_inserter(page.warnings));
   page.rows.insert(page.rows.end(),
                    {{"power flow",
                      fmt::format("{} iterations, {:.2g} s with reading", flow.iterations, seconds)},
@@ -198,54 +90,39 @@ Page write_power_flow(const Case& grid, const PowerFlow& flow, double seconds,
                                                     flow.limited, beyond)}});
   page.figures = {{"Voltage magnitudes", "bus", "pu", {magnitudes}},
                   {"Voltage angles", "bus", "degrees", {angles}}};
-  write_summary(page,
+  return {page,
                 {{"buses", grid.buses.size()},
                  {"iterations", flow.iterations},
                  {"seconds", seconds},
                  {"generators_at_limits", flow.limited},
-                 {"generators_beyond_limits", beyond}},
-                folder);
-  return page;
+                 {"generators_beyond_limits", beyond}}};
 }
 
-Page write_screening(FaultScreen& screen, std::vector<Clearing> clearings, double seconds,
-                     const Execution& execution, const RunFolder& folder) {
-  const auto& grid = screen.model().grid;
-  std::ranges::stable_sort(clearings, {}, [](const Clearing& clearing) {
-    return std::pair(clearing.status, clearing.status == Status::Critical ? clearing.stable : 0);
-  });
-  write_file(folder.path() / "cct.csv", clearing_table(grid, clearings));
-
-  nlohmann::ordered_json metrics{{"backend", execution.backend_name()},
-                                 {"device", execution.record->main_device()},
-                                 {"device_seconds", execution.record->device_seconds},
-                                 {"threads", at::get_num_threads()},
-                                 {"compile_seconds", execution.record->compile_seconds},
-                                 {"seconds", seconds},
-                                 {"faults", clearings.size()}};
-  std::vector<std::string> counts;
-  for (size_t i = 0; i < kStatusNames.size(); ++i) {
-    const auto count = std::ranges::count(clearings, static_cast<Status>(i), &Clearing::status);
-    metrics["statuses"][kStatusNames.at(i)] = count;
-    if (count > 0) counts.push_back(fmt::format("{} {}", count, kStatusNames.at(i)));
+void add_modes(const std::vector<Mode>& modes, const RunFolder& folder, Summary& summary) {
+  std::string table = "frequency_hz,damping_percent,real,imag_rad_s,rotor_participation,leading_states\n";
+  std::vector<Curve> curves{{"of the rotors", Curve::Style::Points, 0}, {"of controls and fluxes", Curve::Style::Points, 1}};
+  int64_t growing = 0;
+  for (int listed = 0; const auto& mode : modes) {
+    const auto leading = fmt::format("{}", fmt::join(mode.leading, " "));
+    table += fmt::format("{},{},{},{},{},{}\n", mode.frequency(), mode.damping_percent(),
+                         mode.eigenvalue.real(), mode.eigenvalue.imag(), mode.rotor_participation,
+                         csv_cell(leading));
+    const bool is_of_rotors = mode.rotor_participation > kRotorShare;
+    growing += mode.grows() ? 1 : 0;
+    curves[is_of_rotors ? 0 : 1].x.push_back(mode.frequency());
+    curves[is_of_rotors ? 0 : 1].y.push_back(mode.damping_percent());
+    if ((is_of_rotors || mode.grows()) && listed++ < kListedModes) {
+      summary.page.rows.emplace_back(fmt::format("{:.3f} Hz", mode.frequency()),
+                                     fmt::format("{:.2f} % damping; {}", mode.damping_percent(), leading));
+    }
   }
-  // An islanding fault is not run, so it would flatter the mean.
-  const auto solved =
-      std::ssize(clearings) - std::ranges::count(clearings, Status::Islanded, &Clearing::status);
-  metrics["seconds_per_fault"] = seconds / static_cast<double>(solved);
-  auto page = page_for("Screening", grid);
-  const auto& options = screen.options();
-  page.rows.insert(
-      page.rows.end(),
-      {{"criterion", fmt::format("{} machines within {:g} degrees until {:g} s",
-                                 screen.model().names.size(), options.limit, options.end)},
-       {"faults", fmt::format("{}", fmt::join(counts, ", "))},
-       {"time", fmt::format("{:.3g} s, {}, and {:.2g} s to compile", seconds, execution.describe(),
-                            execution.record->compile_seconds)}});
-  metrics["worst"] = add_worst(screen, clearings, page);
-  if (!page.figures.empty()) page.figures.push_back(draw_ranking(clearings));
-  write_summary(page, metrics, folder);
-  return page;
+  write_file(folder.path() / "modes.csv", table);
+  std::erase_if(curves, [](const Curve& curve) { return curve.x.empty(); });
+  summary.page.figures = {{"Modes", "frequency (Hz)", "damping (%)", curves}};
+  summary.metrics["modes"] = modes.size();
+  summary.metrics["growing_modes"] = growing;
+  if (growing > 0)
+    summary.page.warnings.push_back(fmt::format("{} mode(s) grow, so the case is unstable at rest", growing));
 }
 
 }  // namespace odeon::grid

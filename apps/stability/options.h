@@ -21,6 +21,8 @@ struct StabilityOptions {
   std::string speed = "omega";
   Precision precision = Precision::Float64;  ///< Of the solver's runs.
   Place place;
+
+  double limit_for(bool is_one_machine) const { return limit.value_or(is_one_machine ? 120 : 180); }
 };
 
 void read_options(const Setting& block, StabilityOptions& options);

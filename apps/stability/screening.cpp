@@ -34,7 +34,7 @@ Screening::Screening(const Problem& problem, StabilityOptions options, SolverOpt
                                      system.bound<Network>().empty() && system.bound<Fit>().empty(),
                                  "a stability study takes one node whose physics is all known: no "
                                  "column, network or fit bindings");
-  limit_ = options_.limit.value_or(system.definitions()[options_.angle].size == 1 ? 120 : 180) *
+  limit_ = options_.limit_for(system.definitions()[options_.angle].size == 1) *
            std::numbers::pi / 180;
 }
 

@@ -154,8 +154,15 @@ Formula::Formula(std::string text, Place place)
   names_.assign(names.begin(), names.end());
 }
 
+Formula::Formula(std::string text, std::vector<std::string> names,
+                 std::function<Tensor(const Lookup&)> code, Place place)
+    : text_(std::move(text)),
+      place_(std::move(place)),
+      names_(std::move(names)),
+      code_(std::move(code)) {}
+
 Tensor Formula::operator()(const Lookup& lookup) const {
-  return FormulaEvaluation(*this, lookup)(root_);
+  return code_ ? code_(lookup) : FormulaEvaluation(*this, lookup)(root_);
 }
 
 Formula Formula::shaped(const Shapes& shapes) const {

@@ -53,6 +53,9 @@ class Formula {
 
   /// Throws InputError, with `place` and the position in the text, if the text is no formula.
   explicit Formula(std::string text, Place place = {});
+  /// Tensor code that stands in for text, and reads `names`. Messages call it `text`.
+  Formula(std::string text, std::vector<std::string> names,
+          std::function<at::Tensor(const Lookup&)> code, Place place);
 
   /// Throws FormulaError if sizes do not fit.
   at::Tensor operator()(const Lookup& lookup) const;
@@ -68,12 +71,14 @@ class Formula {
   const std::vector<std::string>& names() const { return names_; }
   const std::string& text() const { return text_; }
   const Place& place() const { return place_; }
+  bool is_code() const { return static_cast<bool>(code_); }
 
  private:
   std::string text_;
   Place place_;
   Term root_;
   std::vector<std::string> names_;
+  std::function<at::Tensor(const Lookup&)> code_;
 };
 
 /// The value of a formula without variables, or nothing if the text is not one.

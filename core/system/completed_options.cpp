@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "odeon/core/system/definitions.h"
+
 namespace odeon {
 namespace {
 
@@ -20,7 +22,7 @@ SystemOptions with_module_formulas(SystemOptions options) {
   for (const auto& output : std::views::reverse(info.outputs)) {
     if (!std::ranges::contains(options.outputs, output.name, &Bindings::value_type::first))
       options.outputs.emplace(options.outputs.begin(), output.name,
-                              Binding(Formula(output.formula, options.place), options.place));
+                              default_binding(output, options.place));
   }
   for (const auto& [name, falls] : info.stops) {
     if (!std::ranges::contains(options.events, name, &Event::name))

@@ -86,6 +86,13 @@ std::vector<std::string> Definition::column_names() const {
   return names;
 }
 
+Binding default_binding(const Quantity& quantity, const Place& place) {
+  if (const auto& [reads, code] = quantity.computed; code)
+    return {Formula(quantity.name, reads, code, place), place};
+  if (!quantity.formula.empty()) return {Formula(quantity.formula, place), place};
+  return Constant{quantity.default_value.empty() ? Numbers{0} : quantity.default_value};
+}
+
 Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) {
   add({.name = "t", .home = Home::Time, .size = 1});
   add({.name = "node", .home = Home::Fixed, .size = 1});
@@ -102,15 +109,18 @@ Definitions::Definitions(const SystemOptions& options, const PhysicsInfo& info) 
     if (contains(with_role(Definition::Role::Initial, state.name))) continue;
     options.place.require(state.has_default() || state.algebraic,
                           "the state '{}' needs an initial value under 'states'", state.name);
-    add_default(Definition::Role::Initial, state, options.place);
+    add_bound(Definition::Role::Initial, state.name, default_binding(state, options.place), &state);
   }
   add_for_states(Definition::Role::Constraint, options.algebraic, info);
   add_for_states(Definition::Role::AddedRate, options.residual, info);
   add_for_states(Definition::Role::Min, options.min, info);
   add_for_states(Definition::Role::Max, options.max, info);
   for (const auto& event : options.events) add_event(event, info);
-  for (const auto& [name, binding] : options.outputs)
-    add_bound(Definition::Role::Value, name, binding, nullptr);
+  for (const auto& [name, binding] : options.outputs) {
+    const bool is_modules = binding.as<Formula>() != nullptr && binding.as<Formula>()->is_code();
+    add_bound(Definition::Role::Value, name, binding,
+              is_modules ? find_quantity(info.outputs, name) : nullptr);
+  }
   add_parameters(options, info);
   sort();
 }
@@ -125,14 +135,6 @@ void Definitions::add(Definition definition) {
                 definition.name);
   if (definition.role == Definition::Role::Value) definition.subject = definition.name;
   all.push_back(std::move(definition));
-}
-
-void Definitions::add_default(Definition::Role role, const Quantity& quantity, const Place& place) {
-  const Constant number{quantity.default_value.empty() ? Numbers{0} : quantity.default_value};
-  add_bound(
-      role, quantity.name,
-      quantity.formula.empty() ? Binding(number) : Binding(Formula(quantity.formula, place), place),
-      &quantity);
 }
 
 void Definitions::add_event(const Event& event, const PhysicsInfo& info) {
@@ -245,7 +247,8 @@ void Definitions::add_parameters(const SystemOptions& options, const PhysicsInfo
           .fail("'{}' has no value under 'parameters'; {}", parameter.name,
                 suggest(parameter.name, variable_names()));
     }
-    add_default(Definition::Role::Value, parameter, options.place);
+    add_bound(Definition::Role::Value, parameter.name, default_binding(parameter, options.place),
+              &parameter);
   }
 }
 

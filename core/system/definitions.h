@@ -57,6 +57,9 @@ struct Definition {
 /// and a Trigger belong to one of the events.
 std::string with_role(Definition::Role role, std::string_view subject, size_t event = 0);
 
+/// What a module gives a quantity that is not bound otherwise.
+Binding default_binding(const Quantity& quantity, const Place& place);
+
 /// Every value of a system, checked against the module, each after those it needs.
 class Definitions {
  public:
@@ -85,7 +88,6 @@ class Definitions {
                         const Quantity* quantity, size_t event = 0);
   void add_for_states(Definition::Role role, const Bindings& bindings, const PhysicsInfo& info,
                       size_t event = 0);
-  void add_default(Definition::Role role, const Quantity& quantity, const Place& place);
   void add_event(const Event& event, const PhysicsInfo& info);
   void add_parameters(const SystemOptions& options, const PhysicsInfo& info);
   void sort();

@@ -51,7 +51,9 @@ System::System(SystemOptions options)
   rhs_needs_ = with_role_for_states(Role::AddedRate);
   std::ranges::copy(with_role_for_states(Role::Constraint), std::back_inserter(rhs_needs_));
   for (const auto& parameter : info_.parameters) rhs_needs_.push_back(parameter.name);
-  for (const auto& output : info_.outputs) rhs_needs_.push_back(output.name);
+  for (const auto& output : info_.outputs) {
+    if (!output.computed.code) rhs_needs_.push_back(output.name);
+  }
   for (const auto* table : bound<LookupTable>())
     table_functions_.try_emplace(table->name, *table->binding.as<LookupTable>());
   find_algebraic();
@@ -231,6 +233,37 @@ Tensor System::table_value(const Definition& definition, const std::vector<Tenso
   return value.clamp(fit.min, fit.max);
 }
 
+Tensor System::network_value(const Definition& term, const std::vector<Tensor>& known,
+                             const Networks& networks) const {
+  std::vector<Tensor> inputs;
+  for (const auto need : term.needs) inputs.push_back(known[need]);
+  if (!term.is_each()) return networks.call(term, at::cat(inputs, 1));
+  return networks.call(term, rows_of_elements(term, inputs, definitions_))
+      .reshape({inputs[0].size(0), term.size});
+}
+
+const Tensor& System::at_equilibrium(size_t position, const Point& point,
+                                     std::vector<Tensor>& known) const {
+  auto& value = known[position];
+  if (value.defined()) return value;
+  const auto& definition = definitions_.all[position];
+  const std::array shape{point.fixed.size(0), definition.size};
+  const auto state = std::ranges::find(info_.states, definition.name, &Quantity::name);
+  if (info_.equilibrium && info_.equilibrium->contains(definition.name)) {
+    value = at::full(shape, info_.equilibrium->at(definition.name), at::kDouble);
+  } else if (state == info_.states.end()) {
+    for (const auto need : definition.needs) at_equilibrium(need, point, known);
+    value = evaluate(definition, known, point, {});
+  } else if (const auto start = default_binding(*state, {}); state->has_formula()) {
+    value = (*start.as<Formula>())([&](const std::string& name) {
+              return at_equilibrium(definitions_.position(name), point, known);
+            }).expand(shape);
+  } else {
+    value = to_tensor(start.as<Constant>()->value).expand(shape);
+  }
+  return value;
+}
+
 Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>& known,
                         const Point& point, const Networks& networks) const {
   const auto batch = point.fixed.size(0);
@@ -245,11 +278,14 @@ Tensor System::evaluate(const Definition& definition, const std::vector<Tensor>&
   if (const auto* network = definition.binding.as<Network>()) {
     if (!networks.call)
       return at::full({batch, definition.size}, network->offset.value_or(0), at::kDouble);
-    std::vector<Tensor> inputs;
-    for (const auto need : definition.needs) inputs.push_back(known[need]);
-    if (!network->each) return networks.call(definition, at::cat(inputs, 1));
-    return networks.call(definition, rows_of_elements(definition, inputs, definitions_))
-        .reshape({batch, definition.size});
+    auto value = network_value(definition, known, networks);
+    if (!networks.keeps_equilibrium || !info_.equilibrium ||
+        !depends_on({definition.name}, Home::State))
+      return value;
+    std::vector<Tensor> resting(known.size());
+    for (const auto need : definition.needs) at_equilibrium(need, point, resting);
+    value = value - network_value(definition, resting, networks) + network->offset.value_or(0);
+    return network->min || network->max ? value.clamp(network->min, network->max) : value;
   }
   if (definition.is_cubic_column()) {
     const auto part = [&](CubicInput input) {
@@ -315,9 +351,18 @@ Tensor System::confined_start(const Point& point) const {
   return at::cat(parts, 1);
 }
 
+Tensor System::equilibrium(const Point& point) const {
+  std::vector<Tensor> known(definitions_.all.size());
+  std::vector<Tensor> parts;
+  for (const auto& state : info_.states)
+    parts.push_back(at_equilibrium(definitions_.position(state.name), point, known));
+  return at::cat(parts, 1);
+}
+
 Parameters System::parameters(const std::vector<Tensor>& known) const {
   return [this, &known](const std::string& name) {
-    if (std::ranges::contains(info_.outputs, name, &Quantity::name))
+    const auto output = std::ranges::find(info_.outputs, name, &Quantity::name);
+    if (output != info_.outputs.end() && !output->computed.code)
       return known[definitions_.position(name)].squeeze(1);
     const auto declared = std::ranges::find(info_.parameters, name, &Quantity::name);
     require(declared != info_.parameters.end(), "the module reads '{}', which it does not declare",

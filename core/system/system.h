@@ -18,6 +18,8 @@ struct Networks {
   std::function<Tensor(const Definition& term, const Tensor& inputs)> call;
   std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
+  /// Whether terms are shifted to keep the module's equilibrium. Stand-ins for networks are not.
+  bool keeps_equilibrium = false;
 };
 
 /// A physics module with every parameter bound: pure functions of a Point.
@@ -75,6 +77,8 @@ class System {
   /// The point's states as the start of an episode, put within their limits. A `fit` stays as it
   /// is, since only its first result can draw it back inside.
   Tensor confined_start(const Point& point) const;
+  /// The module's own initial states for the point's parameters, whatever they are bound to.
+  Tensor equilibrium(const Point& point) const;
   Tensor rhs(const Point& point, const Networks& networks) const;
   Tensor residual(const Point& point, const Tensor& rate, const Networks& networks) const;
 
@@ -90,6 +94,11 @@ class System {
                                const Networks& networks) const;
   Tensor evaluate(const Definition& definition, const std::vector<Tensor>& known,
                   const Point& point, const Networks& networks) const;
+  Tensor network_value(const Definition& term, const std::vector<Tensor>& known,
+                       const Networks& networks) const;
+  /// Puts into `known` a definition's value at the module's equilibrium, and all that it needs.
+  const Tensor& at_equilibrium(size_t position, const Point& point,
+                               std::vector<Tensor>& known) const;
   Tensor table_value(const Definition& definition, const std::vector<Tensor>& known) const;
   Tensor gather_states(Role role, const Tensor& otherwise, const std::vector<Tensor>& known,
                        size_t event = 0) const;

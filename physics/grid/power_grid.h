@@ -1,37 +1,53 @@
 #pragma once
 
-#include <optional>
-
 #include "odeon/core/physics.h"
-#include "odeon/physics/grid/classical_model.h"
+#include "odeon/physics/grid/grid_equations.h"
 
 namespace odeon {
 
-/// The classical model of a PSS/E or MATPOWER case, in the units of DYR on the system's base:
+struct PowerGridOptions {
+  std::vector<grid::Disturbance> faults;
+  /// The shares of every load that are of constant current and of constant power, for P and for Q.
+  std::vector<double> load_current{0, 0};
+  std::vector<double> load_power{0, 0};
+  /// The buses with outputs. By default all of a small case, and those of a large one's machines.
+  std::optional<std::vector<size_t>> buses;
+  bool pmu = true;               ///< Whether there are any outputs.
+  bool keep_equilibrium = true;  ///< Whether learned terms are held at their offsets at rest.
+  std::set<std::string> bound;   ///< The parameters that will not keep their defaults.
+};
+
+/// The machines and controls of a PSS/E or MATPOWER case. On the system's base,
 ///
 ///     delta' = w0 (omega - 1)        2 H omega' = Pm - Pe - D (omega - 1)
 ///
-/// Pe is that of MultiMachine. Initial states and parameters default to the case's, at rest. Each
-/// node suffers one of the listed faults, which the parameter `fault` picks.
+/// Initial states and parameters default to the case's, at rest. Each node suffers one of the
+/// listed disturbances, which the parameter `fault` picks.
 class PowerGrid : public Physics {
  public:
-  PowerGrid(const grid::ClassicalModel& model, const std::vector<grid::Fault>& faults);
   /// From `case:`, `machines:` and `faults:`. Without any settings it only describes itself.
   explicit PowerGrid(const Setting& block);
+  explicit PowerGrid(std::shared_ptr<const grid::GridParts> parts, PowerGridOptions options);
 
   PhysicsInfo info() const override { return info_; }
   Tensor rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const override;
-  std::vector<Tensor> buffers() const override { return admittances_; }
+  std::vector<Tensor> buffers() const override;
+
+  const grid::DynamicModel& model() const { return *parts_->model; }
+  const PowerGridOptions& options() const { return options_; }
+  /// Whether any state has a limit, or is the flux of a winding.
+  bool has_fast_states() const { return !parts_->plants.states().empty(); }
+
+  /// The same grid, whose network is at all times the one that `hold` last set. Kernels take the
+  /// network as an argument, so one serves every disturbance.
+  std::shared_ptr<PowerGrid> with_held_network() const;
+  grid::NetworkTensors network(const grid::Disturbance& changes) const;
+  void hold(const grid::NetworkTensors& network);
 
  private:
-  void adopt(const grid::ClassicalModel& model, const std::vector<grid::Fault>& faults);
-
+  std::shared_ptr<const grid::GridParts> parts_;
+  PowerGridOptions options_;
   PhysicsInfo info_;
-  double frequency_ = 0;
-  std::vector<Tensor> admittances_;  ///< Before any fault, then during and after each.
 };
-
-/// A reduced admittance matrix as `[[G, -B], [B, G]]`, which gives GridCurrents by `at::linear`.
-Tensor real_form(const std::vector<grid::Complex>& admittance);
 
 }  // namespace odeon

@@ -5,22 +5,6 @@
 
 namespace odeon {
 
-Tensor machine_rates(const Tensor& state, const MachineValues& machines,
-                     const GridCurrents& currents) {
-  const auto count = state.size(1) / 2;
-  const auto delta = state.narrow(1, 0, count);
-  const auto omega = state.narrow(1, count, count);
-  // As Re(V conj(Y V)), which takes 2 n sines and cosines instead of 2 n^2.
-  const auto real = machines.emf * delta.cos();
-  const auto imaginary = machines.emf * delta.sin();
-  const auto current = currents(at::cat({real, imaginary}, 1));
-  const auto electrical =
-      real * current.narrow(1, 0, count) + imaginary * current.narrow(1, count, count);
-  const auto inertia = at::where(machines.inertia == 0, INFINITY, machines.inertia);
-  const auto surplus = machines.p_mech - electrical - machines.damping * omega;
-  return at::cat({omega, surplus * (std::numbers::pi * machines.frequency / inertia)}, 1);
-}
-
 MultiMachine::MultiMachine(const Setting& block) {
   const auto machines = block["machines"];
   int64_t count = 2;
@@ -57,20 +41,21 @@ PhysicsInfo MultiMachine::info() const {
 Tensor MultiMachine::rhs(const Tensor& /*time*/, const Tensor& state,
                          const Parameters& parameters) const {
   const auto count = std::ssize(names_);
-  const auto currents = [&](const Tensor& voltages) {
-    const auto times = [&](const char* matrix, int64_t part) {
-      const auto voltage = voltages.narrow(1, part * count, count);
-      return (parameters(matrix).view({-1, count, count}) * voltage.unsqueeze(1)).sum(2);
-    };
-    return at::cat({times("conductance", 0) - times("susceptance", 1),
-                    times("conductance", 1) + times("susceptance", 0)},
-                   1);
+  const auto delta = state.narrow(1, 0, count);
+  const auto omega = state.narrow(1, count, count);
+  // As Re(V conj(Y V)), which takes 2 n sines and cosines instead of 2 n^2.
+  const auto real = parameters("emf") * delta.cos();
+  const auto imaginary = parameters("emf") * delta.sin();
+  const auto times = [&](const char* matrix, const Tensor& voltage) {
+    return (parameters(matrix).view({-1, count, count}) * voltage.unsqueeze(1)).sum(2);
   };
-  return machine_rates(
-      state,
-      {parameters("inertia"), parameters("damping"), parameters("frequency").unsqueeze(1),
-       parameters("p_mech"), parameters("emf")},
-      currents);
+  const auto electrical =
+      real * (times("conductance", real) - times("susceptance", imaginary)) +
+      imaginary * (times("conductance", imaginary) + times("susceptance", real));
+  const auto inertia = at::where(parameters("inertia") == 0, INFINITY, parameters("inertia"));
+  const auto surplus = parameters("p_mech") - electrical - parameters("damping") * omega;
+  const auto frequency = parameters("frequency").unsqueeze(1);
+  return at::cat({omega, surplus * (std::numbers::pi * frequency / inertia)}, 1);
 }
 
 }  // namespace odeon

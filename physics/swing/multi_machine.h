@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,18 +10,6 @@ namespace odeon {
 
 /// The most machines in one system, whose matrices are dense.
 constexpr int64_t kMostMachines = 1000;
-
-/// In the units of MultiMachine, each with one column per machine or one for all.
-struct MachineValues {
-  Tensor inertia, damping, frequency, p_mech, emf;
-};
-
-/// From the machines' voltages to their currents, each `[batch, 2 n]` with the real parts first.
-using GridCurrents = std::function<Tensor(const Tensor&)>;
-
-/// The equations of MultiMachine, for any way of holding the admittances.
-Tensor machine_rates(const Tensor& state, const MachineValues& machines,
-                     const GridCurrents& currents);
 
 /// Classical machines coupled by a reduced admittance matrix G + jB, in the units of Swing:
 ///
