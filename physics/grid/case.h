@@ -27,7 +27,7 @@ struct Bus {
   int64_t number = 0;
   Kind kind = Kind::Load;
   double base_kv = 0;
-  Complex voltage = 1;  ///< Where the power flow starts.
+  Complex voltage = 1;  ///< As stored in the file; the power flow starts there.
   Complex power;        ///< Loads draw `power + current |V|`.
   Complex current;
   Complex shunt;  ///< An admittance to ground.
@@ -63,18 +63,33 @@ struct Branch {
   void ground(size_t i, Complex shunt) { admittance[i * (buses.size() + 1)] += shunt; }
 };
 
+/// One end of a DC line.
+struct DcTerminal {
+  size_t bus = 0;
+  Complex drawn;                     ///< From the bus.
+  std::optional<Generator> control;  ///< If it holds a voltage, with reactive power beyond that.
+};
+
 class Case {
  public:
+  /// Which generator bus becomes the slack of an island that needs one.
+  enum class NewSlack : uint8_t { Largest, First };
+
   double base_mva = 100;
   double frequency = 60;
+  bool has_reactive_limits = false;  ///< Whether they apply by default, as they do in PSS/E.
   std::vector<Bus> buses;
   std::vector<Generator> generators;
   std::vector<Branch> branches;
+  /// The DC terminals that hold a voltage, until `read_case` has made loads of them.
+  std::vector<Generator> converters;
   std::vector<std::string> notes;  ///< What was reduced or left out.
   Place place;
 
   void add_bus(int64_t number, int64_t kind, double base_kv, double magnitude, double degrees,
                const Place& at);
+  /// Adds the terminals to the loads, unless one is at a bus of type 4.
+  void add_dc_line(const std::string& name, const std::vector<DcTerminal>& terminals);
   /// The position of a bus in `buses`.
   size_t find_bus(int64_t number, const Place& at) const;
   /// The position of the branch that ends at these two bus numbers.
@@ -84,14 +99,19 @@ class Case {
 
   /// For each bus, the first bus that it is connected with, once a branch is opened.
   std::vector<size_t> islands(std::optional<size_t> opened = {}) const;
-  /// Ends the reading: drops buses that nothing supplies, and checks what remains.
-  void finish();
+  /// Ends the reading: finds each island's slack, drops buses that nothing supplies, and checks
+  /// what remains.
+  void finish(NewSlack choice = NewSlack::Largest);
 
  private:
+  void check_generators(const std::vector<size_t>& island) const;
+  void replace_slacks(const std::vector<size_t>& island, NewSlack choice);
   void keep_buses(const std::vector<bool>& kept);
 
   std::map<int64_t, size_t> positions_;
   int64_t ties_ = 0;
+  std::vector<std::string> dc_lines_;  ///< As the note describes them.
+  std::vector<size_t> dc_buses_;
 };
 
 /// Reads MATPOWER from a `.m` file, and PSS/E RAW from any other. Throws InputError, with the line,

@@ -1,7 +1,9 @@
 #include "odeon/physics/grid/matpower.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <set>
 
 #include "odeon/physics/grid/record.h"
 
@@ -164,6 +166,46 @@ void add_matpower_branches(const Matrix& rows, Case& grid) {
   }
 }
 
+/// As after `toggle_dcline`: each end holds its bus's voltage, and where set points differ, the
+/// last one counts, in the order of generators, "from" ends and "to" ends.
+void add_matpower_dc_lines(const Matrix& rows, Case& grid) {
+  std::array<std::map<size_t, double>, 2> set_points;
+  for (size_t number = 0; const auto& row : rows) {
+    ++number;
+    if (row.number(2, "BR_STATUS") <= 0) continue;
+    const double sent = row.number(3, "PF");
+    const double loss = row.number(15, "LOSS0") + row.number(16, "LOSS1") * sent;
+    std::vector<DcTerminal> ends;
+    for (size_t end = 0; end < 2; ++end) {
+      const auto bus = grid.find_bus(row.whole(end, "the bus number"), row.place);
+      const Complex drawn(end == 0 ? sent : loss - sent, -row.number(5 + end, "QF or QT"));
+      const Generator control{.bus = bus,
+                              .held_bus = bus,
+                              .set_point = row.number(7 + end, "VF or VT"),
+                              .place = row.place};
+      ends.push_back({bus, drawn / grid.base_mva, control});
+    }
+    const auto before = grid.converters.size();
+    grid.add_dc_line(std::to_string(number), ends);
+    for (size_t end = 0; before + end < grid.converters.size(); ++end)
+      set_points.at(end)[ends[end].bus] = grid.converters[before + end].set_point;
+  }
+  auto& last = set_points[1];
+  last.merge(set_points[0]);
+  for (auto& converter : grid.converters) converter.set_point = last[converter.bus];
+  // Beside a generator a terminal keeps the file's reactive power, and the generator does the rest.
+  std::set<size_t> generating;
+  for (auto& generator : grid.generators) {
+    if (!last.contains(generator.bus)) continue;
+    generator.held_bus = generator.bus;
+    generator.set_point = last[generator.bus];
+    generating.insert(generator.bus);
+    auto& kind = grid.buses[generator.bus].kind;
+    if (kind == Bus::Kind::Load) kind = Bus::Kind::Generator;
+  }
+  std::erase_if(grid.converters, [&](const Generator& end) { return generating.contains(end.bus); });
+}
+
 }  // namespace
 
 Case read_matpower(const std::filesystem::path& file) {
@@ -184,12 +226,7 @@ Case read_matpower(const std::filesystem::path& file) {
   }
   add_matpower_generators(matrix("gen", 8), grid);
   add_matpower_branches(matrix("branch", 11), grid);
-  if (assigned.values.contains("dcline")) {
-    for (const auto& row : matrix("dcline", 3))
-      row.place.require(!row.in_service(2),
-                        "this DC line is in service and would change the power flow, but is not "
-                        "supported; replace it by loads or generators");
-  }
+  if (assigned.values.contains("dcline")) add_matpower_dc_lines(matrix("dcline", 17), grid);
   return grid;
 }
 

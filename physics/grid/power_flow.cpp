@@ -1,243 +1,197 @@
 #include "odeon/physics/grid/power_flow.h"
 
-#include <Eigen/SparseLU>
 #include <algorithm>
-#include <limits>
 
-#include "odeon/physics/grid/admittance.h"
+#include "odeon/physics/grid/limit_search.h"
 
 namespace odeon::grid {
 namespace {
 
-/// Every bus has two equations, for P and Q, and two unknowns. The first is its angle, or at a
-/// slack bus the power made there. The second is its magnitude or, where that is held, the reactive
-/// power of the generators that hold it, wherever they are.
-class Newton {
- public:
-  Newton(const Case& grid, const PowerFlowOptions& options)
-      : grid_(grid),
-        options_(options),
-        generators_(grid.generators),
-        terms_(admittance_terms(grid)) {
-    for (const auto& bus : grid.buses) {
-      flow_.magnitudes.push_back(std::abs(bus.voltage));
-      flow_.angles.push_back(std::arg(bus.voltage));
-    }
-    for (const auto& generator : generators_) flow_.generation.push_back(generator.power);
-    if (std::ranges::count(flow_.angles, flow_.angles[0]) == std::ssize(flow_.angles))
-      start_from_phase_shifts();
+/// Files round reactive power to 0.001 Mvar or so, and magnitudes to four or five decimals.
+constexpr double kStoredRounding = 1e-4;
+/// A solution is far from another if a bus differs by more than one of these.
+constexpr double kFarMagnitude = 0.01;
+constexpr double kFarAngle = 2 * kDegree;
+/// A load of unity power factor behind a reactance has its second solution below 1 / sqrt(2), and
+/// a generator its second beyond a right angle.
+constexpr double kDoubtfulMagnitude = 0.7;
+constexpr double kDoubtfulAngle = 90 * kDegree;
+
+double within_half_turn(double angle) { return std::remainder(angle, 2 * std::numbers::pi); }
+
+/// A file that was never solved has one angle for all buses but the slacks.
+bool is_unsolved(const Case& grid) {
+  std::optional<double> common;
+  bool has_slack_angle = false;
+  for (const auto& bus : grid.buses) {
+    if (bus.kind == Bus::Kind::Slack) continue;
+    if (!common) common = std::arg(bus.voltage);
+    if (std::abs(std::arg(bus.voltage) - *common) > 1e-12) return false;
   }
-
-  PowerFlow solve() {
-    do {
-      assign_roles();
-      iterate();
-    } while (options_.reactive_limits && enforce_limits());
-    return flow_;
+  for (const auto& bus : grid.buses) {
+    if (bus.kind == Bus::Kind::Slack && std::abs(std::arg(bus.voltage) - common.value_or(0)) < 1e-12)
+      has_slack_angle = true;
   }
+  return has_slack_angle || common.value_or(0) == 0;
+}
 
- private:
-  bool is_slack(size_t bus) const { return grid_.buses[bus].kind == Bus::Kind::Slack; }
+/// A plant starts at a limit where the file has it there, so that a solved case stays as it is.
+ReactiveLimit stored_limit(const Case& grid, const Plant& plant) {
+  if (plant.is_fixed()) return ReactiveLimit::Upper;
+  const double above = std::abs(grid.buses[plant.held_bus].voltage) - plant.set_point;
+  if (above < -kStoredRounding && std::abs(plant.stored - plant.q_max) < kStoredRounding)
+    return ReactiveLimit::Upper;
+  if (above > kStoredRounding && std::abs(plant.stored - plant.q_min) < kStoredRounding)
+    return ReactiveLimit::Lower;
+  return ReactiveLimit::None;
+}
 
-  /// Newton's method diverges from equal angles across a transformer that shifts them. This takes
-  /// the angles at which, to first order, the branches carry no power into any bus.
-  void start_from_phase_shifts() {
-    const auto count = std::ssize(grid_.buses);
-    std::map<std::pair<size_t, size_t>, Complex> mutual;
-    for (const auto& [i, j, admittance] : terms_) mutual[{i, j}] += admittance;
-    std::vector<MatrixTerm<double>> terms;
-    Eigen::VectorXd pulls = Eigen::VectorXd::Zero(count);
-    for (const auto& [buses, admittance] : mutual) {
-      const auto [i, j] = buses;
-      if (i == j && is_slack(i)) terms.push_back({i, i, 1});
-      if (i == j || is_slack(i) || admittance == 0.0) continue;
-      terms.insert(terms.end(), {{i, i, std::abs(admittance)}, {i, j, -std::abs(admittance)}});
-      pulls[static_cast<Eigen::Index>(i)] +=
-          std::abs(admittance) * std::arg(admittance * std::conj(mutual[{j, i}])) / 2;
-    }
-    Eigen::SparseMatrix<double> matrix(count, count);
-    matrix.setFromTriplets(terms.begin(), terms.end());
-    const Eigen::SparseLU<Eigen::SparseMatrix<double>> factors(matrix);
-    if (factors.info() == Eigen::Success)
-      Eigen::VectorXd::Map(flow_.angles.data(), count) += factors.solve(pulls);
+FlowState stored_state(const Case& grid, const std::vector<Plant>& plants) {
+  FlowState state{.slack_power = std::vector<double>(grid.buses.size())};
+  for (const auto& bus : grid.buses) {
+    state.magnitudes.push_back(std::abs(bus.voltage));
+    state.angles.push_back(std::arg(bus.voltage));
   }
-
-  void assign_roles() {
-    struct Plant {
-      const Generator* first = nullptr;
-      double rating = 0;
-      double reactive = 0;
-    };
-    const auto count = grid_.buses.size();
-    std::vector<Plant> plants(count);
-    std::vector<double> ratings(count);
-    std::vector<double> shares(count);
-    is_held_.assign(count, false);
-    for (size_t g = 0; const auto& generator : generators_) {
-      const double reactive = flow_.generation[g++].imag();
-      ratings[generator.bus] += generator.rating;
-      if (!generator.held_bus) continue;
-      const auto held = *generator.held_bus;
-      auto& plant = plants[generator.bus];
-      if (plant.first == nullptr) {
-        plant.first = &generator;
-        shares[held] += generator.share;
-      }
-      generator.place.require(plant.first->held_bus == held,
-                              "the generators at one bus must hold the same bus's voltage");
-      generator.place.require(
-          !is_held_[held] || std::abs(flow_.magnitudes[held] - generator.set_point) < 1e-4,
-          "this generator holds bus {} at {} pu, but another at {} pu", grid_.buses[held].number,
-          generator.set_point, flow_.magnitudes[held]);
-      is_held_[held] = true;
-      flow_.magnitudes[held] = generator.set_point;
-      plant.rating += generator.rating;
-      plant.reactive += reactive;
-    }
-    // The unknowns are changes, so the plants that hold one bus must start in proportion.
-    std::vector<double> totals(count);
-    for (const auto& plant : plants) {
-      if (plant.first != nullptr) totals[plant.first->held_bus.value_or(0)] += plant.reactive;
-    }
-    weights_.clear();
-    for (size_t g = 0; const auto& generator : generators_) {
-      auto& power = flow_.generation[g++];
-      auto& weight = weights_.emplace_back(
-          is_slack(generator.bus) ? generator.rating / ratings[generator.bus] : 0);
-      if (!generator.held_bus) continue;
-      const auto& plant = plants[generator.bus];
-      const double within_plant = generator.rating / plant.rating;
-      weight.imag(within_plant * plant.first->share / shares[*generator.held_bus]);
-      power +=
-          Complex(0, weight.imag() * totals[*generator.held_bus] - within_plant * plant.reactive);
-    }
+  for (const auto& plant : plants) {
+    state.reactive.push_back(plant.stored);
+    state.limits.push_back(stored_limit(grid, plant));
   }
+  return state;
+}
 
-  /// The power that leaves each bus, less what is made there, and its derivatives.
-  void linearise() {
-    const auto count = grid_.buses.size();
-    jacobian_.clear();
-    mismatches_.assign(count, 0);
-    rounding_.assign(count, 0);
-    const auto add = [&](size_t bus, size_t unknown, Complex slope) {
-      jacobian_.push_back({2 * bus, unknown, slope.real()});
-      jacobian_.push_back({2 * bus + 1, unknown, slope.imag()});
-    };
-    const auto along_voltage = [&](size_t bus, size_t moved, Complex by_angle,
-                                   Complex by_magnitude) {
-      if (!is_slack(moved)) add(bus, 2 * moved, by_angle);
-      if (!is_held_[moved]) add(bus, 2 * moved + 1, by_magnitude);
-    };
-    std::vector<Complex> voltages;
-    for (size_t i = 0; i < count; ++i) voltages.push_back(flow_.voltage(i));
-    constexpr Complex kQuarterTurn(0, 1);
-    for (const auto& [i, j, admittance] : terms_) {
-      const auto power = voltages[i] * std::conj(admittance * voltages[j]);
-      mismatches_[i] += power;
-      rounding_[i] += 4 * std::numeric_limits<double>::epsilon() * std::abs(admittance);
-      along_voltage(i, j, -kQuarterTurn * power, power / flow_.magnitudes[j]);
-    }
-    for (size_t i = 0; const auto& bus : grid_.buses) {
-      along_voltage(i, i, kQuarterTurn * mismatches_[i],
-                    mismatches_[i] / flow_.magnitudes[i] + bus.current);
-      mismatches_[i] += bus.power + bus.current * flow_.magnitudes[i];
-      ++i;
-    }
-    for (size_t g = 0; const auto& generator : generators_) {
-      mismatches_[generator.bus] -= flow_.generation[g];
-      if (is_slack(generator.bus)) add(generator.bus, 2 * generator.bus, -weights_[g].real());
-      if (generator.held_bus)
-        add(generator.bus, 2 * *generator.held_bus + 1, {0, -weights_[g].imag()});
-      ++g;
+/// The largest angle across a branch, apart from its own phase shift.
+double widest_branch_angle(const Case& grid, const FlowState& state) {
+  double widest = 0;
+  for (const auto& [buses, circuit, admittance] : grid.branches) {
+    const double shift = std::arg(admittance[1] * std::conj(admittance[buses.size()])) / 2;
+    const double across = state.angles[buses[0]] - state.angles[buses[1]] - shift;
+    widest = std::max(widest, std::abs(within_half_turn(across)));
+  }
+  return widest;
+}
+
+/// Where a solution is far from the file's voltages, the bus that is furthest and by how much.
+std::optional<std::string> departure_from_file(const Case& grid, const FlowState& state) {
+  std::optional<std::string> text;
+  double furthest = 1;
+  for (size_t i = 0; i < grid.buses.size(); ++i) {
+    const auto stored = grid.buses[i].voltage;
+    const double magnitude = std::abs(state.magnitudes[i] - std::abs(stored));
+    const double angle = std::abs(within_half_turn(state.angles[i] - std::arg(stored)));
+    const double distance = std::max(magnitude / kFarMagnitude, angle / kFarAngle);
+    if (distance <= furthest) continue;
+    furthest = distance;
+    text = fmt::format("most at bus {}, by {:.4f} pu and {:.2f} degrees", grid.buses[i].number,
+                       magnitude, angle / kDegree);
+  }
+  return text;
+}
+
+bool is_doubtful(const Case& grid, const FlowState& state) {
+  return std::ranges::min(state.magnitudes) < kDoubtfulMagnitude ||
+         widest_branch_angle(grid, state) > kDoubtfulAngle || departure_from_file(grid, state);
+}
+
+/// Of two solutions, a grid runs at the one with the higher voltages and the smaller angles.
+bool is_more_plausible(const Case& grid, const FlowState& state, const FlowState& other) {
+  const double higher = std::ranges::min(state.magnitudes) - std::ranges::min(other.magnitudes);
+  const double narrower = widest_branch_angle(grid, other) - widest_branch_angle(grid, state);
+  return higher > kFarMagnitude || (higher > -kFarMagnitude && narrower > kFarAngle);
+}
+
+/// Solves from the file's voltages and, unless that confirms them, from a flat start too.
+LimitSearch best_solution(const Case& grid, const std::vector<Plant>& plants,
+                          FlowEquations& equations, int64_t most, std::vector<std::string>& notes) {
+  auto start = stored_state(grid, plants);
+  const bool is_flat = is_unsolved(grid);
+  if (is_flat) start.angles = equations.flat_angles();
+  auto found = search_limits(equations, plants, start, most);
+  const bool had_flat_start = is_flat && std::ranges::min(start.magnitudes) > 0.9;
+  if (!found.failure && (had_flat_start || !is_doubtful(grid, found.state))) return found;
+
+  auto flat = start;
+  if (!is_flat) flat.angles = equations.flat_angles();
+  std::ranges::fill(flat.magnitudes, 1);
+  if (is_flat && flat.magnitudes == start.magnitudes) return found;
+  auto retried = search_limits(equations, plants, flat, most);
+  if (retried.failure) return found.failure && retried.failed_at_limits ? retried : found;
+  if (!found.failure && !is_more_plausible(grid, retried.state, found.state)) return found;
+  notes.push_back(fmt::format(
+      "solved from a flat start, since the file's voltages lead to {}",
+      found.failure ? "no solution" : "a second solution, of low voltages or wide angles"));
+  return retried;
+}
+
+/// Takes out whole turns, which a file or a long step can leave between neighbours.
+void unwrap_along_branches(const Case& grid, std::vector<double>& angles) {
+  std::vector<std::vector<size_t>> neighbours(angles.size());
+  for (const auto& branch : grid.branches) {
+    for (const auto bus : branch.buses)
+      neighbours[bus].insert(neighbours[bus].end(), branch.buses.begin(), branch.buses.end());
+  }
+  std::vector<size_t> reached;
+  std::vector<bool> is_reached(angles.size());
+  for (size_t i = 0; i < angles.size(); ++i) {
+    is_reached[i] = grid.buses[i].kind == Bus::Kind::Slack;
+    if (is_reached[i]) reached.push_back(i);
+  }
+  for (size_t next = 0; next < reached.size(); ++next) {
+    const auto from = reached[next];
+    for (const auto to : neighbours[from]) {
+      if (is_reached[to]) continue;
+      constexpr double kTurn = 2 * std::numbers::pi;
+      angles[to] -= kTurn * std::round((angles[to] - angles[from]) / kTurn);
+      is_reached[to] = true;
+      reached.push_back(to);
     }
   }
+}
 
-  /// The bus furthest from balance, if any is outside the tolerance.
-  std::optional<size_t> worst_bus() const {
-    std::optional<size_t> worst;
-    for (size_t i = 0; i < mismatches_.size(); ++i) {
-      const double size = std::abs(mismatches_[i]);
-      if (!(size <= options_.tolerance + rounding_[i]) &&
-          (!worst || size > std::abs(mismatches_[*worst])))
-        worst = i;
-    }
-    return worst;
+std::vector<Complex> generation_in(const Case& grid, const std::vector<Plant>& plants,
+                                   const FlowState& state, bool with_limits) {
+  std::vector<double> ratings(grid.buses.size());
+  for (const auto& unit : grid.generators) ratings[unit.bus] += unit.rating;
+  std::vector<Complex> generation;
+  for (const auto& unit : grid.generators)
+    generation.push_back(unit.power + state.slack_power[unit.bus] * unit.rating / ratings[unit.bus]);
+  for (size_t p = 0; const auto& plant : plants) {
+    const auto powers = divide_among_units(grid, plant, state.reactive[p++], with_limits);
+    for (size_t i = 0; const auto g : plant.units) generation[g].imag(powers[i++]);
   }
+  return generation;
+}
 
-  void move_by(const Eigen::VectorXd& step) {
-    const auto change = [&](size_t bus, int unknown) {
-      return step[static_cast<Eigen::Index>(2 * bus) + unknown];
-    };
-    for (size_t i = 0; i < grid_.buses.size(); ++i) {
-      if (!is_slack(i)) flow_.angles[i] += change(i, 0);
-      if (!is_held_[i]) flow_.magnitudes[i] += change(i, 1);
-    }
-    for (size_t g = 0; const auto& generator : generators_) {
-      flow_.generation[g] +=
-          Complex(weights_[g].real() * change(generator.bus, 0),
-                  weights_[g].imag() * change(generator.held_bus.value_or(0), 1));
-      ++g;
-    }
+std::string unit_name(const Case& grid, size_t g) {
+  const auto& unit = grid.generators[g];
+  return fmt::format("{}_{}", grid.buses[unit.bus].number, excerpt(unit.id));
+}
+
+void report_limits(const Case& grid, const std::vector<Plant>& plants,
+                   const std::vector<size_t>& unsettled, PowerFlow& flow) {
+  std::vector<std::string> limited;
+  for (size_t g = 0; g < grid.generators.size(); ++g) {
+    const auto& unit = grid.generators[g];
+    if (!unit.held_bus || grid.buses[unit.bus].kind == Bus::Kind::Slack) continue;
+    const double power = flow.generation[g].imag();
+    const bool is_upper = power >= unit.q_max - kLimitMargin;
+    if (!is_upper && power > unit.q_min + kLimitMargin) continue;
+    const auto* side = is_upper ? "upper" : "lower";
+    flow.generation[g].imag(is_upper ? unit.q_max : unit.q_min);
+    limited.push_back(fmt::format("{} ({}, {:.5g} Mvar)", unit_name(grid, g),
+                                  unit.q_min == unit.q_max ? "fixed" : side,
+                                  flow.generation[g].imag() * grid.base_mva));
   }
-
-  void iterate() {
-    const auto size = 2 * std::ssize(grid_.buses);
-    Eigen::SparseMatrix<double> matrix(size, size);
-    Eigen::SparseLU<Eigen::SparseMatrix<double>> factors;
-    for (int64_t iteration = 0;; ++iteration, ++flow_.iterations) {
-      linearise();
-      const auto worst = worst_bus();
-      if (!worst) return;
-      const auto go_on_if = [&](bool possible, std::string_view cause) {
-        if (possible) return;
-        throw NumericalError(fmt::format(
-            "{}: the power flow {} after {} iterations, with a mismatch of {:.3g} MVA at bus {}; "
-            "the case may have no solution",
-            grid_.place.text, cause, iteration, std::abs(mismatches_[*worst]) * grid_.base_mva,
-            grid_.buses[*worst].number));
-      };
-      go_on_if(iteration < options_.max_iterations, "has not converged");
-      matrix.setFromTriplets(jacobian_.begin(), jacobian_.end());
-      go_on_if(matrix.coeffs().allFinite() && std::ranges::min(flow_.magnitudes) > 0, "diverges");
-      if (iteration == 0) factors.analyzePattern(matrix);
-      factors.factorize(matrix);
-      go_on_if(factors.info() == Eigen::Success, "has a singular Jacobian");
-      Eigen::VectorXd wanted(size);
-      for (Eigen::Index i = 0; const auto mismatch : mismatches_) {
-        wanted[i++] = -mismatch.real();
-        wanted[i++] = -mismatch.imag();
-      }
-      move_by(factors.solve(wanted));
-    }
-  }
-
-  bool enforce_limits() {
-    const auto before = flow_.limited;
-    for (size_t g = 0; auto& generator : generators_) {
-      auto& power = flow_.generation[g++];
-      if (!generator.held_bus || is_slack(generator.bus)) continue;
-      generator.place.require(generator.q_min <= generator.q_max,
-                              "the lower reactive limit is above the upper one");
-      const double allowed = std::clamp(power.imag(), generator.q_min, generator.q_max);
-      if (std::abs(allowed - power.imag()) <= kLimitMargin) continue;
-      power.imag(allowed);
-      generator.held_bus.reset();
-      ++flow_.limited;
-    }
-    return flow_.limited > before;
-  }
-
-  const Case& grid_;
-  const PowerFlowOptions& options_;
-  std::vector<Generator> generators_;
-  std::vector<MatrixTerm<Complex>> terms_;
-  PowerFlow flow_;
-  std::vector<bool> is_held_;
-  std::vector<Complex> weights_;  ///< Each generator's part of an unknown P, and of an unknown Q.
-  std::vector<Complex> mismatches_;
-  std::vector<double> rounding_;  ///< What a mismatch cannot fall below, beside a tiny impedance.
-  std::vector<MatrixTerm<double>> jacobian_;
-};
+  flow.limited = std::ssize(limited);
+  if (!limited.empty())
+    flow.notes.push_back("generators held at a reactive limit: " + some_of(limited));
+  std::vector<std::string> names;
+  for (const auto p : unsettled) names.push_back(unit_name(grid, plants[p].units[0]));
+  if (!names.empty())
+    flow.notes.push_back(
+        "generators that stay at a limit although their voltage asks for less, since they cannot "
+        "hold it either: " +
+        some_of(names));
+}
 
 }  // namespace
 
@@ -245,7 +199,30 @@ PowerFlow solve_power_flow(const Case& grid, const PowerFlowOptions& options) {
   options.place.require(
       options.tolerance > 0 && options.max_iterations >= 1 && options.max_iterations <= 1000,
       "the power flow's tolerance must be positive, and its max_iterations from 1 to 1000");
-  return Newton(grid, options).solve();
+  const bool with_limits = options.reactive_limits.value_or(grid.has_reactive_limits);
+  const auto plants = plants_of(grid, with_limits);
+  FlowEquations equations(grid, plants, options.tolerance);
+  PowerFlow flow;
+  const auto found = best_solution(grid, plants, equations, options.max_iterations, flow.notes);
+  if (found.failure) {
+    throw NumericalError(fmt::format(
+        "{}: the power flow {}; the case may have no solution{}", grid.place.text, *found.failure,
+        found.failed_at_limits ? " within its reactive limits, which reactive_limits=false lifts"
+                               : ""));
+  }
+  flow.magnitudes = found.state.magnitudes;
+  flow.angles = found.state.angles;
+  unwrap_along_branches(grid, flow.angles);
+  flow.generation = generation_in(grid, plants, found.state, with_limits);
+  flow.iterations = equations.iterations();
+  if (with_limits) report_limits(grid, plants, found.unsettled, flow);
+  if (const auto far = departure_from_file(grid, found.state); far && !is_unsolved(grid))
+    flow.notes.push_back("the solution is far from the voltages stored in the file: " + *far);
+  const auto lowest = std::ranges::min_element(flow.magnitudes);
+  if (*lowest < kDoubtfulMagnitude)
+    flow.notes.push_back(fmt::format("bus {} is at {:.3f} pu, where no grid would run",
+                                     grid.buses[lowest - flow.magnitudes.begin()].number, *lowest));
+  return flow;
 }
 
 }  // namespace odeon::grid

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
+#include "odeon/physics/grid/raw_dc_line.h"
 #include "odeon/physics/grid/raw_transformer.h"
-#include "odeon/physics/grid/record.h"
+#include "odeon/physics/grid/raw_version.h"
 
 namespace odeon::grid {
 namespace {
@@ -17,31 +19,42 @@ class RawReader {
  public:
   explicit RawReader(const std::filesystem::path& file) : lines_(file) {
     case_.place = {file.string()};
+    case_.has_reactive_limits = true;
   }
 
   Case read() {
     read_header();
-    section("bus", [&](const Record& record) {
-      case_.add_bus(record.whole(0, "the bus number"), record.whole(3, "IDE", 1),
-                    record.number(2, "BASKV", 0), record.number(7, "VM", 1),
-                    record.number(8, "VA", 0), record.place);
-    });
+    const auto ignore = [](const Record&) {};
+    section("bus", [&](const Record& record) { add_bus(record); });
     section("load", [&](const Record& record) { add_load(record); });
-    section("fixed shunt", [&](const Record& record) {
-      if (record.in_service(2))
-        case_.buses[bus(record, 0)].shunt += per_unit(record, 3, "GL", "BL");
-    });
+    if (version_ >= 31) {
+      section("fixed shunt", [&](const Record& record) {
+        if (record.in_service(2))
+          case_.buses[bus(record, 0)].shunt += per_unit(record, 3, "GL", "BL");
+      });
+    }
+    if (version_ >= 36) {
+      section("voltage droop control", [&](const Record& record) {
+        if (record.in_service(1)) droops_.insert(record.text(0));
+      });
+    }
     section("generator", [&](const Record& record) { add_generator(record); });
+    if (version_ >= 36) section("switching device rating set", ignore);
     section("branch", [&](const Record& record) { add_line(record); });
     if (version_ >= 34)
       section("switching device", [&](const Record& record) { add_switch(record); });
+    // Transformers wait for their correction tables, which come later.
+    std::vector<std::vector<Record>> transformers;
     section("transformer", [&](const Record& record) {
-      std::vector records{record};
-      while (records.size() < (record.whole(2, "K", 0) == 0 ? 4 : 5))
-        records.push_back(continuation());
-      add_transformer(records, version_, case_);
+      transformers.push_back(with_further(record, record.whole(2, "K", 0) == 0 ? 3 : 4));
     });
+    section("area", ignore);
+    read_dc_lines_and_tables();
+    for (const auto& records : transformers) add_transformer(records, version_, tables_, case_);
     read_other_equipment();
+    if (!drooping_.empty())
+      case_.notes.push_back("generators with a voltage droop keep the file's reactive power: " +
+                            some_of(drooping_));
     if (!stranded_.empty())
       case_.notes.push_back("left out generators at buses of type 1, as PSS/E does: " +
                             some_of(stranded_));
@@ -67,8 +80,11 @@ class RawReader {
     return std::move(*record);
   }
 
-  void skip(int64_t records) {
-    for (int64_t i = 0; i < records; ++i) continuation();
+  /// The lines of a record that has `count` more after its first.
+  std::vector<Record> with_further(const Record& first, int64_t count) {
+    std::vector records{first};
+    for (int64_t i = 0; i < count; ++i) records.push_back(continuation());
+    return records;
   }
 
   /// A file may end between sections, but one that ends inside a section was cut short.
@@ -92,7 +108,8 @@ class RawReader {
         "a PSS/E RAW file starts with IC, SBASE, REV, got '{}'; a MATPOWER case must be named .m",
         excerpt(header->text(0)));
     at.require(header->whole(0, "IC", 0) == 0, "only a base case, with IC = 0, can be read");
-    version_ = header->code(2, "the RAW version", 31, 35, 30);
+    const bool names_version = header->whole(2, "the RAW version", 0) != 0;
+    version_ = names_version ? header->code(2, "the RAW version", 30, 36, 0) : 33;
     case_.base_mva = header->number(1, "SBASE", 100);
     if (const double frequency = header->number(5, "BASFRQ", 0); frequency != 0)
       case_.frequency = frequency;
@@ -102,12 +119,28 @@ class RawReader {
     const auto is_solver_setting = [](const Record& record) {
       return std::isalpha(static_cast<unsigned char>(record.text(0)[0])) != 0;
     };
+    if (ahead_ && (!names_version || version_ == 30)) {
+      at.require(names_version || !is_solver_setting(*ahead_),
+                 "names no RAW version, but has the system-wide data of versions 34 to 36; add "
+                 "the version as the third field");
+      guess_version(*ahead_, names_version);
+    }
     if (version_ >= 34 && ahead_ && (is_terminator(*ahead_) || is_solver_setting(*ahead_))) {
       section("system-wide", [&](const Record& record) {
         record.place.require(is_solver_setting(record),
                              "a line '0' must close the system-wide data");
       });
     }
+  }
+
+  void guess_version(const Record& first_bus, bool names_version) {
+    const auto version = version_of_bus(first_bus, version_);
+    is_guess_ = !names_version || version != version_;
+    version_ = version;
+    if (!is_guess_) return;
+    case_.notes.push_back(
+        fmt::format("the file names {}, and was read as version {}, whose layout its buses have",
+                    names_version ? "RAW version 30" : "no RAW version", version_));
   }
 
   void read_title() {
@@ -136,6 +169,14 @@ class RawReader {
   Complex per_unit(const Record& record, size_t i, std::string_view real,
                    std::string_view imaginary) const {
     return Complex(record.number(i, real, 0), record.number(i + 1, imaginary, 0)) / case_.base_mva;
+  }
+
+  void add_bus(const Record& record) {
+    const size_t magnitude = version_ >= 31 ? 7 : 8;
+    case_.add_bus(record.whole(0, "the bus number"), record.whole(3, "IDE", 1),
+                  record.number(2, "BASKV", 0), record.number(magnitude, "VM", 1),
+                  record.number(magnitude + 1, "VA", 0), record.place);
+    if (version_ == 30) case_.buses.back().shunt = per_unit(record, 4, "GL", "BL");
   }
 
   void add_load(const Record& record) {
@@ -179,6 +220,10 @@ class RawReader {
         .step_up_ratio = record.number(mbase + 5, "GTAP", 1),
         .place = record.place});
     apply_power_factor(record, generator);
+    if (kind != Bus::Kind::Slack && !record.text(30).empty() && droops_.contains(record.text(30))) {
+      generator.held_bus.reset();
+      drooping_.push_back(fmt::format("{}_{}", case_.buses[own].number, excerpt(generator.id)));
+    }
   }
 
   /// WMOD 2 takes the reactive limits from a power factor, and 3 the reactive power itself.
@@ -208,7 +253,16 @@ class RawReader {
 
   void add_line(const Record& record) {
     const size_t shunts = version_ >= 34 ? 19 : 9;
+    record.place.require(!is_guess_ || !is_decimal(record, shunts + 4),
+                         "this branch has no status in field {}; the file may be older than RAW "
+                         "version 30",
+                         shunts + 5);
     if (!record.in_service(shunts + 4)) return;
+    // Some programs leave the bypass out, and write the metered end and the length in its place.
+    const bool has_bypass = version_ >= 36 && !is_decimal(record, 25);
+    record.place.require(!has_bypass || record.whole(24, "BP", 0) == 0,
+                         "a bypassed branch is not supported; give it its impedance when "
+                         "bypassed, and set BP to 0");
     auto& line = add_series(record, {record.number(3, "R", 0), record.number(4, "X")});
     const double charging = record.number(5, "B", 0) / 2;
     line.ground(0, {record.number(shunts, "GI", 0), record.number(shunts + 1, "BI", 0) + charging});
@@ -218,13 +272,17 @@ class RawReader {
 
   void add_switch(const Record& record) {
     // Status 2 is stuck closed.
-    if (record.code(16, "the status", 0, 2, 1) != 0)
+    if (record.code(version_ >= 36 ? 5 : 16, "the status", 0, 2, 1) != 0)
       add_series(record, {0, record.number(3, "X", 1e-4)});
   }
 
   void add_switched_shunt(const Record& record) {
-    if (version_ >= 32 && !record.in_service(version_ >= 35 ? 4 : 3)) return;
-    const size_t binit = version_ >= 35 ? 11 : (version_ >= 32 ? 9 : 7);
+    // Versions 29 to 33 differ here although their buses do not, so a guess is made again.
+    auto version = version_;
+    if (is_guess_ && version == 33 && (is_decimal(record, 2) || is_decimal(record, 3))) version = 31;
+    if (version >= 32 && !record.in_service(version >= 35 ? 4 : 3)) return;
+    size_t binit = version >= 35 ? 11 : (version >= 32 ? 9 : 7);
+    if (version == 30 && !parse_number(record.text(5)) && parse_number(record.text(6))) binit = 6;
     case_.buses[bus(record, 0)].shunt +=
         Complex(0, record.number(binit, "BINIT", 0) / case_.base_mva);
   }
@@ -244,33 +302,61 @@ class RawReader {
     section("substation terminal", [](const Record&) {});
   }
 
+  /// From version 34 a table goes on over lines of whole points, where a new one has its number too.
+  void add_table(Record table) {
+    while (version_ >= 34 && (ahead_ = next_record()) && ahead_->fields.size() % 3 == 0) {
+      table.fields.insert(table.fields.end(), ahead_->fields.begin(), ahead_->fields.end());
+      ahead_.reset();
+    }
+    const auto number = table.whole(0, "the table's number");
+    table.place.require(tables_.try_emplace(number, table, version_).second,
+                        "impedance correction table {} is defined twice", number);
+  }
+
+  void read_dc_lines_and_tables() {
+    section("two-terminal DC line", [&](const Record& record) {
+      const auto records = with_further(record, 2);
+      if (record.code(1, "MDC", 0, 2, 0) != 0) add_two_terminal_line(records, case_);
+    });
+    section("VSC DC line", [&](const Record& record) {
+      const auto records = with_further(record, 2);
+      if (record.in_service(1)) add_vsc_line(records, version_, case_);
+    });
+    if (version_ == 30)
+      section("switched shunt", [&](const Record& record) { add_switched_shunt(record); });
+    section("impedance correction", [&](const Record& record) { add_table(record); });
+    section("multi-terminal DC line", [&](const Record& record) {
+      const auto count = [&](size_t i, std::string_view name) {
+        return record.code(i, name, 0, kMostDcRecords, 0);
+      };
+      const auto records =
+          with_further(record, count(1, "NCONV") + count(2, "NDCBS") + count(3, "NDCLN"));
+      if (record.code(4, "MDC", 0, 2, 0) != 0) add_multi_terminal_line(records, version_, case_);
+    });
+  }
+
   void read_other_equipment() {
     const auto ignore = [](const Record&) {};
-    const auto must_be_off = [&](std::string_view name, size_t mode, double fallback,
-                                 const auto& further_lines) {
+    const auto must_be_off = [&](std::string_view name, size_t mode) {
       section(name, [&](const Record& record) {
-        record.place.require(record.whole(mode, "the mode", fallback) == 0,
+        record.place.require(record.whole(mode, "the mode", 1) == 0,
                              "this {} is in service and would change the power flow, but is not "
                              "supported; replace it by loads or generators",
                              name);
-        skip(further_lines(record));
       });
     };
-    const auto always = [](int64_t count) { return [count](const Record&) { return count; }; };
-    section("area", ignore);
-    must_be_off("two-terminal DC line", 1, 0, always(2));
-    must_be_off("VSC DC line", 1, 1, always(2));
-    section("impedance correction", ignore);
-    must_be_off("multi-terminal DC line", 4, 0, [](const Record& record) {
-      return record.whole(1, "NCONV") + record.whole(2, "NDCBS") + record.whole(3, "NDCLN");
-    });
     for (const auto* name : {"multi-section line", "zone", "inter-area transfer", "owner"})
       section(name, ignore);
-    must_be_off("FACTS device", 3, 1, always(0));
-    section("switched shunt", [&](const Record& record) { add_switched_shunt(record); });
-    section("GNE device",
-            [](const Record& record) { record.place.fail("GNE devices are not supported"); });
-    must_be_off("induction machine", 2, 1, always(0));
+    must_be_off("FACTS device", 3);
+    if (version_ >= 31) {
+      section("switched shunt", [&](const Record& record) { add_switched_shunt(record); });
+      section("GNE device",
+              [](const Record& record) { record.place.fail("GNE devices are not supported"); });
+      must_be_off("induction machine", 2);
+    }
+    if (version_ >= 36) {
+      for (const auto* name : {"load type", "interface", "interface element"}) section(name, ignore);
+    }
     if (version_ >= 34) section("substation", [&](const Record&) { check_substation(); });
     while (const auto record = next_record())
       record->place.require(is_terminator(*record),
@@ -280,9 +366,13 @@ class RawReader {
   Lines lines_;
   Case case_;
   int64_t version_ = 0;
+  bool is_guess_ = false;  ///< Whether the version is taken from the layout.
   std::optional<Record> ahead_;
   bool quit_ = false;
   std::vector<std::string> stranded_;
+  CorrectionTables tables_;
+  std::set<std::string> droops_;  ///< The names of the voltage droop controls in service.
+  std::vector<std::string> drooping_;
 };
 
 }  // namespace

@@ -62,9 +62,35 @@ Complex magnetising_admittance(const std::vector<Record>& records, const Bus& bu
          rating / std::pow(nominal_ratio(records[2], bus), 2);
 }
 
+Complex correction_factor(const Record& winding, int64_t version, double ratio,
+ const CorrectionTables& tables) {
+  const auto number = winding.whole(version >= 35 ? 23 : (version == 34 ? 22 : 13), "TAB", 0);
+  if (number == 0) return 1;
+  if (const auto table = tables.find(number); table != tables.end())
+    return table->second.factor(ratio, winding.number(2, "ANG", 0));
+  winding.place.fail("the file has no impedance correction table {}; add it, or set TAB to 0",
+                     number);
+}
+
+/// The impedance from each of three windings to their star point, with its correction.
+std::array<Complex, 3> star_legs(const std::vector<Record>& records,
+                                 const std::array<Complex, 3>& factors, double base_mva) {
+  const auto& head = records[0];
+  const bool corrects_pairs = head.code(21, "ZCOD", 0, 1, 0) == 1;
+  // Pair i is between windings i and i + 1.
+  const auto pair = [&](size_t i) {
+    return pair_impedance(records[1], i % 3, head.code(5, "CZ", 1, 3, 1), base_mva) *
+           (corrects_pairs ? factors.at(i % 3) : 1);
+  };
+  std::array<Complex, 3> legs;
+  for (size_t i = 0; i < 3; ++i)
+    legs.at(i) = (pair(i) + pair(i + 2) - pair(i + 1)) / 2.0 * (corrects_pairs ? 1 : factors.at(i));
+  return legs;
+}
+
 }  // namespace
 
-void add_transformer(const std::vector<Record>& records, int64_t version, Case& grid) {
+void add_transformer(const std::vector<Record>& records, int64_t version, const CorrectionTables& tables, Case& grid) {
   const auto& head = records[0];
   const size_t count = records.size() - 2;
   const auto status = head.code(11, "the status", 0, count == 2 ? 1 : 4, 1);
@@ -74,35 +100,35 @@ void add_transformer(const std::vector<Record>& records, int64_t version, Case& 
   std::vector<size_t> windings;
   std::vector<size_t> buses;
   std::vector<Complex> ratios;
+  std::array<Complex, 3> factors{1, 1, 1};
   for (size_t i = 0; i < count; ++i) {
     if (i == open) continue;
     const auto& winding = records[2 + i];
-    winding.place.require(
-        winding.whole(version >= 35 ? 23 : (version == 34 ? 22 : 13), "TAB", 0) == 0,
-        "an impedance correction table would change the power flow, but is not "
-        "supported; correct the impedance, and set TAB to 0");
     windings.push_back(i);
     buses.push_back(grid.find_bus(std::abs(head.whole(i, "the bus number")), head.place));
     ratios.push_back(winding_ratio(winding, head.code(4, "CW", 1, 3, 1), grid.buses[buses.back()]));
+    // Of two windings, only the first has a table.
+    if (count == 3 || i == 0)
+      factors.at(i) = correction_factor(winding, version, std::abs(ratios.back()), tables);
   }
   head.place.require(std::set(buses.begin(), buses.end()).size() == buses.size(),
                      "a transformer must join different buses");
-  // Pair i is between windings i and i + 1.
-  const auto impedance = [&](size_t pair) {
-    return pair_impedance(records[1], pair, head.code(5, "CZ", 1, 3, 1), grid.base_mva);
-  };
   auto& branch = grid.branches.emplace_back(buses, head.text(3, "1"));
   if (windings[0] == 0)
     branch.ground(0, magnetising_admittance(records, grid.buses[buses[0]], grid.base_mva));
+  const auto join_two = [&](Complex impedance) {
+    branch.join(0, 1, grid.series_admittance(impedance, records[1].place), ratios[0], ratios[1]);
+  };
+  if (count == 2) {
+    join_two(factors[0] * pair_impedance(records[1], 0, head.code(5, "CZ", 1, 3, 1), grid.base_mva));
+    return;
+  }
+  const auto legs = star_legs(records, factors, grid.base_mva);
   if (buses.size() == 2) {
-    branch.join(0, 1, grid.series_admittance(impedance((open + 1) % 3), records[1].place),
-                ratios[0], ratios[1]);
+    join_two(legs.at(windings[0]) + legs.at(windings[1]));
     return;
   }
   // The delta that equals the windings' star needs no star bus, and lets a leg be zero.
-  std::array<Complex, 3> legs;
-  for (size_t i = 0; i < 3; ++i)
-    legs.at(i) = (impedance(i) + impedance((i + 2) % 3) - impedance((i + 1) % 3)) / 2.0;
   const auto products = legs[0] * legs[1] + legs[1] * legs[2] + legs[2] * legs[0];
   records[1].place.require(std::abs(products) > 0, "these impedances short the windings together");
   for (size_t i = 0; i < 3; ++i)
