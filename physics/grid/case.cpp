@@ -22,9 +22,12 @@ constexpr size_t kListedNames = 8;
 Branch::Branch(std::vector<size_t> its_buses, std::string its_circuit)
     : buses(std::move(its_buses)),
       circuit(std::move(its_circuit)),
-      admittance(buses.size() * buses.size()) {}
+      admittance(buses.size() * buses.size()),
+      shifts(buses.size()) {}
 
 void Branch::join(size_t i, size_t j, Complex series, Complex ratio_i, Complex ratio_j) {
+  shifts[i] = std::arg(ratio_i);
+  shifts[j] = std::arg(ratio_j);
   ground(i, series / std::norm(ratio_i));
   ground(j, series / std::norm(ratio_j));
   admittance[i * buses.size() + j] -= series / (std::conj(ratio_i) * ratio_j);
@@ -190,7 +193,8 @@ void Case::replace_slacks(const std::vector<size_t>& island, NewSlack choice) {
   }
   for (const auto i : idle) {
     buses[i].kind = Bus::Kind::Load;
-    const auto reason = fmt::format("the slack bus {} has no generator in service", buses[i].number);
+    const auto reason =
+        fmt::format("the slack bus {} has no generator in service", buses[i].number);
     if (has_slack[island[i]] || !successors.contains(island[i]))
       notes.push_back(reason + ", so it is an ordinary bus");
     reasons[island[i]] = reason;

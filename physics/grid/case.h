@@ -56,6 +56,7 @@ struct Branch {
   std::vector<size_t> buses;
   std::string circuit;
   std::vector<Complex> admittance;  ///< Row by row.
+  std::vector<double> shifts;  ///< By how much the ideal transformer at each end turns its angle.
 
   Branch(std::vector<size_t> its_buses, std::string its_circuit);
   /// Joins ends `i` and `j` by `series`, between ideal transformers of these ratios to 1.

@@ -27,19 +27,23 @@ FlowEquations::FlowEquations(const Case& grid, const std::vector<Plant>& plants,
 
 std::vector<double> FlowEquations::flat_angles() const {
   const auto count = std::ssize(grid_.buses);
-  std::map<std::pair<size_t, size_t>, Complex> mutual;
-  for (const auto& [i, j, admittance] : terms_) mutual[{i, j}] += admittance;
   std::vector<MatrixTerm<double>> terms;
   std::vector<double> pulls(count);
-  for (const auto& [buses, admittance] : mutual) {
-    const auto [i, j] = buses;
-    if (i == j && is_slack(i)) {
-      terms.push_back({i, i, 1});
-      pulls[i] = std::arg(grid_.buses[i].voltage);
+  for (size_t i = 0; i < pulls.size(); ++i) {
+    if (!is_slack(i)) continue;
+    terms.push_back({i, i, 1});
+    pulls[i] = std::arg(grid_.buses[i].voltage);
+  }
+  for (const auto& branch : grid_.branches) {
+    for (size_t k = 0; k < branch.admittance.size(); ++k) {
+      const auto near = k / branch.buses.size();
+      const auto far = k % branch.buses.size();
+      const auto i = branch.buses[near];
+      if (near == far || is_slack(i)) continue;
+      const double weight = std::abs(branch.admittance[k]);
+      terms.insert(terms.end(), {{i, i, weight}, {i, branch.buses[far], -weight}});
+      pulls[i] += weight * within_half_turn(branch.shifts[near] - branch.shifts[far]);
     }
-    if (i == j || is_slack(i) || admittance == 0.0) continue;
-    terms.insert(terms.end(), {{i, i, std::abs(admittance)}, {i, j, -std::abs(admittance)}});
-    pulls[i] += std::abs(admittance) * std::arg(admittance * std::conj(mutual[{j, i}])) / 2;
   }
   Eigen::SparseMatrix<double> matrix(count, count);
   matrix.setFromTriplets(terms.begin(), terms.end());

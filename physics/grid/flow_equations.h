@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cmath>
+
 #include "odeon/physics/grid/admittance.h"
 #include "odeon/physics/grid/plant.h"
 
 namespace odeon::grid {
+
+inline double within_half_turn(double angle) { return std::remainder(angle, 2 * std::numbers::pi); }
 
 /// The unknowns of a power flow, and the limits that decide which of them are free.
 struct FlowState {

@@ -111,7 +111,8 @@ class LimitSearcher {
       if (failure && switches.size() > 1) continue;
       if (failure && switches[0].to != ReactiveLimit::None) return failure;
       for (const auto& change : switches) {
-        if (change.to == ReactiveLimit::None) releases_[change.plant] += failure ? kMostReleases : 1;
+        if (change.to == ReactiveLimit::None)
+          releases_[change.plant] += failure ? kMostReleases : 1;
       }
       if (!failure) state = std::move(next);
       return std::nullopt;

@@ -203,7 +203,8 @@ void add_matpower_dc_lines(const Matrix& rows, Case& grid) {
     auto& kind = grid.buses[generator.bus].kind;
     if (kind == Bus::Kind::Load) kind = Bus::Kind::Generator;
   }
-  std::erase_if(grid.converters, [&](const Generator& end) { return generating.contains(end.bus); });
+  std::erase_if(grid.converters,
+                [&](const Generator& end) { return generating.contains(end.bus); });
 }
 
 }  // namespace

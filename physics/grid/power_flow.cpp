@@ -17,22 +17,16 @@ constexpr double kFarAngle = 2 * kDegree;
 constexpr double kDoubtfulMagnitude = 0.7;
 constexpr double kDoubtfulAngle = 90 * kDegree;
 
-double within_half_turn(double angle) { return std::remainder(angle, 2 * std::numbers::pi); }
-
-/// A file that was never solved has one angle for all buses but the slacks.
+/// A file that was never solved has every bus at the angle 0, or at that of a slack.
 bool is_unsolved(const Case& grid) {
-  std::optional<double> common;
-  bool has_slack_angle = false;
+  std::vector<double> plain{0};
   for (const auto& bus : grid.buses) {
-    if (bus.kind == Bus::Kind::Slack) continue;
-    if (!common) common = std::arg(bus.voltage);
-    if (std::abs(std::arg(bus.voltage) - *common) > 1e-12) return false;
+    if (bus.kind == Bus::Kind::Slack) plain.push_back(std::arg(bus.voltage));
   }
-  for (const auto& bus : grid.buses) {
-    if (bus.kind == Bus::Kind::Slack && std::abs(std::arg(bus.voltage) - common.value_or(0)) < 1e-12)
-      has_slack_angle = true;
-  }
-  return has_slack_angle || common.value_or(0) == 0;
+  return std::ranges::all_of(grid.buses, [&](const Bus& bus) {
+    return std::ranges::any_of(
+        plain, [&](double angle) { return std::abs(std::arg(bus.voltage) - angle) < 1e-12; });
+  });
 }
 
 /// A plant starts at a limit where the file has it there, so that a solved case stays as it is.
@@ -62,10 +56,12 @@ FlowState stored_state(const Case& grid, const std::vector<Plant>& plants) {
 /// The largest angle across a branch, apart from its own phase shift.
 double widest_branch_angle(const Case& grid, const FlowState& state) {
   double widest = 0;
-  for (const auto& [buses, circuit, admittance] : grid.branches) {
-    const double shift = std::arg(admittance[1] * std::conj(admittance[buses.size()])) / 2;
-    const double across = state.angles[buses[0]] - state.angles[buses[1]] - shift;
-    widest = std::max(widest, std::abs(within_half_turn(across)));
+  for (const auto& branch : grid.branches) {
+    const auto inner = [&](size_t end) {
+      return state.angles[branch.buses[end]] - branch.shifts[end];
+    };
+    for (size_t end = 1; end < branch.buses.size(); ++end)
+      widest = std::max(widest, std::abs(within_half_turn(inner(end) - inner(0))));
   }
   return widest;
 }
@@ -153,7 +149,8 @@ std::vector<Complex> generation_in(const Case& grid, const std::vector<Plant>& p
   for (const auto& unit : grid.generators) ratings[unit.bus] += unit.rating;
   std::vector<Complex> generation;
   for (const auto& unit : grid.generators)
-    generation.push_back(unit.power + state.slack_power[unit.bus] * unit.rating / ratings[unit.bus]);
+    generation.push_back(unit.power +
+                         state.slack_power[unit.bus] * unit.rating / ratings[unit.bus]);
   for (size_t p = 0; const auto& plant : plants) {
     const auto powers = divide_among_units(grid, plant, state.reactive[p++], with_limits);
     for (size_t i = 0; const auto g : plant.units) generation[g].imag(powers[i++]);
@@ -220,7 +217,7 @@ PowerFlow solve_power_flow(const Case& grid, const PowerFlowOptions& options) {
     flow.notes.push_back("the solution is far from the voltages stored in the file: " + *far);
   const auto lowest = std::ranges::min_element(flow.magnitudes);
   if (*lowest < kDoubtfulMagnitude)
-    flow.notes.push_back(fmt::format("bus {} is at {:.3f} pu, where no grid would run",
+    flow.notes.push_back(fmt::format("the voltage at bus {} is only {:.3f} pu",
                                      grid.buses[lowest - flow.magnitudes.begin()].number, *lowest));
   return flow;
 }

@@ -279,7 +279,8 @@ class RawReader {
   void add_switched_shunt(const Record& record) {
     // Versions 29 to 33 differ here although their buses do not, so a guess is made again.
     auto version = version_;
-    if (is_guess_ && version == 33 && (is_decimal(record, 2) || is_decimal(record, 3))) version = 31;
+    if (is_guess_ && version == 33 && (is_decimal(record, 2) || is_decimal(record, 3)))
+      version = 31;
     if (version >= 32 && !record.in_service(version >= 35 ? 4 : 3)) return;
     size_t binit = version >= 35 ? 11 : (version >= 32 ? 9 : 7);
     if (version == 30 && !parse_number(record.text(5)) && parse_number(record.text(6))) binit = 6;
@@ -302,7 +303,8 @@ class RawReader {
     section("substation terminal", [](const Record&) {});
   }
 
-  /// From version 34 a table goes on over lines of whole points, where a new one has its number too.
+  /// From version 34 a table goes on over lines of whole points, where a new one has its number
+  /// too.
   void add_table(Record table) {
     while (version_ >= 34 && (ahead_ = next_record()) && ahead_->fields.size() % 3 == 0) {
       table.fields.insert(table.fields.end(), ahead_->fields.begin(), ahead_->fields.end());
@@ -316,7 +318,7 @@ class RawReader {
   void read_dc_lines_and_tables() {
     section("two-terminal DC line", [&](const Record& record) {
       const auto records = with_further(record, 2);
-      if (record.code(1, "MDC", 0, 2, 0) != 0) add_two_terminal_line(records, case_);
+      if (record.code(1, "MDC", 0, 2, 0) != 0) add_two_terminal_line(records, version_, case_);
     });
     section("VSC DC line", [&](const Record& record) {
       const auto records = with_further(record, 2);
@@ -355,7 +357,8 @@ class RawReader {
       must_be_off("induction machine", 2);
     }
     if (version_ >= 36) {
-      for (const auto* name : {"load type", "interface", "interface element"}) section(name, ignore);
+      for (const auto* name : {"load type", "interface", "interface element"})
+        section(name, ignore);
     }
     if (version_ >= 34) section("substation", [&](const Record&) { check_substation(); });
     while (const auto record = next_record())

@@ -20,44 +20,49 @@ size_t converter_bus(const Record& converter, const Case& grid) {
 }
 
 /// A line-commutated converter at a DC voltage and current, the current positive for a rectifier.
-/// The equations are those of Kimbark, Direct Current Transmission (1971), chapter 3.
+/// The equations are those of Kimbark, Direct Current Transmission (1971), chapter 3. A
+/// commutating capacitor's reactance is only taken off the transformer's, which is approximate.
 DcTerminal commutated_terminal(const Record& converter, double voltage, double current,
-                               const Case& grid) {
+                               double capacitor, const Case& grid) {
   const auto& at = converter.place;
   const auto bus = converter_bus(converter, grid);
   if (current == 0) return {.bus = bus};
   const auto bridges = static_cast<double>(converter.whole(1, "the number of bridges"));
   const double resistance = converter.number(4, "RC", 0);
-  const double reactance = converter.number(5, "XC", 0);
+  const double reactance = std::max(converter.number(5, "XC", 0) - capacitor, 0.0);
   const double valve_kv = converter.number(6, "EBAS") * converter.number(7, "TR", 1);
   const double tap = converter.number(8, "TAP", 1);
-  at.require(bridges > 0 && valve_kv > 0 && tap > 0 && reactance >= 0,
-             "a converter's bridges, EBAS, TR and TAP must be positive, and XC not negative");
+  at.require(bridges > 0 && valve_kv > 0 && tap > 0,
+             "a converter's bridges, EBAS, TR and TAP must be positive");
   const double largest = converter.number(2, "the largest angle") * kDegree;
   const double smallest = converter.number(3, "the smallest angle") * kDegree;
   at.require(smallest >= 0 && smallest < 90 * kDegree,
              "a converter's smallest angle must be from 0 to below 90 degrees");
 
-  // A bridge gives `ideal cos(angle) - drop`, and loses a little more in its resistance.
+  // A bridge gives `ideal cos(angle) - drop`. Cases that PSS/E solved show that its resistance
+  // lowers the voltage further at both ends, and takes no power.
   const double drop = 3 / std::numbers::pi * reactance * std::abs(current);
-  const double needed = voltage / bridges + drop + 2 * resistance * current;
+  const double needed = voltage / bridges + drop + 2 * resistance * std::abs(current);
   const auto angle_at = [&](double setting) {
     const double ideal =
         3 * std::numbers::sqrt2 / std::numbers::pi * std::abs(grid.buses[bus].voltage) * valve_kv;
     return std::acos(std::clamp(needed * setting / ideal, 0.0, 1.0));
   };
-  const double highest_tap = std::max(tap, converter.number(9, "the highest tap", 1.5));
-  const double lowered = std::max(largest, angle_at(highest_tap));
-  const double angle = std::max(std::min(angle_at(tap), lowered), smallest);
+  // Taps move in steps, so a solved case can be up to one step outside the range.
+  double angle = angle_at(tap);
+  if (angle_at(tap + converter.number(11, "the tap's step", 0.00625)) > largest) {
+    const double highest_tap = std::max(tap, converter.number(9, "the highest tap", 1.5));
+    angle = std::max(largest, angle_at(highest_tap));
+  }
+  angle = std::max(angle, smallest);
   const double end_cosine = std::cos(angle) * (1 - 2 * drop / needed);
   at.require(needed > 0 && end_cosine > -1,
              "this converter cannot commutate {:.4g} kA at {:.4g} kV", std::abs(current), voltage);
   const double end = std::acos(end_cosine);
   const double overlap = end - angle;
-  const double tangent = overlap < 1e-6
-                             ? std::tan(angle)
-                             : (2 * overlap + std::sin(2 * angle) - std::sin(2 * end)) /
-                                   (std::cos(2 * angle) - std::cos(2 * end));
+  const double tangent = overlap < 1e-6 ? std::tan(angle)
+                                        : (2 * overlap + std::sin(2 * angle) - std::sin(2 * end)) /
+                                              (std::cos(2 * angle) - std::cos(2 * end));
   const double power = voltage * current;
   return {bus, Complex(power, std::abs(power) * tangent) / grid.base_mva};
 }
@@ -113,8 +118,9 @@ class DcNetwork {
       wanted[row++] = converter.holds_voltage ? converter.order : 0;
     }
     const Eigen::FullPivLU<Eigen::MatrixXd> factors(matrix);
-    head_.place.require(factors.isInvertible(),
-                        "every DC bus of this line must be linked to the converter VCONV or VCONVN");
+    head_.place.require(
+        factors.isInvertible(),
+        "every DC bus of this line must be linked to the converter VCONV or VCONVN");
     for (int sweep = 0; sweep < kMostDcSweeps; ++sweep) {
       const Eigen::VectorXd found = factors.solve(wanted);
       bool settled = true;
@@ -150,8 +156,8 @@ class DcNetwork {
 
   void add_converter(const Record& converter, std::span<const Record> buses) {
     const auto number = converter.whole(0, "IB");
-    const auto bus = std::ranges::find(buses, number,
-                                       [](const Record& dc) { return dc.whole(1, "IB", 0); });
+    const auto bus =
+        std::ranges::find(buses, number, [](const Record& dc) { return dc.whole(1, "IB", 0); });
     converter.place.require(bus != buses.end(), "no DC bus has the converter at bus {}", number);
     const double pole = converter.whole(15, "CNVCOD", 1) < 0 ? -1 : 1;
     converters_.push_back(
@@ -168,8 +174,8 @@ class DcNetwork {
 };
 
 double vsc_loss(const Record& converter, double current) {
-  const double kilowatts = converter.number(5, "ALOSS", 0) +
-                           converter.number(6, "BLOSS", 0) * std::abs(current) * kKilo;
+  const double kilowatts =
+      converter.number(5, "ALOSS", 0) + converter.number(6, "BLOSS", 0) * std::abs(current) * kKilo;
   return std::max(kilowatts, converter.number(7, "MINLOSS", 0)) / kKilo;
 }
 
@@ -188,24 +194,25 @@ DcTerminal vsc_terminal(const Record& converter, double power, int64_t version, 
   double room = INFINITY;
   for (const double rating : {converter.number(8, "SMAX", 0),
                               std::numbers::sqrt3 * kv * converter.number(9, "IMAX", 0) / kKilo}) {
-    if (rating > 0) room = std::min(room, std::sqrt(std::max(rating * rating - power * power, 0.0)));
+    if (rating > 0)
+      room = std::min(room, std::sqrt(std::max(rating * rating - power * power, 0.0)));
   }
   const auto named = converter.whole(13, "the regulated bus", 0);
   const auto remote = named == 0 ? bus : grid.find_bus(named, converter.place);
-  terminal.control =
-      Generator{.bus = bus,
-                .q_min = std::clamp(converter.limit(12, "MINQ", -9999), -room, room) / grid.base_mva,
-                .q_max = std::clamp(converter.limit(11, "MAXQ", 9999), -room, room) / grid.base_mva,
-                .held_bus = grid.buses[remote].kind <= Bus::Kind::Generator ? remote : bus,
-                .set_point = setting,
-                .share = converter.number(version >= 35 ? 15 : 14, "RMPCT", 100),
-                .place = converter.place};
+  terminal.control = Generator{
+      .bus = bus,
+      .q_min = std::clamp(converter.limit(12, "MINQ", -9999), -room, room) / grid.base_mva,
+      .q_max = std::clamp(converter.limit(11, "MAXQ", 9999), -room, room) / grid.base_mva,
+      .held_bus = grid.buses[remote].kind <= Bus::Kind::Generator ? remote : bus,
+      .set_point = setting,
+      .share = converter.number(version >= 35 ? 15 : 14, "RMPCT", 100),
+      .place = converter.place};
   return terminal;
 }
 
 }  // namespace
 
-void add_two_terminal_line(const std::vector<Record>& records, Case& grid) {
+void add_two_terminal_line(const std::vector<Record>& records, int64_t version, Case& grid) {
   const auto& head = records[0];
   const double resistance = head.number(2, "RDC");
   const double order = head.number(3, "SETVL");
@@ -225,9 +232,13 @@ void add_two_terminal_line(const std::vector<Record>& records, Case& grid) {
   }
   const double voltage = inverter_voltage(current);
   head.place.require(voltage > 0, "this DC line has no voltage left at {:.4g} kA", current);
-  grid.add_dc_line(head.text(0),
-                   {commutated_terminal(records[1], voltage + resistance * current, current, grid),
-                    commutated_terminal(records[2], voltage, -current, grid)});
+  const auto capacitor = [&](size_t end) {
+    return records[end].number(version >= 35 ? 17 : 16, "XCAP", 0);
+  };
+  grid.add_dc_line(
+      head.text(0),
+      {commutated_terminal(records[1], voltage + resistance * current, current, capacitor(1), grid),
+       commutated_terminal(records[2], voltage, -current, capacitor(2), grid)});
 }
 
 void add_multi_terminal_line(const std::vector<Record>& records, int64_t version, Case& grid) {
@@ -235,7 +246,7 @@ void add_multi_terminal_line(const std::vector<Record>& records, int64_t version
   const bool orders_power = records[0].code(4, "MDC", 0, 2, 0) == 1;
   for (const auto& converter : DcNetwork(records, version).solve(orders_power)) {
     terminals.push_back(commutated_terminal(records[1 + terminals.size()], converter.voltage,
-                                            converter.current, grid));
+                                            converter.current, 0, grid));
   }
   grid.add_dc_line(records[0].text(0), terminals);
 }

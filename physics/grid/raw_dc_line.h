@@ -12,7 +12,7 @@ namespace odeon::grid {
 /// Of the converters, the buses and the links of a multi-terminal line.
 constexpr int64_t kMostDcRecords = 200;
 
-void add_two_terminal_line(const std::vector<Record>& records, Case& grid);
+void add_two_terminal_line(const std::vector<Record>& records, int64_t version, Case& grid);
 void add_multi_terminal_line(const std::vector<Record>& records, int64_t version, Case& grid);
 void add_vsc_line(const std::vector<Record>& records, int64_t version, Case& grid);
 

@@ -63,7 +63,7 @@ Complex magnetising_admittance(const std::vector<Record>& records, const Bus& bu
 }
 
 Complex correction_factor(const Record& winding, int64_t version, double ratio,
- const CorrectionTables& tables) {
+                          const CorrectionTables& tables) {
   const auto number = winding.whole(version >= 35 ? 23 : (version == 34 ? 22 : 13), "TAB", 0);
   if (number == 0) return 1;
   if (const auto table = tables.find(number); table != tables.end())
@@ -90,7 +90,8 @@ std::array<Complex, 3> star_legs(const std::vector<Record>& records,
 
 }  // namespace
 
-void add_transformer(const std::vector<Record>& records, int64_t version, const CorrectionTables& tables, Case& grid) {
+void add_transformer(const std::vector<Record>& records, int64_t version,
+                     const CorrectionTables& tables, Case& grid) {
   const auto& head = records[0];
   const size_t count = records.size() - 2;
   const auto status = head.code(11, "the status", 0, count == 2 ? 1 : 4, 1);
@@ -120,7 +121,8 @@ void add_transformer(const std::vector<Record>& records, int64_t version, const 
     branch.join(0, 1, grid.series_admittance(impedance, records[1].place), ratios[0], ratios[1]);
   };
   if (count == 2) {
-    join_two(factors[0] * pair_impedance(records[1], 0, head.code(5, "CZ", 1, 3, 1), grid.base_mva));
+    join_two(factors[0] *
+             pair_impedance(records[1], 0, head.code(5, "CZ", 1, 3, 1), grid.base_mva));
     return;
   }
   const auto legs = star_legs(records, factors, grid.base_mva);

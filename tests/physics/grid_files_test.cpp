@@ -15,13 +15,14 @@ std::string raw_of(std::map<int, std::string> sections, int version = 33) {
   auto text = fmt::format("0, 100, {}\n\n\n", version);
   for (int i = 0; i <= sections.rbegin()->first; ++i) {
     text += sections[i] + "0\n";
+    if ((i == 2 || i == 3) && version >= 36) text += sections[-i] + "0\n";
     if (i == 4 && version >= 34) text += sections[-1] + "0\n";
   }
   return text;
 }
 
 constexpr int kLoads = 1, kShunts = 2, kGenerators = 3, kLines = 4, kTransformers = 5,
-              kSwitches = -1;
+              kSwitches = -1, kDroops = -2, kRatingSets = -3, kTables = 9;
 
 Complex voltage_at_2(const std::map<int, std::string>& sections, int version = 33) {
   return solve_power_flow(case_of(raw_of(sections, version))).voltage(1);
@@ -74,8 +75,8 @@ TEST(GridFiles, MistakesInRawNameTheirLine) {
   for (const auto& [old, by, message] : std::vector<std::array<const char*, 3>>{
            {"Three machines and nine buses\n", "",
             "case.raw:3: this is a bus record where a title"},
-           {"100.0, 33", "100.0, 30",
-            "case.raw:1: the RAW version, in field 3, must be from 31 to 35"},
+           {"100.0, 33", "100.0, 37",
+            "case.raw:1: the RAW version, in field 3, must be from 30 to 36"},
            {"125.0", "12x", "case.raw:14: PL, in field 6, must be a number, got '12x'"},
            {"4, 5, '1'", "4, 55, '1'", "case.raw:23: the case has no bus 55"},
            {"'Bus 4'", "'Bus 4", "case.raw:7: a quote is not closed"},
@@ -92,12 +93,12 @@ TEST(GridFiles, EachVersionHasItsOwnColumns) {
   // A divider of j0.1 and the admittance 1 + j0.5, of which each kind of equipment gives a part.
   const auto expected = 1.0 / (1.0 + Complex(0, 0.1) * Complex(1, 0.5));
   const std::string rates = "9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9";
-  for (int version = 31; version <= 35; ++version) {
+  for (int version = 31; version <= 36; ++version) {
     std::map<int, std::string> sections{
         {kLoads, "2, '1', 1, 1, 1, 0, 0, 0, 0, 60, -10\n2, '2', 0, 1, 1, 500\n"},
         {kShunts, "2, '1', 1, 30, 20\n2, '2', 0, 30, 20\n"},
         {kGenerators, fmt::format("1, '2', 0, 0, 9, -9, 1.2, 0, {}100, 0, 1, 0, 0, 1, 0\n",
-                                  version == 35 ? "0, " : "")},
+                                  version >= 35 ? "0, " : "")},
         {16, version == 31 ? "2, 1, 1.1, 0.9, 0, 100, '', 25\n"
              : version < 35
                  ? "2, 1, 0, 1, 1.1, 0.9, 0, 100, '', 25\n2, 1, 0, 0, 1.1, 0.9, 0, 100, '', 9\n"
@@ -108,12 +109,14 @@ TEST(GridFiles, EachVersionHasItsOwnColumns) {
         "0\n",
         ratings, version < 34 ? 0.1 : 0.2);
     if (version >= 34) {
-      sections[kSwitches] =
-          fmt::format("1, 2, '@1', 0.2, {0}, 1\n1, 2, '@2', 0.2, {0}, 0\n", rates);
+      sections[kSwitches] = fmt::format("1, 2, '@1', 0.2, {0}, 1\n1, 2, '@2', 0.2, {0}, 0\n",
+                                        version < 36 ? rates : "'set'");
+      sections[kDroops] = "'droop', 1, 2, 0, -9, 9, 0.99, 1.01, 0.9, 1.1\n";
+      sections[kRatingSets] = "'set', 'its purpose', " + rates + "\n";
       sections[kLoads] += "2, '3', 1, 1, 1, 20, 5, 0, 0, 0, 0, 1, 1, 0, 20, 5, 1\n";
     }
     auto text = raw_of(sections, version);
-    if (version == 35) {
+    if (version >= 35) {
       text =
           "@!IC,SBASE,REV\n" +
           replaced(text, "\n\n\n",
@@ -121,6 +124,114 @@ TEST(GridFiles, EachVersionHasItsOwnColumns) {
     }
     EXPECT_THAT(solve_power_flow(case_of(text)).voltage(1), is_complex(expected)) << version;
   }
+}
+
+constexpr auto kVersion30 = R"(0, 100.0, 30
+A divider of j0.1 and the admittance 1 + j0.5
+
+1, 'A', 230.0, 3, 0.0, 0.0, 7, 7, 1.0, 10.0, 1
+2, 'B', 230.0, 1, 40.0, 20.0, 7, 7, 1.0, 10.0, 1
+0 / loads
+2, '1', 1, 1, 1, 0, 0, 0, 0, 60, 0
+0 / generators
+1, '1'
+0 / branches
+1, 2, '1', 0, 0.1, 0, 9, 9, 9, 0.0, 0.0, 0.0, 0.0, 1
+0 / transformers
+0 / areas
+0 / two-terminal lines
+0 / VSC lines
+0 / switched shunts
+2, 1, 1.1, 0.9, 0, 100.0, ' ', 30.0, 1, 30.0
+0 / the rest
+)";
+
+TEST(GridFiles, Version30IsKnownByItsBuses) {
+  const auto expected =
+      std::polar(1.0, 10 * grid::kDegree) / (1.0 + Complex(0, 0.1) * Complex(1, 0.5));
+  const auto unnamed = replaced(kVersion30, "100.0, 30", "100.0 / PSS/E-30.3");
+  for (const auto& text :
+       {std::string(kVersion30), unnamed, replaced(unnamed, "100.0, ' '", "' '")})
+    EXPECT_THAT(solve_power_flow(case_of(text)).voltage(1), is_complex(expected)) << text;
+  EXPECT_THAT(case_of(unnamed).notes, ElementsAre(HasSubstr("read as version 30")));
+  EXPECT_THAT(error_in(replaced(unnamed, "9, 9, 9,", "9, 9, 9, 0.98, 0.0,")),
+              AllOf(HasSubstr("case.raw:11: "), HasSubstr("older than RAW version 30")));
+}
+
+TEST(GridFiles, LaterLayoutIsReadWhateverTheHeaderSays) {
+  const auto raw = replaced(nine_bus("raw"), "16.5, 3", "16.5, 3, 1, 1, 1, 1.04, 0.0");
+  for (const auto* header : {"100.0", "100.0, 30"}) {
+    const auto network = case_of(replaced(raw, "100.0, 33, 0, 1, 60.0", header));
+    EXPECT_THAT(voltages_of(network), is_near(voltages_of(case_of(raw))));
+    EXPECT_THAT(network.notes, ElementsAre(HasSubstr("read as version 33")));
+  }
+}
+
+TEST(GridFiles, GeneratorWithADroopKeepsItsReactivePower) {
+  const auto network =
+      case_of(replaced(raw_of({{kDroops, "'D', 1, 2\n"},
+                               {kGenerators, "2, '1', 0, 110" + std::string(27, ',') + "'D'\n"},
+                               {kLines, "1, 2, '1', 0, 0.1\n"}},
+                              36),
+                       "115", "115, 2"));
+  EXPECT_THAT(solve_power_flow(network).voltage(1), is_complex(1.1));
+  EXPECT_THAT(network.notes, ElementsAre(HasSubstr("droop")));
+}
+
+/// A winding's line with the correction table `table`.
+std::string winding_with_table(const std::string& ratio_and_angle, int table, int version) {
+  const size_t commas = version >= 35 ? 21 : (version == 34 ? 20 : 11);
+  return fmt::format("{}{}{}\n", ratio_and_angle, std::string(commas, ','), table);
+}
+
+TEST(GridFiles, CorrectionTablesScaleTheImpedanceByRatioOrAngle) {
+  for (int version = 31; version <= 36; ++version) {
+    const auto* tables =
+        version < 34 ? "1, 0.9, 1.4, 1.0, 1.0, 1.1, 0.6, 0, 0\n2, -30, 2, 0, 1, 30, 2\n"
+                     : "1, 0.5, 3, 0, 0.6, 3, 0, 0.7, 3, 0, 0.8, 3, 0, 0.9, 1.4, 0, 1, 1, 0\n"
+                       "1.1, 0.6, 0, 0, 0, 0\n2, -30, 2, 0.3, 0, 1, 0, 30, 2, 0, 0, 0, 0\n";
+    for (const auto& [ratio, degrees, table, factor] :
+         {std::tuple(1.05, -10, 1, Complex(0.8)),
+          {1.2, 0, 1, 0.6},
+          {1.05, -10, 2, Complex(4.0 / 3, version < 34 ? 0 : 0.1)}}) {
+      const auto winding =
+          winding_with_table(fmt::format("{}, 0, {}", ratio, degrees), table, version);
+      EXPECT_THAT(voltage_at_2({{kShunts, "2, '1', 1, 100\n"},
+                                {kTransformers, "1, 2, 0\n0.01, 0.1\n" + winding + "1\n"},
+                                {kTables, tables}},
+                               version),
+                  is_complex(1.0 / std::polar(ratio, degrees * grid::kDegree) /
+                             (1.0 + factor * Complex(0.01, 0.1))))
+          << version << " " << winding;
+    }
+  }
+}
+
+TEST(GridFiles, CorrectionOfThreeWindingsIsOfALegOrOfAPair) {
+  const auto voltage = [](const char* impedances, int table, int zcod) {
+    return voltage_at_2(
+        {{0, "3, 'C'\n"},
+         {kShunts, "2, '1', 1, 100\n3, '1', 1, 50\n"},
+         {kTransformers, fmt::format("1, 2, 3{}{}\n{}\n1\n{}1\n", std::string(19, ','), zcod,
+                                     impedances, winding_with_table("1, 0, 0", table, 35))},
+         {kTables, "1, 0.9, 2, 0, 1.1, 2, 0, 0, 0, 0\n"}},
+        35);
+  };
+  // The legs are 0.1, 0.2 and 0.3, and the table doubles.
+  constexpr auto kPairs = "0, 0.3,, 0, 0.5,, 0, 0.4";
+  EXPECT_THAT(voltage(kPairs, 1, 0), is_complex(voltage("0, 0.5,, 0, 0.7,, 0, 0.4", 0, 0)));
+  EXPECT_THAT(voltage(kPairs, 1, 1), is_complex(voltage("0, 0.3,, 0, 1.0,, 0, 0.4", 0, 0)));
+}
+
+TEST(GridFiles, MistakesInCorrectionTablesNameTheirLine) {
+  const auto transformer = "1, 2, 0\n0, 0.1\n" + winding_with_table("1, 0, 0", 1, 33) + "1\n";
+  for (const auto& [table, message] :
+       {std::pair("2, 0.9, 1, 1.1, 1\n",
+                  "case.raw:14: the file has no impedance correction table 1"),
+        {"1, 1.1, 1, 0.9, 1\n", "case.raw:20: the points of an impedance correction table must"},
+        {"1, 0.9, 1, 1.1\n", "case.raw:20: an impedance correction factor must be positive"}})
+    EXPECT_THAT(error_in(raw_of({{kTransformers, transformer}, {kTables, table}})),
+                HasSubstr(message));
 }
 
 TEST(GridFiles, ConstantCurrentLoadDrawsInProportionToTheVoltage) {
@@ -173,13 +284,7 @@ TEST(GridFiles, ThreeWindingsAreAStarOfTwoWindingTransformers) {
 
 TEST(GridFiles, UnsupportedEquipmentIsAnErrorUnlessItIsOff) {
   for (const auto& [section, record, name] : std::vector<std::tuple<int, std::string, std::string>>{
-           {7, "'DC', {}\n1, 2\n2, 2\n", "two-terminal DC line"},
-           {8, "'VSC', {}\n1, 1\n2, 2\n", "VSC DC line"},
-           {10, "'MT', 2, 1, 0, {}\n1, 2\n2, 2\n1, 1\n", "multi-terminal DC line"},
-           {15, "'F', 2, 0, {}\n", "FACTS device"},
-           {18, "2, '1', {}\n", "induction machine"},
-           {kTransformers, "1, 2, 0, '2'\n0, 0.1\n1,,,,,,,,,,,,, {}\n1\n",
-            "impedance correction table"}}) {
+           {15, "'F', 2, 0, {}\n", "FACTS device"}, {18, "2, '1', {}\n", "induction machine"}}) {
     const auto text = raw_of({{kLines, "1, 2, '1', 0, 0.1\n"}, {section, record}});
     EXPECT_EQ(error_in(replaced(text, "{}", "0")), "no error");
     EXPECT_THAT(error_in(replaced(text, "{}", "1")),
@@ -212,7 +317,7 @@ TEST(GridFiles, MatpowerCodeIsRefused) {
   EXPECT_THAT(error_in(replaced(text, "0.1 0 ", "0.1 "), "two.m"),
               HasSubstr("13 columns instead of 12"));
   EXPECT_THAT(error_in(text + "mpc.dcline = [1 2 1];", "two.m"),
-              HasSubstr("DC line is in service"));
+              HasSubstr("two.m:16: this row of mpc.dcline has 3 columns instead of 17"));
 }
 
 TEST(GridFiles, DetailedMachinesAreReducedAndEveryModelIsNamed) {
