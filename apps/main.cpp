@@ -155,7 +155,8 @@ int run(int argc, char** argv, command::Options& options) {
   std::filesystem::path faults;
   auto* screen =
       add_command(app, "screen", "Rank a grid's faults by critical clearing time", kGrid, options);
-  auto* modes = add_command(app, "modes", "Find a grid's oscillations and their damping", kGrid, options);
+  auto* modes =
+      add_command(app, "modes", "Find a grid's oscillations and their damping", kGrid, options);
   for (auto* study : {screen, modes})
     study->add_option("MACHINES", machines, "A PSS/E DYR file, or a .csv table");
   modes->callback([&] { command::modes(options, machines); });

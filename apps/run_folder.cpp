@@ -117,8 +117,8 @@ std::vector<fs::path> RunFolder::run_files() const {
   std::vector files{checkpoint(), config(), report(), exported(), explanation()};
   for (const auto* name :
        {"prediction.csv", "events.csv", "history.csv", "metrics.json", "clearing_time.csv",
-        "portraits.csv", "stability_map.csv", "boundary.csv", "powerflow.csv", "cct.csv", "modes.csv",
-        "model.py", "model_weights.pt", "model.c", "model.h"}) {
+        "portraits.csv", "stability_map.csv", "boundary.csv", "powerflow.csv", "cct.csv",
+        "modes.csv", "model.py", "model_weights.pt", "model.c", "model.h"}) {
     files.push_back(path_ / name);
   }
   std::erase_if(files, [](const fs::path& file) { return !fs::exists(file); });

@@ -15,7 +15,9 @@ constexpr std::array<std::string_view, 5> kStatusNames{
 
 }  // namespace
 
-std::string_view name_of(Clearing::Status status) { return kStatusNames.at(static_cast<size_t>(status)); }
+std::string_view name_of(Clearing::Status status) {
+  return kStatusNames.at(static_cast<size_t>(status));
+}
 
 ClearingTable::ClearingTable(const Screen& screen, std::filesystem::path file)
     : screen_(screen), file_(std::move(file)) {

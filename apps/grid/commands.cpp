@@ -40,9 +40,9 @@ RunFolder resume_screen(const Options& options, const grid::Subject& subject) {
       options.out.empty() ? RunFolder::latest(stem_of(options.input)) : RunFolder(options.out);
   if (folder.run_files().empty()) return start_grid_run(options, subject.settings, subject.files);
   folder.claim();
-  Place{folder.config().string()}.require(
-      read_file(folder.config()) == subject.settings.yaml(),
-      "has other settings or other input files than are given now, so the screen cannot be resumed");
+  Place{folder.config().string()}.require(read_file(folder.config()) == subject.settings.yaml(),
+                                          "has other settings or other input files than are given "
+                                          "now, so the screen cannot be resumed");
   return folder;
 }
 
@@ -54,7 +54,8 @@ void finish(const grid::Summary& summary, const RunFolder& folder) {
   for (const auto& warning : summary.page.warnings) warn(warning);
 }
 
-std::unique_ptr<grid::Screen> make_screen(grid::Subject& subject, const std::filesystem::path& faults,
+std::unique_ptr<grid::Screen> make_screen(grid::Subject& subject,
+                                          const std::filesystem::path& faults,
                                           const Execution& execution) {
   const auto& settings = subject.settings;
   if (subject.grid() == nullptr) {

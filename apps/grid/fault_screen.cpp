@@ -43,8 +43,8 @@ double first_step(const GridAtRest& rest, const ScreenOptions& options) {
                      options.search);
 }
 
-/// Time runs from 0 to 1, so that runs of different lengths share their steps. The two fitted values
-/// are when a run starts and how long it takes; the system's own follow its fixed ones.
+/// Time runs from 0 to 1, so that runs of different lengths share their steps. The two fitted
+/// values are when a run starts and how long it takes; the system's own follow its fixed ones.
 Ode stretched_ode(const GridAtRest& rest) {
   auto ode = ode_of(rest.system, rest.networks);
   const auto in_seconds = [fixed = ode.fixed](const OdeFunction& function) -> OdeFunction {
@@ -96,7 +96,8 @@ FaultScreen::FaultScreen(const Subject& subject, std::vector<Disturbance> distur
       disturbances_, [](const Disturbance& changes) { return changes.load_step.has_value(); });
   header = fault_list_header(has_load_steps);
   for (const auto& changes : disturbances_)
-    entries.push_back({fault_list_row(model.grid, changes, has_load_steps), describe(model.grid, changes)});
+    entries.push_back(
+        {fault_list_row(model.grid, changes, has_load_steps), describe(model.grid, changes)});
   machines = model.names;
   inertia = model.inertia;
   search = options.search;
@@ -109,7 +110,8 @@ PeakSolver::Results FaultScreen::run(const NetworkTensors& network, const Tensor
   const std::array key{starts.size(0), samples, steps};
   if (!tasks_.contains(key)) {
     const auto times = evenly_spaced(0, 1, samples + 1);
-    const auto fixed = at::cat({rest_.point.fixed, rest_.point.fitted}, 1).repeat({starts.size(0), 1});
+    const auto fixed =
+        at::cat({rest_.point.fixed, rest_.point.fitted}, 1).repeat({starts.size(0), 1});
     tasks_[key] = {Trajectories::alike(fixed, 0, std::span(times).subspan(1)),
                    1 / static_cast<double>(samples * steps)};
   }
@@ -163,7 +165,8 @@ Swings FaultScreen::swings(size_t disturbance, double duration) {
     times.insert(times.end(), later.begin() + 1, later.end());
     const auto steps = steps_for(later[1] - start, step_ / kFinerWhileFaulted);
     states = at::cat({states, run(rest_.physics->network(network), states.slice(0, -1), {start},
-                                  {until}, steps, samples).states});
+                                  {until}, steps, samples)
+                                  .states});
   }
   return {times, states.narrow(1, 0, std::ssize(machines)), {fault_start_ + duration}};
 }

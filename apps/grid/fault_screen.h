@@ -14,8 +14,8 @@ struct ScreenOptions {
 
 void read_options(const Setting& block, ScreenOptions& options);
 
-/// Screens the disturbances of a grid. All durations of a fault share one run with the fault on, and
-/// their runs after clearing are batches.
+/// Screens the disturbances of a grid. All durations of a fault share one run with the fault on,
+/// and their runs after clearing are batches.
 class FaultScreen : public Screen {
  public:
   FaultScreen(const Subject& subject, std::vector<Disturbance> disturbances,

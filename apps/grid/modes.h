@@ -11,7 +11,7 @@ constexpr double kSlowestMode = 1e-4;
 
 struct Mode {
   Complex eigenvalue;
-  double rotor_participation = 0;  ///< The share of angles and speeds in it.
+  double rotor_participation = 0;    ///< The share of angles and speeds in it.
   std::vector<std::string> leading;  ///< The states that take most part.
 
   bool grows() const { return eigenvalue.real() > kSlowestMode; }

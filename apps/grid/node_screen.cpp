@@ -57,12 +57,14 @@ Point NodeScreen::start_of(size_t node, const std::vector<double>& durations) co
   const at::NoGradGuard no_gradients;
   const auto& system = subject_.problem.system;
   const std::vector rows(durations.size(), static_cast<int64_t>(node));
-  auto point = EpisodeInputs(system, nodes_).points(rows, std::vector(rows.size(), nodes_->episodes[node].start));
+  auto point = EpisodeInputs(system, nodes_)
+                   .points(rows, std::vector(rows.size(), nodes_->episodes[node].start));
   point.fixed = point.fixed.clone(at::MemoryFormat::Contiguous);
   point.fixed.select(1, duration_.offset).copy_(to_tensor(durations));
   const auto fitted = subject_.model->fitted(*nodes_).detach();
   point.fitted = fitted.index_select(0, to_indices(rows));
-  point.state = EpisodeInputs(system, nodes_).initial_states(fitted).index_select(0, to_indices(rows));
+  point.state =
+      EpisodeInputs(system, nodes_).initial_states(fitted).index_select(0, to_indices(rows));
   return point;
 }
 
@@ -76,7 +78,8 @@ double NodeScreen::first_step(size_t node) const {
   };
   const auto moving = at::ones_like(start.state).index_fill_(1, to_indices(system.algebraic()), 0);
   const double span = nodes_->episodes[node].end - nodes_->episodes[node].start;
-  return stable_step(span / kFirstNodeSteps, fastest_rates(rate, start.state, moving)[0], span, search);
+  return stable_step(span / kFirstNodeSteps, fastest_rates(rate, start.state, moving)[0], span,
+                     search);
 }
 
 PeakSolver::Results NodeScreen::run(size_t node, const std::vector<double>& durations, double step,
@@ -106,7 +109,8 @@ Swings NodeScreen::swings(size_t disturbance, double duration) {
   const auto& episode = nodes_->episodes[disturbance];
   auto times = evenly_spaced(episode.start, episode.end, kDrawnSamples + 1);
   times.erase(times.begin());
-  return {times, angles_(run(disturbance, {duration}, first_step(disturbance) / 4, kDrawnSamples).states)};
+  return {times,
+          angles_(run(disturbance, {duration}, first_step(disturbance) / 4, kDrawnSamples).states)};
 }
 
 }  // namespace odeon::grid

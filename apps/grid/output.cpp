@@ -39,24 +39,28 @@ Summary summary_of(const std::string& study, const Subject& subject, const std::
   const auto& model = subject.grid()->model();
   std::map<std::pair<PlantRole, std::string>, int64_t> counts;
   for (const auto& machine : model.machines) {
-    for (const auto& [role, record] : machine.data.models) ++counts[{role, upper_case(record.kind->name)}];
+    for (const auto& [role, record] : machine.data.models)
+      ++counts[{role, upper_case(record.kind->name)}];
   }
   std::vector<std::string> simulated;
   for (const auto& [kind, count] : counts) {
     simulated.push_back(fmt::format("{} {}", count, kind.second));
     summary.metrics["models"][kind.second] = count;
   }
-  auto& rows = summary.page.rows = {size_row(model.grid), {"models", fmt::format("{}", fmt::join(simulated, ", "))}};
+  auto& rows = summary.page.rows = {size_row(model.grid),
+                                    {"models", fmt::format("{}", fmt::join(simulated, ", "))}};
   summary.metrics["models_left_out"] = nlohmann::ordered_json::object();
   for (const auto& [name, records, share] : model.missing) {
-    rows.emplace_back("left out", fmt::format("{} {}, on {:.3g} % of generation", records, name, 100 * share));
-    summary.metrics["models_left_out"][name] = {{"records", records}, {"generation_percent", 100 * share}};
+    rows.emplace_back("left out",
+                      fmt::format("{} {}, on {:.3g} % of generation", records, name, 100 * share));
+    summary.metrics["models_left_out"][name] = {{"records", records},
+                                                {"generation_percent", 100 * share}};
   }
   return summary;
 }
 
 Summary summarise_power_flow(const Case& grid, const PowerFlow& flow, double seconds,
-                      const RunFolder& folder) {
+                             const RunFolder& folder) {
   std::string table = "bus,vm_pu,va_deg\n";
   Curve magnitudes{.style = Curve::Style::Points, .y = flow.magnitudes};
   Curve angles{.style = Curve::Style::Points};
@@ -80,7 +84,9 @@ Summary summarise_power_flow(const Case& grid, const PowerFlow& flow, double sec
     return fmt::format("{:.4f} pu at bus {}", *magnitude,
                        grid.buses[magnitude - flow.magnitudes.begin()].number);
   };
-  auto page = Page{"Power flow of " + std::filesystem::path(grid.place.text).stem().string(), {size_row(grid)}, grid.notes};
+  auto page = Page{"Power flow of " + std::filesystem::path(grid.place.text).stem().string(),
+                   {size_row(grid)},
+                   grid.notes};
   std::ranges::copy(flow.notes, std::back_inserter(page.warnings));
   page.rows.insert(page.rows.end(),
                    {{"power flow",
@@ -91,16 +97,18 @@ Summary summarise_power_flow(const Case& grid, const PowerFlow& flow, double sec
   page.figures = {{"Voltage magnitudes", "bus", "pu", {magnitudes}},
                   {"Voltage angles", "bus", "degrees", {angles}}};
   return {page,
-                {{"buses", grid.buses.size()},
-                 {"iterations", flow.iterations},
-                 {"seconds", seconds},
-                 {"generators_at_limits", flow.limited},
-                 {"generators_beyond_limits", beyond}}};
+          {{"buses", grid.buses.size()},
+           {"iterations", flow.iterations},
+           {"seconds", seconds},
+           {"generators_at_limits", flow.limited},
+           {"generators_beyond_limits", beyond}}};
 }
 
 void add_modes(const std::vector<Mode>& modes, const RunFolder& folder, Summary& summary) {
-  std::string table = "frequency_hz,damping_percent,real,imag_rad_s,rotor_participation,leading_states\n";
-  std::vector<Curve> curves{{"of the rotors", Curve::Style::Points, 0}, {"of controls and fluxes", Curve::Style::Points, 1}};
+  std::string table =
+      "frequency_hz,damping_percent,real,imag_rad_s,rotor_participation,leading_states\n";
+  std::vector<Curve> curves{{"of the rotors", Curve::Style::Points, 0},
+                            {"of controls and fluxes", Curve::Style::Points, 1}};
   int64_t growing = 0;
   for (int listed = 0; const auto& mode : modes) {
     const auto leading = fmt::format("{}", fmt::join(mode.leading, " "));
@@ -112,8 +120,9 @@ void add_modes(const std::vector<Mode>& modes, const RunFolder& folder, Summary&
     curves[is_of_rotors ? 0 : 1].x.push_back(mode.frequency());
     curves[is_of_rotors ? 0 : 1].y.push_back(mode.damping_percent());
     if ((is_of_rotors || mode.grows()) && listed++ < kListedModes) {
-      summary.page.rows.emplace_back(fmt::format("{:.3f} Hz", mode.frequency()),
-                                     fmt::format("{:.2f} % damping; {}", mode.damping_percent(), leading));
+      summary.page.rows.emplace_back(
+          fmt::format("{:.3f} Hz", mode.frequency()),
+          fmt::format("{:.2f} % damping; {}", mode.damping_percent(), leading));
     }
   }
   write_file(folder.path() / "modes.csv", table);
@@ -122,7 +131,8 @@ void add_modes(const std::vector<Mode>& modes, const RunFolder& folder, Summary&
   summary.metrics["modes"] = modes.size();
   summary.metrics["growing_modes"] = growing;
   if (growing > 0)
-    summary.page.warnings.push_back(fmt::format("{} mode(s) grow, so the case is unstable at rest", growing));
+    summary.page.warnings.push_back(
+        fmt::format("{} mode(s) grow, so the case is unstable at rest", growing));
 }
 
 }  // namespace odeon::grid

@@ -59,8 +59,10 @@ Figure draw_swings(std::string title, const Swings& swings, int64_t samples,
   if ((weights == 0).any().item<bool>()) weights = (weights == 0).to(at::kDouble);
   const auto angles = swings.angles.slice(0, 0, samples);
   const bool is_alone = screen.machines.size() == 1;
-  const auto relative = (is_alone ? angles : angles - angles.mv(weights / weights.sum()).unsqueeze(1)) / kDegree;
-  Figure figure{std::move(title), "t (s)", is_alone ? "degrees" : "degrees from the machines' centre"};
+  const auto relative =
+      (is_alone ? angles : angles - angles.mv(weights / weights.sum()).unsqueeze(1)) / kDegree;
+  Figure figure{std::move(title), "t (s)",
+                is_alone ? "degrees" : "degrees from the machines' centre"};
   figure.marks = swings.clearances;
   for (const auto machine : order) {
     figure.curves.push_back({screen.machines[machine],
@@ -73,7 +75,8 @@ Figure draw_swings(std::string title, const Swings& swings, int64_t samples,
 }
 
 /// Lists and draws the head of the ranking, and gives it for the metrics.
-nlohmann::ordered_json add_worst(Screen& screen, const ClearingTable& table, const std::vector<size_t>& ranked, Page& page) {
+nlohmann::ordered_json add_worst(Screen& screen, const ClearingTable& table,
+                                 const std::vector<size_t>& ranked, Page& page) {
   auto worst = nlohmann::ordered_json::array();
   for (const auto fault : ranked | std::views::take(kListedFaults)) {
     const auto [status, stable] = table[fault];
@@ -84,11 +87,11 @@ nlohmann::ordered_json add_worst(Screen& screen, const ClearingTable& table, con
     std::vector<std::string> names;
     for (const auto machine : parting.separating) names.push_back(screen.machines[machine]);
     const auto& label = screen.entries[fault].label;
-    page.rows.emplace_back(
-        label,
-        fmt::format("{}; separating: {}",
-                    status == Status::Critical ? fmt::format("{:.6g} s", stable) : std::string(name_of(status)),
-                    some_of(names)));
+    page.rows.emplace_back(label,
+                           fmt::format("{}; separating: {}",
+                                       status == Status::Critical ? fmt::format("{:.6g} s", stable)
+                                                                  : std::string(name_of(status)),
+                                       some_of(names)));
     worst.push_back({{"fault", label}, {"stable_s", stable}, {"separating", names}});
     if (worst.size() > kDrawnFaults) continue;
     const auto draw = [&](const char* verdict, double duration, const Swings& run,
@@ -123,18 +126,20 @@ void add_screening(Screen& screen, ClearingTable& table, const ScreenEffort& eff
                    const Execution& execution, Summary& summary) {
   const auto ranked = table.rank();
   auto& [page, metrics] = summary;
-  metrics.update(nlohmann::ordered_json{{"backend", execution.backend_name()},
-                  {"device", execution.record->main_device()},
-                  {"device_seconds", execution.record->device_seconds},
-                  {"threads", at::get_num_threads()},
-                  {"compile_seconds", execution.record->compile_seconds},
-                  {"seconds", effort.seconds},
-                  {"seconds_per_fault", effort.seconds / static_cast<double>(effort.faults)},
-                  {"faults", ranked.size()}});
+  metrics.update(nlohmann::ordered_json{
+      {"backend", execution.backend_name()},
+      {"device", execution.record->main_device()},
+      {"device_seconds", execution.record->device_seconds},
+      {"threads", at::get_num_threads()},
+      {"compile_seconds", execution.record->compile_seconds},
+      {"seconds", effort.seconds},
+      {"seconds_per_fault", effort.seconds / static_cast<double>(effort.faults)},
+      {"faults", ranked.size()}});
   std::vector<std::string> counts;
   for (const auto status : {Status::UnstableAtOnce, Status::Critical, Status::SolverFailure,
                             Status::StableThroughout, Status::Islanded}) {
-    const auto count = std::ranges::count(ranked, status, [&](size_t fault) { return table[fault].status; });
+    const auto count =
+        std::ranges::count(ranked, status, [&](size_t fault) { return table[fault].status; });
     metrics["statuses"][name_of(status)] = count;
     if (count > 0) counts.push_back(fmt::format("{} {}", count, name_of(status)));
   }

@@ -12,7 +12,8 @@ void read_case_subject(const command::Options& options, const std::filesystem::p
                        const Execution& execution, Subject& subject) {
   const auto& settings = subject.settings;
   for (const auto& assignment : options.assignments) settings.assign(assignment);
-  for (const auto& [key, file] : {std::pair("case", options.input), std::pair("machines", machines)})
+  for (const auto& [key, file] :
+       {std::pair("case", options.input), std::pair("machines", machines)})
     settings.assign(fmt::format("{}={}", key, nlohmann::json(file.string()).dump()));
   settings.assign("pmu=false");
   ProblemOptions problem;
@@ -83,7 +84,8 @@ GridAtRest::GridAtRest(const Subject& subject) : networks(subject.model->network
   system = std::make_shared<const System>(std::move(options));
   system->options().place.require(
       system->options().events.empty() && system->columns(System::Home::Input) == 0,
-      "this study starts the grid at rest and disturbs it itself, so the physics cannot have events, "
+      "this study starts the grid at rest and disturbs it itself, so the physics cannot have "
+      "events, "
       "columns or steps; replace those with --set");
   const at::NoGradGuard no_gradients;
   const auto& timeline = subject.problem.outputs;
@@ -95,7 +97,8 @@ GridAtRest::GridAtRest(const Subject& subject) : networks(subject.model->network
 Tensor GridAtRest::rate(const Tensor& states) const {
   const auto rows = [&](const Tensor& row) { return row.expand({states.size(0), -1}); };
   return system->rhs(
-      {rows(point.time), states, rows(point.fitted), rows(point.fixed), rows(point.inputs)}, networks);
+      {rows(point.time), states, rows(point.fitted), rows(point.fixed), rows(point.inputs)},
+      networks);
 }
 
 }  // namespace odeon::grid

@@ -9,15 +9,15 @@ namespace odeon::grid {
 
 /// What `screen` and `modes` study: a case with its machines, a configuration, or a trained run.
 struct Subject {
-  /// Without `machines`, `options.input` is a configuration or a run, and the assignments with a dot
-  /// in their key change that.
+  /// Without `machines`, `options.input` is a configuration or a run, and the assignments with a
+  /// dot in their key change that.
   Subject(const command::Options& options, const std::filesystem::path& machines,
           const Execution& execution);
 
   /// Null for other physics.
   const PowerGrid* grid() const;
 
-  Setting settings;  ///< The command's own.
+  Setting settings;                          ///< The command's own.
   std::vector<std::filesystem::path> files;  ///< All that it was read from.
   std::string configuration;                 ///< With its assignments; empty for a case.
   StabilityOptions stability;

@@ -83,8 +83,8 @@ class DurationScan {
     };
     for (size_t i = 1; i < known.size(); ++i) {
       const auto& [from, to] = std::tie(known[i - 1], known[i]);
-      const double nearby =
-          std::max({change(std::max<size_t>(i - 1, 1)), change(i), change(std::min(i + 1, known.size() - 1))});
+      const double nearby = std::max({change(std::max<size_t>(i - 1, 1)), change(i),
+                                      change(std::min(i + 1, known.size() - 1))});
       const double highest = std::max(from.second.peak, to.second.peak) + kPeakOvershoot * nearby;
       if (to.first - from.first > 1 && !(highest < (1 - kPeakMargin) * limit_))
         wanted.push_back(std::midpoint(from.first, to.first));

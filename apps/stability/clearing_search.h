@@ -24,7 +24,13 @@ void validate(const SearchOptions& options);
 
 struct Clearing {
   /// In the order of the ranking.
-  enum class Status : uint8_t { UnstableAtOnce, Critical, SolverFailure, StableThroughout, Islanded };
+  enum class Status : uint8_t {
+    UnstableAtOnce,
+    Critical,
+    SolverFailure,
+    StableThroughout,
+    Islanded
+  };
 
   Status status = Status::Critical;
   double stable = NAN;  ///< The last duration before the first unstable one, or the longest tried.

@@ -34,8 +34,8 @@ Screening::Screening(const Problem& problem, StabilityOptions options, SolverOpt
                                      system.bound<Network>().empty() && system.bound<Fit>().empty(),
                                  "a stability study takes one node whose physics is all known: no "
                                  "column, network or fit bindings");
-  limit_ = options_.limit_for(system.definitions()[options_.angle].size == 1) *
-           std::numbers::pi / 180;
+  limit_ =
+      options_.limit_for(system.definitions()[options_.angle].size == 1) * std::numbers::pi / 180;
 }
 
 FlowMap Screening::flow_map(const std::shared_ptr<const System>& system) const {

@@ -28,8 +28,7 @@ void read_options(const Setting& block, ModelOptions& options) {
 }
 
 DynamicModel::DynamicModel(const std::filesystem::path& case_file,
-                               const std::filesystem::path& machine_file,
-                               const ModelOptions& options)
+                           const std::filesystem::path& machine_file, const ModelOptions& options)
     : grid(read_case(case_file)) {
   const auto& fault = options.fault_impedance;
   options.place.require(
@@ -69,7 +68,8 @@ DynamicModel::DynamicModel(const std::filesystem::path& case_file,
           "negative load with unmodelled_as_load: true",
           name, machine_file.string(),
           file.other_models[g].empty() ? "" : ", only " + some_of(file.other_models[g]));
-      grounded_[generator.bus] -= std::conj(flow.generation[g]) / std::norm(flow.voltage(generator.bus));
+      grounded_[generator.bus] -=
+          std::conj(flow.generation[g]) / std::norm(flow.voltage(generator.bus));
       unmodelled.push_back(name);
       continue;
     }
@@ -113,7 +113,8 @@ void DynamicModel::note_missing(const MachineFile& file) {
     parts.push_back(fmt::format("{} {} ({:.3g} % of generation)", records, name,
                                 100 * missing.back().generation_share));
   }
-  if (!parts.empty()) grid.notes.push_back(fmt::format("left out models: {}", fmt::join(parts, ", ")));
+  if (!parts.empty())
+    grid.notes.push_back(fmt::format("left out models: {}", fmt::join(parts, ", ")));
 }
 
 std::vector<Complex> DynamicModel::reduce(const Disturbance& changes,
@@ -126,7 +127,8 @@ std::vector<Complex> DynamicModel::reduce(const Disturbance& changes,
   for (size_t i = 0; i < island.size(); ++i) terms.push_back({i, i, grounded_[i]});
   if (const auto bus = changes.faulted) terms.push_back({*bus, *bus, fault_admittance_});
   if (const auto step = changes.load_step)
-    terms.push_back({step->bus, step->bus, std::conj(step->power) / std::norm(flow.voltage(step->bus))});
+    terms.push_back(
+        {step->bus, step->bus, std::conj(step->power) / std::norm(flow.voltage(step->bus))});
   std::erase_if(terms, [&](const auto& term) { return !is_live[island[term.i]]; });
   for (size_t i = 0; i < island.size(); ++i) {
     if (!is_live[island[i]]) terms.push_back({i, i, 1});
@@ -144,7 +146,8 @@ std::vector<Complex> DynamicModel::reduce(const Disturbance& changes,
     const auto fed = j < count ? machines[j].bus : drawing[j - count];
     Eigen::VectorXcd injected = Eigen::VectorXcd::Zero(buses);
     if (is_live[island[fed]])
-      injected[static_cast<Eigen::Index>(fed)] = j < count ? machines[j].source * machines[j].ratio : -1;
+      injected[static_cast<Eigen::Index>(fed)] =
+          j < count ? machines[j].source * machines[j].ratio : -1;
     const Eigen::VectorXcd voltages = factors.solve(injected);
     const auto voltage_of = [&](size_t bus) { return voltages[static_cast<Eigen::Index>(bus)]; };
     size_t row = 0;

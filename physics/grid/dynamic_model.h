@@ -64,10 +64,10 @@ class DynamicModel {
   std::vector<double> inertia, damping, p_mech, emf, angle;
   std::vector<Complex> loads;  ///< What each bus draws at rest.
 
-  /// The network as a matrix, row by row. It takes the machines' internal voltages, then the further
-  /// currents that are drawn at the buses `drawing`. It gives the machines' currents, then the
-  /// voltages of the buses `watched`. Buses that are cut off from every machine are dead. The matrix
-  /// is NaN if the network is singular.
+  /// The network as a matrix, row by row. It takes the machines' internal voltages, then the
+  /// further currents that are drawn at the buses `drawing`. It gives the machines' currents, then
+  /// the voltages of the buses `watched`. Buses that are cut off from every machine are dead. The
+  /// matrix is NaN if the network is singular.
   std::vector<Complex> reduce(const Disturbance& changes = {}, std::span<const size_t> drawing = {},
                               std::span<const size_t> watched = {}) const;
 

@@ -5,7 +5,8 @@
 namespace odeon::grid {
 namespace {
 
-/// Substitutions that find how fast the algebraic variables change. Each takes off most of the error.
+/// Substitutions that find how fast the algebraic variables change. Each takes off most of the
+/// error.
 constexpr int kRateSubstitutions = 12;
 
 Phasor columns_of(const Phasor& value, int64_t first, int64_t count) {

@@ -14,7 +14,8 @@ void add_names(Names& names, const std::vector<Quantity>& quantities) {
 
 Names bus_labels(const GridParts& parts, const std::vector<size_t>& buses) {
   Names labels;
-  for (const auto bus : buses) labels.push_back(std::to_string(parts.model->grid.buses[bus].number));
+  for (const auto bus : buses)
+    labels.push_back(std::to_string(parts.model->grid.buses[bus].number));
   return labels;
 }
 
@@ -38,14 +39,16 @@ void add_plant_states(const SharedParts& parts, PhysicsInfo& info) {
                   .rest_state(name);
             }};
   };
-  if (plants.has_windings() || plants.has_free_reactance()) info.states[0].computed = at_rest("delta");
+  if (plants.has_windings() || plants.has_free_reactance())
+    info.states[0].computed = at_rest("delta");
   for (auto& state : plants.states()) {
     state.computed = at_rest(state.name);
     info.states.push_back(std::move(state));
   }
   if (plants.has_free_reactance()) {
-    info.states.push_back(complex_variable(
-        kReactanceDrop, "the voltage across what is added to the file's reactance", parts->model->names));
+    info.states.push_back(
+        complex_variable(kReactanceDrop, "the voltage across what is added to the file's reactance",
+                         parts->model->names));
   }
   if (!parts->dynamic_loads.empty()) {
     info.states.push_back(complex_variable(kLoadCurrent, "what loads draw beyond their admittances",
@@ -53,15 +56,18 @@ void add_plant_states(const SharedParts& parts, PhysicsInfo& info) {
   }
 }
 
-void add_plant_parameters(const GridParts& parts, const PowerGridOptions& options, PhysicsInfo& info) {
+void add_plant_parameters(const GridParts& parts, const PowerGridOptions& options,
+                          PhysicsInfo& info) {
   auto& all = info.parameters;
   std::ranges::copy(parts.plants.parameters(), std::back_inserter(all));
   if (parts.plants.has_windings()) {
-    all.push_back({"v_ref_change", "pu", "added to the exciters' set points", {0}, parts.model->names});
+    all.push_back(
+        {"v_ref_change", "pu", "added to the exciters' set points", {0}, parts.model->names});
     all.push_back({"efd_change", "pu", "added to the field voltages", {0}, parts.model->names});
   }
   if (parts.dynamic_loads.empty()) return;
-  all.push_back({"load_current", "", "shares of constant current", options.load_current, {"p", "q"}});
+  all.push_back(
+      {"load_current", "", "shares of constant current", options.load_current, {"p", "q"}});
   all.push_back({"load_power", "", "shares of constant power", options.load_power, {"p", "q"}});
 }
 
@@ -94,7 +100,8 @@ void add_outputs(const SharedParts& parts, PhysicsInfo& info) {
                        }};
     info.outputs.push_back(std::move(output));
   };
-  add({"bus_voltage", "pu", "voltage magnitudes", {}, buses}, of_network, &GridEquations::bus_voltage);
+  add({"bus_voltage", "pu", "voltage magnitudes", {}, buses}, of_network,
+      &GridEquations::bus_voltage);
   add({"bus_angle", "rad", "voltage angles", {}, buses}, of_network, &GridEquations::bus_angle);
   add({"bus_frequency", "Hz", "from the angles' rates", {}, buses}, of_controls,
       &GridEquations::bus_frequency);

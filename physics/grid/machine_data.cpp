@@ -46,7 +46,8 @@ class MachineReader {
                     "bus, H_s, D_pu and xd_prime_pu each need a number");
       const auto id = identifier_in(table.cells("id")[row]);
       if (const auto generator = find_generator(buses[row], id)) {
-        add_machine(*generator, {inertias[row], dampings[row], {0, reactances[row]}}, {&classical_kind(), {}, place});
+        add_machine(*generator, {inertias[row], dampings[row], {0, reactances[row]}},
+                    {&classical_kind(), {}, place});
       } else {
         unmatched_.push_back(fmt::format("bus {} '{}'", buses[row], excerpt(id)));
       }
@@ -58,10 +59,10 @@ class MachineReader {
     std::vector<std::string> parts;
     for (const auto& [name, count] : reduced_) parts.push_back(fmt::format("{} {}", count, name));
     if (!parts.empty())
-      file_.notes.push_back(fmt::format("reduced to classical machines: {}", fmt::join(parts, ", ")));
+      file_.notes.push_back(
+          fmt::format("reduced to classical machines: {}", fmt::join(parts, ", ")));
     if (!unmatched_.empty())
-      file_.notes.push_back("left out models with no generator in service: " +
-                            some_of(unmatched_));
+      file_.notes.push_back("left out models with no generator in service: " + some_of(unmatched_));
     return std::move(file_);
   }
 
@@ -109,7 +110,8 @@ class MachineReader {
     MachineData machine{model.values.at("#h") * unit.rating, model.values.at("#d") * unit.rating,
                         unit.source_impedance};
     if (model.kind != &classical_kind())
-      machine.impedance.imag(model.values.at(detail_ == Detail::Full ? "xpp" : "xdp") / unit.rating);
+      machine.impedance.imag(model.values.at(detail_ == Detail::Full ? "xpp" : "xdp") /
+                             unit.rating);
     if (model.kind != &classical_kind() && detail_ == Detail::Classical) {
       ++reduced_[upper_case(model.kind->name)];
       model = {&classical_kind(), {}, model.place};
@@ -142,11 +144,15 @@ class MachineReader {
     std::vector<double> numbers;
     for (size_t i = kFirstParameter; const auto& field : fields) {
       // The id of IEEEG1's second machine is text.
-      numbers.push_back(field == "#m" ? 0 : record.number(i, upper_case(field.substr(field.starts_with('#') ? 1 : 0))));
+      numbers.push_back(
+          field == "#m"
+              ? 0
+              : record.number(i, upper_case(field.substr(field.starts_with('#') ? 1 : 0))));
       model.values[field] = numbers.back();
       ++i;
     }
-    const auto lack = kind->lacks == nullptr ? "" : kind->lacks(numbers, record.number(0, "the bus"));
+    const auto lack =
+        kind->lacks == nullptr ? "" : kind->lacks(numbers, record.number(0, "the bus"));
     if (!lack.empty()) {
       leave_out(generator, fmt::format("{} with {}", upper_case(name), lack));
     } else if (kind->role == PlantRole::Machine) {

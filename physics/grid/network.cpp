@@ -28,7 +28,8 @@ NetworkTensors::NetworkTensors(const DynamicModel& model, const Disturbance& cha
   if (dynamic_loads.empty()) return;
   std::vector<Complex> admittances;
   for (const auto bus : dynamic_loads) {
-    const auto step = changes.load_step && changes.load_step->bus == bus ? changes.load_step->power : 0;
+    const auto step =
+        changes.load_step && changes.load_step->bus == bus ? changes.load_step->power : 0;
     admittances.push_back(std::conj(model.loads[bus] + step) / std::norm(model.flow.voltage(bus)));
   }
   loads = real_form(admittances, admittances.size()).narrow(1, 0, 1).contiguous();

@@ -15,7 +15,8 @@ struct NetworkTensors {
   Tensor loads;    ///< `[2 loads, 1]`: their admittances, at the voltages of rest; or undefined.
 
   NetworkTensors(const DynamicModel& model, const Disturbance& changes,
-                 const std::vector<size_t>& dynamic_loads, const std::vector<size_t>& watched_buses);
+                 const std::vector<size_t>& dynamic_loads,
+                 const std::vector<size_t>& watched_buses);
   std::vector<Tensor> all() const;
 };
 

@@ -15,7 +15,8 @@ constexpr size_t kMostBusesOfASmallCase = 200;
 grid::Disturbance read_disturbance(const Setting& block, const grid::Case& power_case) {
   const auto place = block.place();
   grid::Disturbance changes;
-  if (block["bus"].given()) changes.faulted = power_case.find_bus(block["bus"].as<int64_t>(), place);
+  if (block["bus"].given())
+    changes.faulted = power_case.find_bus(block["bus"].as<int64_t>(), place);
   if (const auto load = block["load"]; load.given()) {
     double active = 0;
     double reactive = 0;
@@ -28,8 +29,9 @@ grid::Disturbance read_disturbance(const Setting& block, const grid::Case& power
     const auto trip = block["trip"].items();
     place.require(trip.size() == 2 || trip.size() == 3,
                   "'trip' must be [from, to] or [from, to, circuit]");
-    changes.opened = power_case.find_branch(trip[0].as<int64_t>(), trip[1].as<int64_t>(),
-                                            trip.size() == 3 ? trip[2].as<std::string>() : "1", place);
+    changes.opened =
+        power_case.find_branch(trip[0].as<int64_t>(), trip[1].as<int64_t>(),
+                               trip.size() == 3 ? trip[2].as<std::string>() : "1", place);
   }
   place.require(changes.faulted || changes.opened || changes.load_step,
                 "each of 'faults' needs a bus, a trip or a load");
@@ -120,12 +122,13 @@ PowerGrid::PowerGrid(const Setting& block) : PowerGrid(nullptr, {}) {
   const auto model = std::make_shared<grid::DynamicModel>(
       case_file, block["machines"].as<std::filesystem::path>(), model_options);
   options_ = read_grid_options(block, model->grid);
-  const auto parts = std::make_shared<grid::GridParts>(
-      model, grid::Plants(*model, options_.bound), dynamic_loads_of(*model, options_),
-      watched_buses_of(*model, options_));
+  const auto parts = std::make_shared<grid::GridParts>(model, grid::Plants(*model, options_.bound),
+                                                       dynamic_loads_of(*model, options_),
+                                                       watched_buses_of(*model, options_));
   if (const auto& violations = parts->plants.violations; !violations.empty()) {
-    model->grid.notes.push_back(fmt::format("{} value(s) start beyond their limits, which are widened: {}",
-                                            violations.size(), grid::some_of(violations)));
+    model->grid.notes.push_back(
+        fmt::format("{} value(s) start beyond their limits, which are widened: {}",
+                    violations.size(), grid::some_of(violations)));
   }
   for (const auto& note : model->grid.notes) warn(note);
   parts->add_network({});
@@ -140,7 +143,8 @@ PowerGrid::PowerGrid(const Setting& block) : PowerGrid(nullptr, {}) {
 Tensor PowerGrid::rhs(const Tensor& time, const Tensor& state, const Parameters& parameters) const {
   std::map<std::string, Tensor> own{{"t", time.unsqueeze(1)}};
   for (int64_t offset = 0; const auto& quantity : info_.states)
-    own[quantity.name] = state.narrow(1, std::exchange(offset, offset + quantity.size()), quantity.size());
+    own[quantity.name] =
+        state.narrow(1, std::exchange(offset, offset + quantity.size()), quantity.size());
   const auto values = [&](const std::string& name) {
     const auto value = own.contains(name) ? own.at(name) : parameters(name);
     return value.dim() == 1 ? value.unsqueeze(1) : value;
@@ -153,7 +157,8 @@ Tensor PowerGrid::rhs(const Tensor& time, const Tensor& state, const Parameters&
 
 std::vector<Tensor> PowerGrid::buffers() const {
   std::vector<Tensor> tensors;
-  for (const auto& each : parts_->networks) std::ranges::copy(each.all(), std::back_inserter(tensors));
+  for (const auto& each : parts_->networks)
+    std::ranges::copy(each.all(), std::back_inserter(tensors));
   return tensors;
 }
 

@@ -25,7 +25,9 @@ Tensor Blocks::as_in_file(const std::string& field) const {
 }
 
 Tensor Blocks::has_code(const std::string& field, int code) const {
-  return std::ranges::contains(group_.values.at(field), code) ? (as_in_file(field) == code).to(at::kDouble) : zero_;
+  return std::ranges::contains(group_.values.at(field), code)
+             ? (as_in_file(field) == code).to(at::kDouble)
+             : zero_;
 }
 
 Tensor Blocks::positive(const std::string& field) const {
@@ -111,7 +113,8 @@ Tensor Blocks::limited_lag(const std::string& name, const Tensor& input, const T
   const auto output = lag(name, input, time);
   if (rest_.contains(name)) {
     const auto own_pace = inverse_or_zero(time);
-    stop_at(name, rate_of(name), bounds, at::where(time > 0, own_pace.clamp_min(1 / kLimitTime), 0));
+    stop_at(name, rate_of(name), bounds,
+            at::where(time > 0, own_pace.clamp_min(1 / kLimitTime), 0));
   }
   // A bound may move past the state, or the lag be bypassed.
   return limit(name, output, bounds);
@@ -119,7 +122,8 @@ Tensor Blocks::limited_lag(const std::string& name, const Tensor& input, const T
 
 std::string upper_case(std::string_view name) {
   std::string text(name);
-  for (auto& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  for (auto& letter : text)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   return text;
 }
 

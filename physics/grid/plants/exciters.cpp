@@ -29,7 +29,8 @@ constexpr double kArcEnd = 0.75;
 /// What a rectifier gives from `source`, where `load` is KC times the field current.
 Tensor rectified(const Tensor& source, const Tensor& load) {
   const auto touch = (load / source.clamp_min(1e-6)).clamp(kArcBegin, kArcEnd);
-  return at::minimum((0.75 * source - touch * load) / (0.75 - touch.square()).sqrt(), source).relu();
+  return at::minimum((0.75 * source - touch * load) / (0.75 - touch.square()).sqrt(), source)
+      .relu();
 }
 
 /// The source for which `rectified` is `field`, at rest, where the field's current equals it.
@@ -136,8 +137,9 @@ Tensor esst1a(Blocks& b, const Signals& now, const Signals& rest) {
         return b.lead_lag("lead1", b.lead_lag("lead", input, b("tc"), b("tb")), b("tc1"), b("tb1"));
       },
       {b("vamin"), b("vamax")}, late - relief(now));
-  return b.limit("efd", regulator,
-                 {now.voltage * b("vrmin"), now.voltage * b("vrmax") - b("kc") * now.field_current});
+  return b.limit(
+      "efd", regulator,
+      {now.voltage * b("vrmin"), now.voltage * b("vrmax") - b("kc") * now.field_current});
 }
 
 /// |KP V + j (KI + KP XL) I| with a complex KP, through the rectifier.

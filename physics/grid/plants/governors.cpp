@@ -32,8 +32,8 @@ Tensor ieeeg1(Blocks& b, const Signals& now, const Signals& rest) {
   const auto rest_valve = rest.p_mech / total;
   auto steam = b.state("valve", rest_valve);
   const auto demand = rest_valve - b("k") * b.lead_lag("lead", now.speed, b("t2"), b("t1"));
-  const auto pace = b.limit("pace", (demand - steam) * b.positive("t3").reciprocal(),
-                            {b("uc"), b("uo")});
+  const auto pace =
+      b.limit("pace", (demand - steam) * b.positive("t3").reciprocal(), {b("uc"), b("uo")});
   b.set_limited_rate("valve", pace, {b("pmin"), b("pmax")});
   auto power = at::zeros_like(steam);
   for (const auto& [stage, time, share] : {std::array{"chest", "t4", "k1"},
@@ -57,8 +57,7 @@ Tensor hygov(Blocks& b, const Signals& now, const Signals& rest) {
   const auto desired = b.state("desired_gate", rest_gate);
   const auto error = b("r") * (rest_gate - desired) - now.speed;
   const auto filtered = b.lag("error", error, b.positive("tf"));
-  const auto pace =
-      (b.rate_of("error") + filtered / b.positive("tr")) / b.positive("r_temporary");
+  const auto pace = (b.rate_of("error") + filtered / b.positive("tr")) / b.positive("r_temporary");
   b.set_limited_rate("desired_gate", b.limit("pace", pace, {-b("velm"), b("velm")}),
                      {b("gmin"), b("gmax")});
   const auto gate = b.lag("gate", desired, b("tg")).clamp_min(kNarrowestGate);
@@ -73,8 +72,9 @@ constexpr auto kGovernor = PlantRole::Governor;
 constexpr std::array<ModelKind, 4> kGovernorKinds{
     {{"tgov1", kGovernor, "r t1 vmax vmin t2 t3 dt", tgov1},
      {"gast", kGovernor, "r t1 t2 t3 at kt vmax vmin dturb", gast},
-     {"ieeeg1", kGovernor, "#jbus #m k t1 t2 t3 uo uc pmax pmin t4 k1 #k2 t5 k3 #k4 t6 k5 #k6 t7 k7 #k8",
-      ieeeg1, nullptr, second_shaft},
+     {"ieeeg1", kGovernor,
+      "#jbus #m k t1 t2 t3 uo uc pmax pmin t4 k1 #k2 t5 k3 #k4 t6 k5 #k6 t7 k7 #k8", ieeeg1,
+      nullptr, second_shaft},
      {"hygov", kGovernor, "r r_temporary tr tf tg velm gmax gmin tw at dturb qnl", hygov}}};
 
 }  // namespace

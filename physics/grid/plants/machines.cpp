@@ -76,7 +76,9 @@ class RotorAxis {
   Tensor synchronous_, transient_, leakage_, coupling_, slow_, fast_;
 };
 
-Tensor q_axis_saturation_ratio(const Blocks& b) { return (b("xq") - b("xl")) / (b("xd") - b("xl")); }
+Tensor q_axis_saturation_ratio(const Blocks& b) {
+  return (b("xq") - b("xl")) / (b("xd") - b("xl"));
+}
 
 Windings classical_machine(Blocks& b, const Operating& rest) {
   const auto emf = b("emf") + (rest.emf.magnitude() - b.as_in_file("emf"));

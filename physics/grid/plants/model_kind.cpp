@@ -16,7 +16,8 @@ std::vector<std::string> ModelKind::field_names() const {
 const ModelKind& classical_kind() { return machine_kinds().front(); }
 
 const ModelKind* find_model_kind(const std::string& name) {
-  for (const auto kinds : {machine_kinds(), exciter_kinds(), governor_kinds(), stabiliser_kinds()}) {
+  for (const auto kinds :
+       {machine_kinds(), exciter_kinds(), governor_kinds(), stabiliser_kinds()}) {
     for (const auto& kind : kinds) {
       if (kind.name == lower_case(name)) return &kind;
     }

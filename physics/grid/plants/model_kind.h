@@ -36,7 +36,7 @@ struct Signals {
   Tensor p_elec, p_mech;
   Tensor stabiliser;
   Tensor set_point_change;  ///< Of the voltage.
-  double synchronous = 0;  ///< In rad/s.
+  double synchronous = 0;   ///< In rad/s.
 };
 
 /// A machine at rest, in a frame that turns with the voltage of its bus.

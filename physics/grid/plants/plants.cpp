@@ -89,8 +89,11 @@ std::vector<Quantity> Plants::states(bool machines_only) const {
   for (const auto& group : groups) {
     if (machines_only && group.kind->role != PlantRole::Machine) break;
     for (const auto& state : group.states) {
-      all.push_back({group.full_name(state), "pu",
-                     "a state of " + upper_case(group.kind->name), {}, group.labels});
+      all.push_back({group.full_name(state),
+                     "pu",
+                     "a state of " + upper_case(group.kind->name),
+                     {},
+                     group.labels});
     }
   }
   return all;
@@ -116,7 +119,10 @@ PlantsAtPoint::PlantsAtPoint(const Plants& plants, NamedValues values, int64_t b
   run_windings();
   const auto angle = joined([&](size_t i) { return windings_[i].rest_angle; });
   rest_angle_ = angle + of_machines(&Machine::bus_angle);
-  rest_ = {.speed = none_, .stabiliser = none_, .set_point_change = none_, .synchronous = plants.synchronous_};
+  rest_ = {.speed = none_,
+           .stabiliser = none_,
+           .set_point_change = none_,
+           .synchronous = plants.synchronous_};
   measure(to_rotor(current, angle), rest_);
   rest_.field = rest_.field_current;
   rest_.p_mech = rest_.p_elec;

@@ -25,7 +25,8 @@ Tensor terminal_frequency(Blocks& b, const Signals& now) {
 }
 
 /// How far the signal that `code` chooses has moved from rest.
-Tensor stabiliser_input(Blocks& b, const std::string& code, const Signals& now, const Signals& rest) {
+Tensor stabiliser_input(Blocks& b, const std::string& code, const Signals& now,
+                        const Signals& rest) {
   auto input = at::zeros_like(now.speed);
   const auto offer = [&](InputCode offered, const std::function<Tensor()>& signal) {
     const auto is_chosen = b.has_code(code, offered);
@@ -78,8 +79,9 @@ Filtered low_pass(Blocks& b, const std::string& name, const Filtered& input, con
   if (b.is_zero(a1) && b.is_zero(a2)) return input;
   const auto value = b.state(name, input.value);
   const auto slope = (input.value - value) * inverse_or_zero(a1);
-  Filtered output{at::where(a1 == 0, input.value, value), at::where(a1 == 0, input.rate, slope),
-                  at::where(a1 == 0, input.acceleration, (input.rate - slope) * inverse_or_zero(a1))};
+  Filtered output{
+      at::where(a1 == 0, input.value, value), at::where(a1 == 0, input.rate, slope),
+      at::where(a1 == 0, input.acceleration, (input.rate - slope) * inverse_or_zero(a1))};
   b.set_rate(name, slope);
   if (b.is_zero(a2)) return output;
   const auto rate = b.state(name + "_rate", at::zeros_like(value));
@@ -98,8 +100,9 @@ Tensor ieeest(Blocks& b, const Signals& now, const Signals& rest) {
   b.refuse((poles > 0) & (order("a5", "a6") > poles), "the filter has more zeros than poles");
   const auto input = stabiliser_input(b, "#ics", now, rest);
   const auto none = at::zeros_like(input);
-  const auto [value, rate, acceleration] = low_pass(
-      b, "filter2", low_pass(b, "filter1", {input, none, none}, b("a1"), b("a2")), b("a3"), b("a4"));
+  const auto [value, rate, acceleration] =
+      low_pass(b, "filter2", low_pass(b, "filter1", {input, none, none}, b("a1"), b("a2")), b("a3"),
+               b("a4"));
   auto signal = value;
   if (!b.is_zero(b("a5")) || !b.is_zero(b("a6")))
     signal = signal + b("a5") * rate + b("a6") * acceleration;
