@@ -11,6 +11,8 @@ namespace {
 /// Where more reactive power lowers a voltage, as behind a series capacitor, a released plant
 /// returns to its limit every time. This ends the search there.
 constexpr int kMostReleases = 8;
+/// Limiting many plants at once can carry a case to a collapsed solution that it need not reach.
+constexpr double kSuspectFall = 0.15;
 
 struct LimitSwitch {
   size_t plant;
@@ -103,12 +105,13 @@ class LimitSearcher {
     return switches;
   }
 
-  /// Makes the switches, or the first few if there is no solution with all of them.
+  /// Makes the switches, or the first few if there is no sound solution with all of them.
   std::optional<std::string> advance(FlowState& state, std::vector<LimitSwitch> switches) {
     for (;; switches.resize(switches.size() / 2)) {
       auto next = with_switches(state, switches);
       auto failure = converge(next);
-      if (failure && switches.size() > 1) continue;
+      const double fall = std::ranges::min(state.magnitudes) - std::ranges::min(next.magnitudes);
+      if ((failure || fall > kSuspectFall) && switches.size() > 1) continue;
       if (failure && switches[0].to != ReactiveLimit::None) return failure;
       for (const auto& change : switches) {
         if (change.to == ReactiveLimit::None)

@@ -158,7 +158,7 @@ std::vector<Complex> generation_in(const Case& grid, const std::vector<Plant>& p
   return generation;
 }
 
-std::string unit_name(const Case& grid, size_t g) {
+std::string limited_unit_name(const Case& grid, size_t g) {
   const auto& unit = grid.generators[g];
   return fmt::format("{}_{}", grid.buses[unit.bus].number, excerpt(unit.id));
 }
@@ -174,7 +174,7 @@ void report_limits(const Case& grid, const std::vector<Plant>& plants,
     if (!is_upper && power > unit.q_min + kLimitMargin) continue;
     const auto* side = is_upper ? "upper" : "lower";
     flow.generation[g].imag(is_upper ? unit.q_max : unit.q_min);
-    limited.push_back(fmt::format("{} ({}, {:.5g} Mvar)", unit_name(grid, g),
+    limited.push_back(fmt::format("{} ({}, {:.5g} Mvar)", limited_unit_name(grid, g),
                                   unit.q_min == unit.q_max ? "fixed" : side,
                                   flow.generation[g].imag() * grid.base_mva));
   }
@@ -182,7 +182,7 @@ void report_limits(const Case& grid, const std::vector<Plant>& plants,
   if (!limited.empty())
     flow.notes.push_back("generators held at a reactive limit: " + some_of(limited));
   std::vector<std::string> names;
-  for (const auto p : unsettled) names.push_back(unit_name(grid, plants[p].units[0]));
+  for (const auto p : unsettled) names.push_back(limited_unit_name(grid, plants[p].units[0]));
   if (!names.empty())
     flow.notes.push_back(
         "generators that stay at a limit although their voltage asks for less, since they cannot "

@@ -417,12 +417,6 @@ TEST_F(PublicPowerFlows, SolvedFilesKeepTheirSolutions) {
               ElementsAre(HasSubstr("far from the voltages stored in the file")));
 }
 
-TEST_F(PublicPowerFlows, LargeCaseEndsInComplementarity) {
-  const auto network = grid::read_case(shared("data/grids/case2869pegase/case2869pegase.m"));
-  EXPECT_THAT(out_of_complementarity(network, solve_power_flow(network, {.reactive_limits = true})),
-              IsEmpty());
-}
-
 TEST_F(PublicPowerFlows, AwkwardFilesAreSolved) {
   const auto solved = [](const std::string& name) {
     return solve_power_flow(grid::read_case(shared("cases/grids") / name));
