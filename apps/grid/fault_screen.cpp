@@ -61,6 +61,7 @@ Ode stretched_ode(const GridAtRest& rest) {
   };
   ode.lower.bounds = in_seconds(ode.lower.bounds);
   ode.upper.bounds = in_seconds(ode.upper.bounds);
+  ode.has_many_runs = true;
   ode.fixed += std::exchange(ode.fitted, 2);
   return ode;
 }

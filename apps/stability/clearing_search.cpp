@@ -6,7 +6,7 @@
 #include <numbers>
 #include <ranges>
 
-#include "odeon/core/random.h"
+#include "odeon/models/mlp.h"
 
 namespace odeon {
 namespace {

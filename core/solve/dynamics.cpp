@@ -174,7 +174,7 @@ void Dynamics::trace_functions() {
   });
   try {
     auto traced = compile::trace_one_row(functions, Form::Arrays);
-    form_ = form_for(traced, ode_.size());
+    form_ = form_for(traced, ode_);
     if (form_ == Form::Scalars) traced = compile::trace_one_row(functions, Form::Scalars);
     compile::require_any_batch(functions, traced);
     if (form_ == Form::Scalars) {

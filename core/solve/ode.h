@@ -72,6 +72,9 @@ struct Ode {
   std::vector<Tensor> weights;
   std::vector<Tensor> buffers;
   Place place;  ///< For messages.
+  /// It will be solved for thousands of trajectories, which repays a kernel that is slow to
+  /// compile.
+  bool has_many_runs = false;
 
   int64_t size() const { return std::ssize(states); }
   int64_t inputs() const { return std::ssize(input_is_held); }

@@ -20,6 +20,10 @@ constexpr int64_t kMostUnrolledOperations = 400;
 constexpr int64_t kMostSeparateOperations = 150;
 /// Arrays repay their loops if those have about this many elements.
 constexpr int64_t kShortestLoop = 3;
+/// Many runs fill the processor's vectors better than loops up to this length do,
+constexpr int64_t kLongestShortLoop = 12;
+/// and repay scalars up to this many operations, which take about ten seconds to compile.
+constexpr int64_t kMostOperationsForManyRuns = 6000;
 
 struct OperationCounts {
   int64_t as_arrays = 0;
@@ -61,15 +65,21 @@ std::optional<Sparsity> traced_sparsity(const Ode& ode, compile::Trace& equation
 
 }  // namespace
 
-Form form_for(const compile::Trace& arrays, int64_t states) {
+Form form_for(const compile::Trace& arrays, const Ode& ode) {
+  const auto states = ode.size();
   const auto [as_arrays, unrolled] = count_operations(arrays);
+  if (ode.has_many_runs &&
+      unrolled <= std::min(kMostOperationsForManyRuns, kLongestShortLoop * as_arrays))
+    return Form::Scalars;
   const bool is_large = states > kMostUnrolledStates || unrolled > kMostUnrolledOperations;
   const bool has_loops = unrolled >= kShortestLoop * as_arrays;
   return (is_large && has_loops) || states > kMostSeparateStates ? Form::Arrays : Form::Scalars;
 }
 
 bool is_unrolled(const compile::Trace& arrays) {
-  return count_operations(arrays).as_arrays > kMostSeparateOperations;
+  // Rolling up what is in loops already only adds gathers.
+  const auto [as_arrays, unrolled] = count_operations(arrays);
+  return as_arrays > kMostSeparateOperations && unrolled < 2 * as_arrays;
 }
 
 bool may_switch(const compile::Trace& arrays) {

@@ -9,7 +9,7 @@
 namespace odeon {
 
 /// Arrays, if unrolling them would make much code.
-Form form_for(const compile::Trace& arrays, int64_t states);
+Form form_for(const compile::Trace& arrays, const Ode& ode);
 /// Whether it is mostly separate equations, which should be rolled up.
 bool is_unrolled(const compile::Trace& arrays);
 /// Whether anything jumps or bends as states and time move, or is a curved formula of time.

@@ -79,7 +79,7 @@ Tensor GridEquations::rate_of(const std::string& state) {
   if (state == "delta") return 2 * std::numbers::pi * parts_.model->grid.frequency * slip;
   if (state != "omega") return controlled().rate_of(state);
   const auto p_elec = emf_.re * currents_.re + emf_.im * currents_.im;
-  return (turbine_power() - p_elec - values_("damping") * slip) *
+  return (controlled().torque(turbine_power() - values_("damping") * slip) - p_elec) *
          inverse_or_zero(2 * values_("inertia"));
 }
 

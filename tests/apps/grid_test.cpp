@@ -33,9 +33,15 @@ class GridReferences : public WithSharedData {
   static fs::path file(const std::string& folder, const std::string& name) {
     return shared("data/grids") / folder / name;
   }
-  command::Options run_on(const fs::path& input) const {
-    return {.input = input, .out = folder_ / "run", .overwrite = true, .backend = Backend::Fused};
+  command::Options run_on(const fs::path& input, std::vector<std::string> assignments) const {
+    return {.input = input,
+            .out = folder_ / "run",
+            .overwrite = true,
+            .assignments = std::move(assignments),
+            .backend = Backend::Fused};
   }
+
+  const grid::ModelOptions classical_{{.reactive_limits = false}, grid::Detail::Classical};
 };
 
 TEST_F(GridReferences, PowerFlowsMatch) {
@@ -43,7 +49,7 @@ TEST_F(GridReferences, PowerFlowsMatch) {
                     file("case39", "case39.m"), file("case2869pegase", "case2869pegase.m")};
   for (const auto& dynamic : kDynamicCases) cases.push_back(file(dynamic.folder, dynamic.raw));
   for (const auto& input : cases) {
-    command::powerflow(run_on(input));
+    command::powerflow(run_on(input, {"reactive_limits=false"}));
     for (const auto& [column, tolerance] :
          {std::pair("bus", 0.0), {"vm_pu", 1e-5}, {"va_deg", 2e-3}}) {
       EXPECT_THAT(grid_column(folder_ / "run/powerflow.csv", column),
@@ -55,7 +61,7 @@ TEST_F(GridReferences, PowerFlowsMatch) {
 }
 
 TEST_F(GridReferences, LargePowerFlowCanKeepItsLimits) {
-  auto options = run_on(file("case2869pegase", "case2869pegase.m"));
+  auto options = run_on(file("case2869pegase", "case2869pegase.m"), {});
   command::powerflow(options);
   auto metrics = read_json(folder_ / "run/metrics.json");
 
@@ -71,7 +77,7 @@ TEST_F(GridReferences, MachinesStartAsInTheReferences) {
   for (const auto& [name, raw, dyr] : kDynamicCases) {
     const auto table = file(name, "reference/machines.csv");
     for (const auto& machines : {file(name, dyr), table}) {
-      const grid::ClassicalModel model(file(name, raw), machines);
+      const grid::DynamicModel model(file(name, raw), machines, classical_);
       EXPECT_THAT(model.inertia, Pointwise(DoubleNear(1e-5), grid_column(table, "H_s")));
       EXPECT_THAT(model.emf, Pointwise(DoubleNear(1e-5), grid_column(table, "E_pu")));
       EXPECT_THAT(to_vector(to_tensor(model.angle) / grid::kDegree),
@@ -81,11 +87,17 @@ TEST_F(GridReferences, MachinesStartAsInTheReferences) {
 }
 
 TEST_F(GridReferences, DetailedModelsAreAllNamed) {
-  EXPECT_THAT(
-      grid::ClassicalModel(file("wecc179", "wecc.raw"), file("wecc179", "wecc_full.dyr"))
-          .grid.notes,
-      ElementsAre("reduced to classical machines: 29 GENROU",
-                  "left out models: 8 ESDC2A, 4 ESST3A, 17 EXST1, 29 IEEEG1, 4 IEEEST, 25 ST2CUT"));
+  const grid::DynamicModel model(file("wecc179", "wecc.raw"), file("wecc179", "wecc_full.dyr"),
+                                 classical_);
+  EXPECT_THAT(model.grid.notes, testing::Contains("reduced to classical machines: 29 GENROU"));
+  std::map<std::string, int64_t> records;
+  for (const auto& missing : model.missing) records[missing.name] = missing.records;
+  EXPECT_EQ(records, (std::map<std::string, int64_t>{{"ESDC2A", 8},
+                                                     {"ESST3A", 4},
+                                                     {"EXST1", 17},
+                                                     {"IEEEG1", 29},
+                                                     {"IEEEST", 4},
+                                                     {"ST2CUT", 25}}));
 }
 
 TEST_F(GridReferences, TrajectoriesMatch) {
@@ -97,7 +109,8 @@ TEST_F(GridReferences, TrajectoriesMatch) {
       if (!std::regex_match(stem, fault, std::regex(R"(fault_bus(\d+)_trip(\d+)-(\d+)_(\d+)ms)")))
         continue;
       const Study study(
-          fmt::format("physics: {{module: grid, case: {}, machines: {}, faults: {{bus: {}, trip: "
+          fmt::format("physics: {{module: grid, detail: classical, reactive_limits: false, "
+                      "case: {}, machines: {}, faults: {{bus: {}, trip: "
                       "[{}, {}]}}, parameters: {{duration: {}e-3}}}}\n"
                       "time: {{end: 5, output: 0.01}}",
                       file(name, raw).string(), file(name, dyr).string(), fault.str(1),
@@ -121,7 +134,8 @@ TEST_F(GridReferences, TrajectoriesMatch) {
 TEST_F(GridReferences, ClearingTimesMatchToTheMillisecond) {
   for (const auto& [name, raw, dyr] : kDynamicCases) {
     const auto reference = file(name, "reference/cct.csv");
-    command::screen(run_on(file(name, raw)), file(name, dyr), reference);
+    command::screen(run_on(file(name, raw), {"detail=classical", "reactive_limits=false"}),
+                    file(name, dyr), reference);
     const auto by_time = [](const fs::path& table) {
       std::map<double, double> buses;
       for (size_t row = 0; const double time : grid_column(table, "stable_s"))
@@ -132,12 +146,14 @@ TEST_F(GridReferences, ClearingTimesMatchToTheMillisecond) {
   }
 }
 
-TEST_F(GridReferences, EveryClearingTimeOf39BusesHoldsWithShorterSteps) {
-  const grid::ClassicalModel model(file("ieee39", "ieee39_gencls.raw"),
-                                   file("ieee39", "ieee39_gencls.dyr"));
-  grid::FaultScreen usual(model, {}, {Backend::Fused});
-  grid::FaultScreen fine(model, {.step = 0.004}, {Backend::Fused});
-  for (const auto& fault : branch_end_faults(model.grid)) {
+TEST_F(GridReferences, EveryClearingTimeOf39BusesHoldsForEveryDurationAndShorterSteps) {
+  const Execution execution{Backend::Fused};
+  const grid::Subject subject({.input = file("ieee39", "ieee39_gencls.raw")},
+                              file("ieee39", "ieee39_gencls.dyr"), execution);
+  const auto faults = branch_end_faults(subject.grid()->model().grid);
+  grid::FaultScreen usual(subject, faults, {}, execution);
+  grid::FaultScreen fine(subject, faults, {.search = {.stride = 1, .step = 0.004}}, execution);
+  for (size_t fault = 0; fault < faults.size(); ++fault) {
     const auto found = usual.clearing_time(fault);
     const auto expected = fine.clearing_time(fault);
     EXPECT_EQ(found.status, expected.status);
@@ -191,10 +207,10 @@ TEST_F(GridCommands, StatusesTellTheOutcomesApart) {
 }
 
 TEST_F(GridCommands, FailedRunIsNotTakenForAStableOne) {
-  auto model = model_of(nine_bus("raw"), nine_bus("dyr"));
-  model.p_mech[1] = NAN;
-  EXPECT_EQ(grid::FaultScreen(model, {}, {Backend::Fused}).clearing_time({6}).status,
-            grid::Status::SolverFailure);
+  EXPECT_THROW(
+      screen("7,5,7,1\n", {"parameters.p_mech={expr: 'where(omega > 1.001, sqrt(-omega), 1)'}"}),
+      NumericalError);
+  EXPECT_THAT(read_file(folder_ / "run/cct.csv"), HasSubstr("7,5,7,1,,solver_failure"));
 }
 
 TEST_F(GridCommands, TextbooksFaultGivesTheReferenceTimeOnEachBackend) {

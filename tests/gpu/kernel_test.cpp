@@ -66,10 +66,12 @@ TEST(Gpu, StabilityMapAndScreeningAgreeWithTheCpu) {
   const StabilityStudy on_gpu(study.problem, {.cells = {12, 12}}, nullptr, execution);
   const StabilityStudy on_cpu(study.problem, {.cells = {12, 12}}, nullptr, study.execution);
   EXPECT_EQ(on_gpu.answers[0].map.verdicts, on_cpu.answers[0].map.verdicts);
-  const grid::ClassicalModel model(source_file("examples/grid_nine_bus.raw"),
-                                   source_file("examples/grid_nine_bus.dyr"));
-  const grid::Fault fault{model.grid.find_bus(7, {}), model.grid.find_branch(5, 7, "1", {})};
-  EXPECT_NEAR(grid::FaultScreen(model, {}, execution).clearing_time(fault).stable, 0.161, 1e-9);
+  const grid::Subject subject({.input = source_file("examples/grid_nine_bus.raw")},
+                              source_file("examples/grid_nine_bus.dyr"), execution);
+  const auto& network = subject.grid()->model().grid;
+  const grid::Disturbance fault{network.find_bus(7, {}), network.find_branch(5, 7, "1", {})};
+  EXPECT_NEAR(grid::FaultScreen(subject, {fault}, {}, execution).clearing_time(0).stable, 0.161,
+              1e-9);
 }
 
 TEST(Gpu, ANetworkWithEventsFitsTheStackOfAConsumerCard) {

@@ -378,7 +378,7 @@ TEST(GridFiles, MutatedFilesAreReadOrRefusedByName) {
       try {
         const auto numbers = name == "case.m"
                                  ? voltages_of(grid::read_case(file))
-                                 : grid::ClassicalModel(example("raw"), example("dyr")).emf;
+                                 : grid::DynamicModel(example("raw"), example("dyr")).emf;
         EXPECT_TRUE(to_tensor(numbers).isfinite().all().item<bool>()) << read_file(file);
         ++read;
       } catch (const InputError& error) {

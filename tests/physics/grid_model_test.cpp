@@ -22,7 +22,7 @@ TEST(GridModel, InternalVoltagesAreTheTextbooks) {
 
 TEST(GridModel, ReactiveLimitFreesTheVoltage) {
   const auto network = case_of(replaced(nine_bus("raw"), "6.7, 300.0", "6.7, 2.0"));
-  EXPECT_EQ(solve_power_flow(network).magnitudes[1], 1.025);
+  EXPECT_EQ(solve_power_flow(network, {.reactive_limits = false}).magnitudes[1], 1.025);
   const auto flow = solve_power_flow(network, {.reactive_limits = true});
   EXPECT_EQ(flow.limited, 1);
   EXPECT_EQ(flow.generation[1].imag(), 0.02);
@@ -89,8 +89,9 @@ TEST(GridModel, IsMultiMachineInOtherUnits) {
   const auto model = model_of(nine_bus("raw"), nine_bus("dyr"));
   const auto steps = [&](bool imaginary) {
     std::vector<std::string> rows;
-    for (const auto& [time, matrix] :
-         {std::pair(0.0, model.reduce()), {0.1, model.reduce(6)}, {0.2, model.reduce({}, 2)}}) {
+    for (const auto& [time, matrix] : {std::pair(0.0, model.reduce()),
+                                       {0.1, model.reduce({6})},
+                                       {0.2, model.reduce({.opened = 2})}}) {
       std::vector<double> parts;
       for (const auto value : matrix) parts.push_back(imaginary ? value.imag() : value.real());
       rows.push_back(fmt::format("[{}, {}]", time, parts));

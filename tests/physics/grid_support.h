@@ -1,7 +1,7 @@
 #pragma once
 
 #include "odeon/core/files.h"
-#include "odeon/physics/grid/classical_model.h"
+#include "odeon/physics/grid/dynamic_model.h"
 #include "tests/support.h"
 
 namespace odeon::test {
@@ -22,8 +22,8 @@ inline grid::Case case_of(const std::string& text, const std::string& name = "ca
   return grid::read_case(Folder().write(name, text));
 }
 
-inline grid::ClassicalModel model_of(const std::string& raw, const std::string& dyr,
-                                     const grid::ModelOptions& options = {}) {
+inline grid::DynamicModel model_of(const std::string& raw, const std::string& dyr,
+                                   const grid::ModelOptions& options = {}) {
   const Folder folder;
   return {folder.write("case.raw", raw), folder.write("case.dyr", dyr), options};
 }

@@ -13,6 +13,13 @@ Tensor voltage_error(Blocks& b, const Signals& now, const Signals& rest, const T
   return set_point - b.lag("sensed", now.voltage, b("tr")) + now.stabiliser;
 }
 
+/// A limit of an exciter that is fed from the terminal. One such as 9999 stands for none, also at
+/// the voltage of a fault.
+Tensor fed_limit(const Tensor& limit, const Signals& now) {
+  constexpr double kNoLimit = 999;
+  return at::where(limit.abs() >= kNoLimit, limit, limit * now.voltage);
+}
+
 /// The field current that holds a rotating exciter at `voltage`.
 Tensor exciter_current(Blocks& b, const Tensor& voltage, const Tensor& ke) {
   b.refuse((b("e1") * b("se1") * b("se2") > 0) & (b("e2") > 0) &
@@ -63,7 +70,8 @@ Tensor dc_exciter(Blocks& b, const Signals& now, const Signals& rest) {
   const auto ceiling = exciter_current(b, top, b("ke").relu());
   Bounds bounds{at::where(b("vrmax") == 0, -ceiling, b("vrmin")),
                 at::where(b("vrmax") == 0, ceiling, b("vrmax"))};
-  if (kKind.is_fed_from_terminal) bounds = {bounds.low * now.voltage, bounds.high * now.voltage};
+  if (kKind.is_fed_from_terminal)
+    bounds = {fed_limit(bounds.low, now), fed_limit(bounds.high, now)};
 
   const auto output = b.state("efd", rest.field);
   const auto rest_error = exciter_current(b, rest.field, ke) / b.positive("ka");
@@ -120,7 +128,7 @@ Tensor exst1(Blocks& b, const Signals& now, const Signals& rest) {
       at::zeros_like(rest.field));
   const auto drop = b("kc") * now.field_current;
   return b.limit("efd", regulator,
-                 {now.voltage * b("vrmin") - drop, now.voltage * b("vrmax") - drop});
+                 {fed_limit(b("vrmin"), now) - drop, fed_limit(b("vrmax"), now) - drop});
 }
 
 Tensor esst1a(Blocks& b, const Signals& now, const Signals& rest) {
@@ -139,7 +147,7 @@ Tensor esst1a(Blocks& b, const Signals& now, const Signals& rest) {
       {b("vamin"), b("vamax")}, late - relief(now));
   return b.limit(
       "efd", regulator,
-      {now.voltage * b("vrmin"), now.voltage * b("vrmax") - b("kc") * now.field_current});
+      {fed_limit(b("vrmin"), now), fed_limit(b("vrmax"), now) - b("kc") * now.field_current});
 }
 
 /// |KP V + j (KI + KP XL) I| with a complex KP, through the rectifier.

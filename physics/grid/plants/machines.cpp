@@ -124,11 +124,13 @@ Windings salient_pole(Blocks& b, const Operating& rest) {
   const auto field_current = [=](const Phasor& current) {
     return direct.winding_current(current.re) + share * saturating;
   };
-  return {angle, emf, field_current, [=, &b](const Phasor& current, const Tensor& field) {
+  return {angle, emf, field_current,
+          [=, &b](const Phasor& current, const Tensor& field) {
             direct.drive(current.re, field - field_current(current));
             b.set_rate("damper_q", (reaction * current.im - (1 + share * ratio) * emf.re) *
                                        b.positive("tqpp").reciprocal());
-          }};
+          },
+          true};
 }
 
 constexpr auto kRoundFields = "tdp tdpp tqp tqpp #h #d xd xq xdp xqp xpp xl s10 s12";

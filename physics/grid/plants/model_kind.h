@@ -52,6 +52,9 @@ struct Windings {
   std::function<Tensor(const Phasor& current)> field_current;  ///< Unset without a field winding.
   /// Sets the rates of the windings' states.
   std::function<void(const Phasor& current, const Tensor& field)> drive;
+  /// Whether its torque is the turbine's power over the speed, as in PSS/E. If not, the two count
+  /// as equal, as in the classical model and in ANDES, which damps swings a little less.
+  bool divides_by_speed = false;
 };
 
 /// In the order in which they are evaluated.

@@ -241,6 +241,14 @@ void PlantsAtPoint::run_controls() {
 
 Tensor PlantsAtPoint::governed_power() const { return governed_ * of_machines(&Machine::rating); }
 
+Tensor PlantsAtPoint::torque(const Tensor& power) const {
+  if (std::ranges::none_of(windings_, &Windings::divides_by_speed)) return power;
+  return power / (1 + joined([&](size_t i) {
+                    return windings_[i].divides_by_speed ? of_members(now_.speed, plants_.groups[i])
+                                                         : Tensor();
+                  }));
+}
+
 Tensor PlantsAtPoint::rate_of(const std::string& name) const {
   for (size_t i = 0; const auto& group : plants_.groups) {
     for (const auto& state : group.states) {

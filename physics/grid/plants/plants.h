@@ -61,6 +61,8 @@ class PlantsAtPoint {
   const Signals& signals() const { return now_; }
   /// What the governors add to the mechanical power, on the system's base.
   Tensor governed_power() const;
+  /// From what is left of the mechanical power after damping, on any base.
+  Tensor torque(const Tensor& power) const;
   /// Of one of `Plants::states`.
   Tensor rate_of(const std::string& name) const;
 

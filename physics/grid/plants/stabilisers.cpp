@@ -1,6 +1,5 @@
 // Power system stabilisers, after the block diagrams of the PSS/E model library.
 #include <array>
-#include <cmath>
 
 #include "odeon/physics/grid/plants/blocks.h"
 
@@ -45,8 +44,10 @@ Tensor stabiliser_input(Blocks& b, const std::string& code, const Signals& now,
 }
 
 std::string lacking_input(double code, double remote_bus, double bus) {
-  if (code < 0 || code > kVoltageRate || code != std::floor(code)) return "an unknown input code";
-  const bool reads_bus = code == kFrequency || code >= kVoltage;
+  const auto is = [&](int known) { return code == known; };
+  const bool reads_bus = is(kFrequency) || is(kVoltage) || is(kVoltageRate);
+  if (!reads_bus && !is(0) && !is(kSpeed) && !is(kPower) && !is(kAcceleration))
+    return "an unknown input code";
   return reads_bus && remote_bus != 0 && remote_bus != bus ? "an input from a remote bus" : "";
 }
 
