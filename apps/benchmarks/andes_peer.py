@@ -45,7 +45,7 @@ def run_fault(raw: Path, dyr: Path, bus: int, line: str, duration: float) -> tup
     with contextlib.redirect_stdout(io.StringIO()):
         finished = system.TDS.run()
     seconds = time.perf_counter() - start
-    angles = system.dae.ts.x[:, system.GENCLS.delta.a]
+    angles = system.dae.ts.x[:, [*system.GENCLS.delta.a, *system.GENROU.delta.a]]
     return bool(finished) and (angles.max(axis=1) - angles.min(axis=1)).max() <= math.pi, seconds
 
 
@@ -63,7 +63,7 @@ def bisect(raw: Path, dyr: Path, bus: int, line: str) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("raw", type=Path)
-    parser.add_argument("dyr", type=Path, help="with GENCLS machines")
+    parser.add_argument("dyr", type=Path, help="with GENCLS or GENROU machines")
     parser.add_argument("--faults", type=int, default=6, help="how many, spread over all of them")
     arguments = parser.parse_args()
     andes.config_logger(stream_level=50, file=False)

@@ -125,15 +125,23 @@ def pinn_swing(bench: Bench, _: Path) -> None:
 
 
 def screening(bench: Bench, case: Path) -> None:
-    files = [case.resolve(), case.resolve().with_suffix(".dyr")]
-    ours = bench.run("screen", *files).metrics["seconds_per_fault"]
-    row(
-        f"One critical clearing time, {case.stem}",
-        "ANDES",
-        bench.peer("andes_peer.py", *files)["seconds"],
-        ours,
-        200,
-    )
+    detailed = HERE / "../../../shared/data/grids/detailed"
+    for raw, dyr, target in [
+        (case, case.with_suffix(".dyr"), 200),
+        (detailed / "kundur/kundur.raw", detailed / "kundur/kundur_full.dyr", 100),
+        (detailed / "ieee14/ieee14.raw", detailed / "ieee14/ieee14.dyr", 100),
+    ]:
+        if not raw.exists():
+            continue
+        files = [raw.resolve(), dyr.resolve()]
+        ours = bench.run("screen", *files, "--set", "reactive_limits=false")
+        row(
+            f"One critical clearing time, {dyr.stem}",
+            "ANDES",
+            bench.peer("andes_peer.py", *files)["seconds"],
+            ours.metrics["seconds_per_fault"],
+            target,
+        )
 
 
 def cell(bench: Bench, _: Path) -> None:

@@ -33,7 +33,7 @@ Step fixed_step_of(const Ode& ode, const Method& method) {
     const Rate rate = [&](const auto& fraction, const auto& y) { return rate_at(in, fraction, y); };
     return take_step(method, rate, in.carry, signals.h(in.signals)).state;
   });
-  step.form = form_for(compile::trace_one_row(one_stage, Form::Arrays), ode.size());
+  step.form = form_for(compile::trace_one_row(one_stage, Form::Arrays), ode);
   return step;
 }
 
