@@ -59,6 +59,9 @@ struct PhysicsInfo {
   std::vector<Quantity> outputs;  ///< `rhs` can read those with a `formula` like parameters.
   std::vector<StopCondition> stops;
   std::string time_unit;  ///< What t counts, as `time.unit` names it; empty if any will do.
+  /// False if none of its `min`, `max` or `abs` can come and go within a step. Adaptive steps then
+  /// do not look for that, which makes their kernel far smaller.
+  bool has_narrow_bends = true;
   /// If set, the default initial states are an equilibrium while the parameters named here have
   /// these values. Learned terms of the states are then held at their offsets there.
   std::optional<std::map<std::string, double>> equilibrium;

@@ -66,8 +66,9 @@ Ode stretched_ode(const GridAtRest& rest) {
   return ode;
 }
 
-/// The single run with the fault on would otherwise compile a kernel of its own.
+/// The first few runs would otherwise be eager, and the one with the fault on get its own kernel.
 Execution with_one_kernel(Execution execution) {
+  if (execution.backend == Backend::Auto) execution.backend = Backend::Fused;
   execution.usual_batch = kUsualBatch;
   return execution;
 }

@@ -230,7 +230,8 @@ void Dynamics::freeze_thresholds(Differentiated differentiated) {
   const auto count = std::ssize(thresholds.all());
   lay_out(count);
   const auto note_bends = [&](std::span<const Id> rates) {
-    const auto bends = find_bends(graph, rates.first(ode_.size()), moving);
+    const auto bends =
+        find_bends(graph, rates.first(ode_.has_narrow_bends ? ode_.size() : 0), moving);
     bend_count_ = std::ssize(bends);
     bends_ = function_of(shared_graph, bends);
     const auto pieces = find_table_pieces(graph, rates.first(ode_.size()), moving);

@@ -75,6 +75,7 @@ struct Ode {
   /// It will be solved for thousands of trajectories, which repays a kernel that is slow to
   /// compile.
   bool has_many_runs = false;
+  bool has_narrow_bends = true;  ///< See PhysicsInfo.
 
   int64_t size() const { return std::ssize(states); }
   int64_t inputs() const { return std::ssize(input_is_held); }

@@ -63,6 +63,8 @@ class System {
   /// Those columns, from the values of the term's inputs side by side. With `each`, every element
   /// has a row, so that the result is `[batch * size, columns]`.
   Tensor network_inputs(const Definition& term, const Tensor& values) const;
+  /// The definitions that `rhs` reads.
+  const std::vector<std::string>& rhs_needs() const { return rhs_needs_; }
   /// The definitions with this role for the states that have one.
   std::vector<std::string> with_role_for_states(Role role, size_t event = 0) const;
   /// Whether any of `names` reads that tensor of a Point, or for Home::Computed, a network.

@@ -53,6 +53,19 @@ OdeEvent event_of(const SharedSystem& system, const Networks& networks, size_t n
   return lowered;
 }
 
+/// Formulas are the user's, and may bend in any way.
+bool may_bend_narrowly(const System& system) {
+  if (system.info().has_narrow_bends) return true;
+  const auto read = system.definitions().needed_by(system.rhs_needs());
+  for (size_t i = 0; const auto& definition : system.definitions().all) {
+    const auto* formula = definition.binding.as<Formula>();
+    if (read[i++] && formula != nullptr && !formula->is_code() &&
+        system.depends_on({definition.name}, System::Home::State))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
@@ -67,7 +80,8 @@ Ode ode_of(const SharedSystem& system, const Networks& networks, FlowMap flow) {
           .flow = std::move(flow),
           .weights = signature.weights,
           .buffers = signature.buffers,
-          .place = system->options().place};
+          .place = system->options().place,
+          .has_narrow_bends = may_bend_narrowly(*system)};
   ode.states.resize(system->states());
   for (const auto& definition : system->definitions().all) {
     if (definition.home != System::Home::Input) continue;

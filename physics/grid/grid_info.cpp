@@ -135,6 +135,8 @@ PhysicsInfo grid_info(const SharedParts& parts, const PowerGridOptions& options)
                      {"fault", "position", "which of physics.faults, from 1; 0 for none", {1}},
                      {"fault_start", "s", "when the fault starts", {0.1}},
                      {"duration", "s", "how long the fault lasts", {0.1}}}};
+  // Its fastest lags keep steps far shorter than any stay at a limit that matters.
+  info.has_narrow_bends = false;
   if (parts) {
     add_plant_states(parts, info);
     add_plant_parameters(*parts, options, info);

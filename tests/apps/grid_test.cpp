@@ -235,6 +235,82 @@ TEST_F(GridCommands, BadFaultsAndSettingsAreNamed) {
               HasSubstr("own input"));
 }
 
+TEST_F(GridCommands, TripsAndLoadStepsNeedNoFault) {
+  command::screen({.input = source_file("examples/grid_nine_bus.raw"), .out = folder_ / "run"},
+                  source_file("examples/grid_nine_bus.dyr"),
+                  folder_.write("list.csv",
+                                "fault_bus,trip_from,trip_to,trip_ckt,load_bus,load_mw\n,5,7,1,,\n,"
+                                ",,,7,10\n,,,,7,90000\n"));
+  EXPECT_THAT(read_file(folder_ / "run/cct.csv"),
+              testing::EndsWith("load_mvar,stable_s,status\n,,,,7,90000,0,,unstable_at_once\n,5,7,"
+                                "1,,,,,stable_throughout\n,,,,7,10,0,,stable_throughout\n"));
+}
+
+TEST_F(GridCommands, ResumedScreenKeepsItsRowsAndFinishesTheRest) {
+  const auto whole = screen("");
+  // A made-up result shows what was kept, and a kill has cut the last row short.
+  write_file(folder_ / "run/cct.csv",
+             "fault_bus,trip_from,trip_to,trip_ckt,stable_s,status\n7,5,7,1,0.05,critical\n5,5,7,1,"
+             "0.01,crit");
+  const auto resume = [&](const std::vector<std::string>& assignments) {
+    command::screen(
+        {.input = folder_ / "case.raw", .out = folder_ / "run", .assignments = assignments},
+        source_file("examples/grid_nine_bus.dyr"), {}, true);
+  };
+  EXPECT_THAT(error_of([&] { resume({"limit=120"}); }), HasSubstr("cannot be resumed"));
+  resume({});
+  EXPECT_THAT(read_file(folder_ / "run/cct.csv"),
+              testing::EndsWith(replaced(whole, "0.161", "0.05")));
+  write_file(folder_ / "case.raw", replaced(nine_bus("raw"), "125.0", "126.0"));
+  EXPECT_THAT(error_of([&] { resume({}); }), HasSubstr("cannot be resumed"));
+}
+
+TEST_F(GridCommands, ModelsThatAreLackingAreNamedWithTheirShare) {
+  command::modes(
+      {.input = source_file("examples/grid_nine_bus.raw"), .out = folder_ / "run"},
+      folder_.write("case.dyr",
+                    nine_bus("dyr") + "2 'WSIEG1' 1 0 0 /\n3 'SEXS' 1 0.1 10 100 0.05 -5 5 /"));
+  const auto left_out = read_json(folder_ / "run/metrics.json")["models_left_out"];
+  EXPECT_NEAR(left_out["WSIEG1"]["generation_percent"], 100 * 163 / (163 + 85 + 71.64), 0.01);
+  EXPECT_EQ(left_out["SEXS on a classical machine"]["records"], 1);
+}
+
+TEST_F(GridCommands, AnyPhysicsWithAFaultIsScreenedNodeByNode) {
+  // By equal areas, with a fault that takes all of the power.
+  const auto clearing_time = [](double power) {
+    const double rest = std::asin(power / 2.1);
+    const double critical =
+        std::acos((std::numbers::pi - 2 * rest) * std::sin(rest) - std::cos(rest));
+    return std::sqrt(4 * 5 * (critical - rest) / (120 * std::numbers::pi * power));
+  };
+  const auto config = folder_.write("model.yaml", R"yaml(
+physics:
+  equations: {delta: omega, omega: "12 * pi * (power - 2.1 * sin(delta) * (t >= duration))"}
+  states: {delta: {expr: asin(power / 2.1)}, omega: 0}
+  parameters: {duration: 0.1, power: {nodes: [0.8, 1.5]}}
+time: {end: 3})yaml");
+  command::screen({.input = config, .out = folder_ / "run", .assignments = {"limit=180"}}, {});
+  EXPECT_THAT(grid_column(folder_ / "run/cct.csv", "node"), ElementsAre(1, 0));
+  EXPECT_THAT(grid_column(folder_ / "run/cct.csv", "stable_s"),
+              Pointwise(DoubleNear(5e-4), {clearing_time(1.5) - 5e-4, clearing_time(0.8) - 5e-4}));
+}
+
+TEST_F(GridCommands, RunThatWasSavedWithoutDetailStaysClassical) {
+  folder_.write("case.dyr",
+                replaced(nine_bus("dyr"), "'GENCLS' 1 6.40 0.0",
+                         "'GENROU' 1 6 0.03 0.5 0.05 6.4 0 0.9 0.86 0.1198 0.2 0.09 0.05 0 0"));
+  train("grid_governor",
+        {"physics.detail=classical", "physics.pmu=false", "physics.keep_equilibrium=false",
+         "physics.machines=" + (folder_ / "case.dyr").string(),
+         "train.optimizers=[{adam: {iterations: 2}}]"});
+  const auto saved = read_file(folder_ / "run/config.yaml");
+  write_file(folder_ / "run/config.yaml",
+             std::regex_replace(saved, std::regex(" +(detail|pmu|keep_equilibrium): .*\n"), ""));
+  command::predict({.input = folder_ / "run", .out = folder_ / "again"});
+  EXPECT_THAT(grid_column(folder_ / "again/prediction.csv", "delta[2_1]"),
+              is_near(grid_column(folder_ / "run/prediction.csv", "delta[2_1]")));
+}
+
 TEST_F(GridCommands, NamesStayText) {
   EXPECT_THAT(screen("7,5,7,=<b>\n", {}, replaced(nine_bus("raw"), "5, 7, '1'", "5, 7, '=<b>'")),
               HasSubstr("\"'=<b>\""));
@@ -269,6 +345,16 @@ TEST_F(GridCommands, LearnedGovernorPredictsAnUnseenFaultAndExports) {
   ASSERT_EQ(learned.size(), 6);
   for (const auto& [state, error] : learned.items())
     EXPECT_LT(error, 0.1 * classical.at(state).get<double>()) << state;
+
+  command::predict({.input = folder_ / "run",
+                    .out = folder_ / "rest",
+                    .assignments = {"physics.parameters.fault=0"}});
+  EXPECT_THAT(grid_column(folder_ / "rest/prediction.csv", "omega[2_1]"),
+              testing::Each(DoubleNear(1, 1e-9)));
+  // The governors lengthen the classical 0.161 s.
+  command::screen({.input = folder_ / "run", .out = folder_ / "screen"}, {});
+  EXPECT_THAT(grid_column(folder_ / "screen/cct.csv", "stable_s").at(0),
+              AllOf(testing::Gt(0.163), testing::Lt(0.2)));
   EXPECT_NO_THROW(command::export_model({.input = folder_ / "run"}));
 }
 
