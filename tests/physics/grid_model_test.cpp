@@ -207,7 +207,7 @@ TEST(GridModel, OutputsStartAtThePowerFlowAndFrequencyIsTheAnglesRate) {
 
 TEST(GridModel, ConstantPowerIsDrawnWhateverTheVoltage) {
   const auto lossless =
-      std::regex_replace(nine_bus("raw"), std::regex(R"((\n\d, \d, '1', )0\.\d+)"), "$010");
+      std::regex_replace(nine_bus("raw"), std::regex(R"((\n\d, \d, '1', )0\.\d+)"), "$01 0");
   const DetailedNineBus grid(kOneRoundRotor,
                              "loads: {power: 1}, faults: [{bus: 7, trip: [5, 7], load: {bus: 4, "
                              "mw: 20}}], parameters: {duration: 0.03}",
