@@ -92,6 +92,14 @@ GridAtRest::GridAtRest(const Subject& subject) : networks(subject.model->network
   point = EpisodeInputs(system, timeline).points({0}, {timeline->episodes[0].start});
   point.fitted = subject.model->fitted(*timeline).narrow(0, 0, 1).detach();
   point.state = system->equilibrium(point);
+  constexpr double kFastestRest = 1e-6;
+  const auto [fastest, state] = rate(point.state).abs().nan_to_num(INFINITY).flatten().max(0);
+  physics->model().grid.place.require(
+      fastest.item<double>() < kFastestRest,
+      "this study starts from an equilibrium, but with these parameters {} changes by {:.3g} a "
+      "second; "
+      "to change the dispatch or the voltages, change them in the case, not in p_mech or emf",
+      system->result_columns().at(state.item<int64_t>()), fastest.item<double>());
 }
 
 Tensor GridAtRest::rate(const Tensor& states) const {

@@ -27,9 +27,16 @@ class MachineReader {
     Lines lines(path);
     Record record;
     while (const auto line = lines.next()) {
+      if (trimmed(*line).find_first_of("#!%*;") == 0) continue;
       if (record.fields.empty()) record.place = lines.place();
-      if (split_fields(*line, lines.place(), record.fields) && !record.fields.empty())
-        add_model(std::exchange(record, {}));
+      const auto first = record.fields.size();
+      const bool is_whole = split_fields(*line, lines.place(), record.fields);
+      // A record of unknown length would otherwise swallow the next.
+      record.place.require(
+          first == 0 || find_model_kind(record.text(first + 1)) == nullptr ||
+              find_model_kind(record.text(1)) != nullptr || lower_case(record.text(1)) == "usrmdl",
+          "this has no '/' before the next record; a comment starts with '/' or '#'");
+      if (is_whole && !record.fields.empty()) add_model(std::exchange(record, {}));
     }
     record.place.require(record.fields.empty(), "the file ends before this record's '/'");
   }

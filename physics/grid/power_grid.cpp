@@ -1,7 +1,9 @@
 #include "odeon/physics/grid/power_grid.h"
 
 #include <algorithm>
+#include <set>
 
+#include "odeon/core/system/binding.h"
 #include "odeon/physics/grid/grid_info.h"
 #include "odeon/physics/swing/multi_machine.h"
 
@@ -71,9 +73,12 @@ PowerGridOptions read_grid_options(const Setting& block, const grid::Case& power
   }
   block["pmu"].read(options.pmu);
   block["keep_equilibrium"].read(options.keep_equilibrium);
-  if (block.has("parameters") && block["parameters"].is_map()) {
-    const auto names = block["parameters"].keys();
-    options.bound.insert(names.begin(), names.end());
+  if (!block.has("parameters")) return options;
+  for (const auto& [name, entry] : block["parameters"].entries()) {
+    const auto binding = read_binding(entry);
+    auto& value = options.bound[name];
+    if (const auto* constant = binding.as<Constant>()) value = constant->value;
+    if (const auto* fit = binding.as<Fit>()) value = fit->start;
   }
   return options;
 }

@@ -14,7 +14,7 @@ struct PowerGridOptions {
   std::optional<std::vector<size_t>> buses;
   bool pmu = true;               ///< Whether there are any outputs.
   bool keep_equilibrium = true;  ///< Whether learned terms are held at their offsets at rest.
-  std::set<std::string> bound;   ///< The parameters that will not keep their defaults.
+  grid::BoundValues bound;
 };
 
 /// The machines and controls of a PSS/E or MATPOWER case. On the system's base,

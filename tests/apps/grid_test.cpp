@@ -207,9 +207,8 @@ TEST_F(GridCommands, StatusesTellTheOutcomesApart) {
 }
 
 TEST_F(GridCommands, FailedRunIsNotTakenForAStableOne) {
-  EXPECT_THROW(
-      screen("7,5,7,1\n", {"parameters.p_mech={expr: 'where(omega > 1.001, sqrt(-omega), 1)'}"}),
-      NumericalError);
+  EXPECT_THROW(screen("7,5,7,1\n", {"residual.omega={expr: '1e-12 * log(1.00001 - omega)'}"}),
+               NumericalError);
   EXPECT_THAT(read_file(folder_ / "run/cct.csv"), HasSubstr("7,5,7,1,,solver_failure"));
 }
 
@@ -299,16 +298,29 @@ TEST_F(GridCommands, RunThatWasSavedWithoutDetailStaysClassical) {
   folder_.write("case.dyr",
                 replaced(nine_bus("dyr"), "'GENCLS' 1 6.40 0.0",
                          "'GENROU' 1 6 0.03 0.5 0.05 6.4 0 0.9 0.86 0.1198 0.2 0.09 0.05 0 0"));
-  train("grid_governor",
+  train("grid_inertia",
         {"physics.detail=classical", "physics.pmu=false", "physics.keep_equilibrium=false",
-         "physics.machines=" + (folder_ / "case.dyr").string(),
-         "train.optimizers=[{adam: {iterations: 2}}]"});
+         "physics.machines=" + (folder_ / "case.dyr").string()});
   const auto saved = read_file(folder_ / "run/config.yaml");
   write_file(folder_ / "run/config.yaml",
              std::regex_replace(saved, std::regex(" +(detail|pmu|keep_equilibrium): .*\n"), ""));
   command::predict({.input = folder_ / "run", .out = folder_ / "again"});
   EXPECT_THAT(grid_column(folder_ / "again/prediction.csv", "delta[2_1]"),
               is_near(grid_column(folder_ / "run/prediction.csv", "delta[2_1]")));
+}
+
+TEST_F(GridCommands, ParametersThatLeaveNoEquilibriumOrNoMachineAreRefused) {
+  const auto error_with = [&](const std::string& assignment) {
+    return error_of([&] {
+      command::modes({.input = source_file("examples/grid_nine_bus.raw"),
+                      .out = folder_ / "run",
+                      .assignments = {assignment}},
+                     source_file("examples/grid_nine_bus_full.dyr"));
+    });
+  };
+  EXPECT_THAT(error_with("parameters.p_mech=[0.7, 3, 0.85]"), HasSubstr("omega[2_1] changes by"));
+  EXPECT_THAT(error_with("parameters.genrou_xdp=0.01"),
+              AllOf(HasSubstr("leakage"), HasSubstr("under 'parameters'")));
 }
 
 TEST_F(GridCommands, NamesStayText) {
@@ -351,11 +363,15 @@ TEST_F(GridCommands, LearnedGovernorPredictsAnUnseenFaultAndExports) {
                     .assignments = {"physics.parameters.fault=0"}});
   EXPECT_THAT(grid_column(folder_ / "rest/prediction.csv", "omega[2_1]"),
               testing::Each(DoubleNear(1, 1e-9)));
-  // The governors lengthen the classical 0.161 s.
-  command::screen({.input = folder_ / "run", .out = folder_ / "screen"}, {});
-  EXPECT_THAT(grid_column(folder_ / "screen/cct.csv", "stable_s").at(0),
-              AllOf(testing::Gt(0.163), testing::Lt(0.2)));
   EXPECT_NO_THROW(command::export_model({.input = folder_ / "run"}));
+  command::screen({.input = folder_ / "run", .out = folder_ / "screen"}, {});
+  screen(
+      "7,5,7,1\n",
+      {"parameters.rating=[2.475, 1.92, 1.28]",
+       "residual.omega={expr: '-rating * clamp((omega - 1) / 0.05, -0.1, 0.1) / (2 * inertia)'}"});
+  // The classical model is 60 ms off.
+  EXPECT_NEAR(grid_column(folder_ / "screen/cct.csv", "stable_s").at(0),
+              grid_column(folder_ / "run/cct.csv", "stable_s").at(0), 0.01);
 }
 
 }  // namespace

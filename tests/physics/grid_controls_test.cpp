@@ -213,7 +213,7 @@ TEST(GridControls, LimitThatIsViolatedAtRestIsNamedAndWidened) {
   const LoneControl control("TGOV1", {0.05, 0.5, 0.7, 0, 0, 0, 0});
   EXPECT_THAT(control.survey.violations, ElementsAre("tgov1_valve[1_1] by 0.1"));
   EXPECT_THAT(to_vector(control.run(to_tensor(control.states), &grid::Signals::speed, -0.1)),
-              is_near({0, 0.8}));
+              Pointwise(DoubleNear(1e-8), {0.0, 0.8}));
 }
 
 TEST(GridControls, ImpossibleValuesNameTheirRecord) {

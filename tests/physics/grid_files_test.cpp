@@ -324,17 +324,18 @@ TEST(GridFiles, DetailedMachinesAreReducedAndEveryModelIsNamed) {
   const auto classical = model_of(nine_bus("raw"), nine_bus("dyr"));
   const auto reduced = model_of(
       replaced(replaced(nine_bus("raw"), "100.0, 0.0, 0.1198", "200.0, 0.0, 0.2"), "0.1813", "0.1"),
-      "1 'GENCLS' '1 ' 23.64, 0 /\n/ a comment\n"
+      "1 'GENCLS' '1 ' 23.64, 0 /\n/ a comment\n# Bob's machines\n"
       "2 'GENROU' 1 6 .03 .5 .05\n 3.2 1 1.8 1.7 0.2396 .5 .2 .1 0 0 /\n"
       "3,'GENSAL',1,5,.05,.1,3.01,0,1.3,1.2,.1813,.1,.08,0,0/\n"
       "3 'SEXS' 1 0.1 10 / 3 'USRMDL' 1 'MINE' 1 /\n2 'USRMDL' 1 'OWNGOV' 5 0 /\n7 'GENCLS' 1 3 0 "
-      "/\n");
+      "/\n",
+      {.detail = grid::Detail::Classical});
   EXPECT_THAT(reduced.inertia, is_near(classical.inertia));
   EXPECT_THAT(reduced.emf, is_near(classical.emf));
   EXPECT_THAT(reduced.damping, is_near({0, 2, 0}));
   EXPECT_THAT(reduced.grid.notes,
-              ElementsAre(HasSubstr("1 GENROU, 1 GENSAL"), HasSubstr("1 OWNGOV, 1 SEXS"),
-                          HasSubstr("GENCLS at bus 7")));
+              ElementsAre(HasSubstr("1 GENROU, 1 GENSAL"), HasSubstr("GENCLS at bus 7"),
+                          AllOf(HasSubstr("1 OWNGOV (51 % of generation)"), HasSubstr("1 SEXS"))));
 }
 
 TEST(GridFiles, MistakesInDyrNameTheirLine) {
@@ -342,6 +343,7 @@ TEST(GridFiles, MistakesInDyrNameTheirLine) {
            {"6.40 0.0 /", "6.40 0.0", "case.dyr:2: GENCLS takes an id and 2 parameters"},
            {"3.01 0.0 /", "3.01", "case.dyr:3: the file ends before"},
            {"3 'GENCLS'", "2 'GENCLS'", "case.dyr:3: this generator already has"},
+           {"2 'GENCLS'", "1 'PSS2A' 1 5\n2 'GENCLS'", "case.dyr:2: this has no '/'"},
            {"6.40", "-6.40", "case.dyr:2: H cannot be negative"},
            {"3 'GENCLS'", "3 'GENTPJ'", "case.dyr, only GENTPJ"}}) {
     const auto machines = replaced(nine_bus("dyr"), old, by);

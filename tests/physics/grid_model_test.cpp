@@ -54,7 +54,7 @@ TEST(GridModel, MachinesOnOneBusActAsTheirSum) {
   const auto whole = model_of(nine_bus("raw"), nine_bus("dyr"));
   const auto parts = model_of(
       replaced(nine_bus("raw"), "1, '1', 71.6, 27.0, 300.0, -300.0, 1.040, 0, 100.0",
-               "1, 'A', 0, 0, 9, -9, 1.04, 0, 25, 0, 0.0608\n1, '1', 0, 0, 9, -9, 1.04, 0, 75"),
+               "1, 'A', 0, 0, 99, -99, 1.04, 0, 25, 0, 0.0608\n1, '1', 0, 0, 99, -99, 1.04, 0, 75"),
       nine_bus("dyr") + "1 'GENCLS' a 23.64 0 /");
   EXPECT_THAT(parts.names, ElementsAre("1_A", "1_1", "2_1", "3_1"));
   EXPECT_THAT(parts.angle,

@@ -7,6 +7,9 @@ namespace {
 
 /// Files round their numbers, so a smaller excess is not worth a word.
 constexpr double kReportedExcess = 1e-6;
+/// A value that rests on a limit is put this far inside it, so that its derivatives are the free
+/// ones.
+constexpr double kSlack = 1e-11;
 
 }  // namespace
 
@@ -74,8 +77,8 @@ Tensor Blocks::washout(const std::string& name, const Tensor& input, const Tenso
 Bounds Blocks::widened(const std::string& name, const Tensor& value, const Bounds& bounds) {
   const auto& [low, high] = bounds;
   if (is_at_rest_) {
-    excess_[name] = {low.defined() ? (low - value).relu() : Tensor(),
-                     high.defined() ? (value - high).relu() : Tensor()};
+    excess_[name] = {low.defined() ? (low - value + kSlack).relu() : Tensor(),
+                     high.defined() ? (value - high + kSlack).relu() : Tensor()};
   }
   const auto& excess = excess_.at(name);
   for (const auto& side : {excess.low, excess.high}) {

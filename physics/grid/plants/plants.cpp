@@ -46,7 +46,7 @@ Signals of_members(Signals all, const ModelGroup& group) {
 
 }  // namespace
 
-Plants::Plants(const DynamicModel& model, const std::set<std::string>& bound)
+Plants::Plants(const DynamicModel& model, const BoundValues& bound)
     : groups(groups_of(model)),
       machines_(model.machines),
       synchronous_(2 * std::numbers::pi * model.grid.frequency) {
@@ -59,12 +59,27 @@ Plants::Plants(const DynamicModel& model, const std::set<std::string>& bound)
       has_free_reactance_ |= is_bound && field == "xpp";
     }
   }
-  std::map<std::string, Tensor> in_file;
-  for (const auto& parameter : parameters())
-    in_file[parameter.name] = to_tensor(parameter.default_value, {1, -1});
+  survey({});
+  try {
+    if (!bound.empty()) survey(bound);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}, with the values under 'parameters'", error.what()));
+  }
+}
+
+void Plants::survey(const BoundValues& bound) {
+  std::map<std::string, Tensor> values;
+  for (const auto& parameter : parameters()) {
+    const auto given =
+        bound.contains(parameter.name) ? bound.at(parameter.name) : std::vector<double>{};
+    const bool fits = given.size() == 1 || given.size() == parameter.labels.size();
+    values[parameter.name] =
+        to_tensor(fits ? given : parameter.default_value, {1, -1}).expand({1, parameter.size()});
+  }
+  violations.clear();
   std::vector<Blocks::Survey> surveys(groups.size());
   const PlantsAtPoint surveyed(
-      *this, [&](const std::string& name) { return in_file.at(name); }, 1, surveys);
+      *this, [&](const std::string& name) { return values.at(name); }, 1, surveys);
   for (size_t i = 0; i < groups.size(); ++i) {
     groups[i].states = surveys[i].states;
     std::ranges::copy(surveys[i].violations, std::back_inserter(violations));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <set>
 
 #include "odeon/core/physics.h"
 #include "odeon/physics/grid/dynamic_model.h"
@@ -9,13 +8,16 @@
 
 namespace odeon::grid {
 
+/// The parameters that will not keep their defaults, each with its value or start if it has one.
+using BoundValues = std::map<std::string, std::vector<double>>;
+
 /// The machines of a case with their controls, in a group for each kind of model.
 class Plants {
  public:
   /// A field is a parameter unless it is zero throughout or is a reactance within the network.
   /// Those are parameters only if they are among the names that are `bound`.
   /// Throws InputError, with its record, for a value that its model cannot have.
-  Plants(const DynamicModel& model, const std::set<std::string>& bound);
+  Plants(const DynamicModel& model, const BoundValues& bound);
 
   std::vector<ModelGroup> groups;       ///< By role.
   std::vector<std::string> violations;  ///< Limits that had to be widened.
@@ -30,6 +32,9 @@ class Plants {
 
  private:
   friend class PlantsAtPoint;
+
+  /// Checks the values, and finds the states and the violations.
+  void survey(const BoundValues& bound);
 
   std::vector<Machine> machines_;
   double synchronous_;
