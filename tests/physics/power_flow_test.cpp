@@ -397,7 +397,7 @@ TEST(PowerFlow, MistakesInDcLinesNameTheirLine) {
            {{.multi_terminal =
                  "'MT', 2, 2, 0, 1, 2\n1,,,,,,,,,,,, 9\n2,,,,,,,,,,,, 9\n1, 1\n2, 2\n"},
             "flow.raw:18: every DC bus of this line must be linked"}})
-    EXPECT_THAT(error_of([&] { file.read(); }), HasSubstr(message));
+    EXPECT_THAT(error_of(std::bind_front(&FlowFile::read, file)), HasSubstr(message));
 }
 
 using PublicPowerFlows = WithSharedData;
