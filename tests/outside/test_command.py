@@ -59,7 +59,12 @@ class Command(InScratchFolder):
     def test_interrupted_and_killed_run_resumes_to_the_same_bits(self):
         self.odeon(*LONG_RUN, "--out", "whole")
         self.stop_after(0.05, signal.SIGKILL)
-        self.assertIn("stopped and saved", self.stop_after(1.2, signal.SIGINT))
+        # On a busy machine, the signal may come before the first iteration.
+        for seconds in (1.2, 2.4, 4.8):
+            printed = self.stop_after(seconds, signal.SIGINT)
+            if "stopped while compiling" not in printed:
+                break
+        self.assertIn("stopped and saved", printed)
         self.assertIn("has not finished", self.odeon("predict", "broken"))
         self.stop_after(0.8, signal.SIGKILL)
         self.odeon(*LONG_RUN, "--out", "broken", "--resume")
