@@ -13,9 +13,22 @@ target_compile_definitions(odeon_tests PRIVATE ODEON_SOURCE_DIR="${PROJECT_SOURC
 target_link_libraries(odeon_tests
   PRIVATE odeon::apps nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
 
+# CI leaves these out to stay within its time.
+option(ODEON_LONG_TESTS "Run the longest tests too" ON)
+if(NOT ODEON_LONG_TESTS)
+  string(JOIN : long_tests
+    Agreement.BatteryExample
+    Coverage.CorrelatedNoise Coverage.Ensembles Coverage.NoisyFirstSample Coverage.ProportionalNoise
+    EachNetwork.FisherKppIsExplainedAndCarriedToAnotherLength
+    Example.TwoMachinesTrainAsOneWideNetwork
+    Switching.StaticFrictionHoldsWithinANarrowBand/eager
+    WindowedPinn.InertiaAndDampingComeBackWithHonestErrors)
+  set(filter TEST_FILTER -${long_tests})
+endif()
+
 # Tests run side by side, where threads that wait for each other would waste the cores.
 set(cache ODEON_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernels)
-gtest_discover_tests(odeon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+gtest_discover_tests(odeon_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES ${filter}
                      PROPERTIES ENVIRONMENT ${cache} ENVIRONMENT_MODIFICATION OMP_NUM_THREADS=set:1 TIMEOUT 600)
 
 # These use the command, the installed package and PyTorch from outside, as a user does.

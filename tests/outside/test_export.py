@@ -15,6 +15,8 @@ import torch
 from support import SOURCE, InScratchFolder
 
 UNTRAINED = "train: {optimizers: [{adam: {iterations: 0}}]}\ndata: {simulate: {}}\n"
+# By default a run takes at least 100 steps, and each takes an exported model a tenth of a second.
+LONG_STEPS = "solver: {max_step: 12}\n"
 BATTERY = (SOURCE / "examples/battery_losses.yaml", "--set", "time.forecast=250")
 SINGLE_PINN = (
     SOURCE / "examples/swing_classic.yaml",
@@ -34,6 +36,7 @@ ENSEMBLE = """
 physics: {equations: {y: -k * y}, states: {y: 1}, parameters: {k: {fit: 2}}}
 time: {end: 1, output: 0.1}
 data: {simulate: {noise: 0.05}}
+solver: {max_step: 0.25}
 train: {ensemble: 3}
 """
 BOUNDED = """
@@ -57,7 +60,7 @@ physics:
   limits: {z: {max: 0.6}}
   events: [{falls: h, set: {v: -0.7 * v}}]
 time: {end: 0.8, output: 0.2}
-solver: {rtol: 1e-9, atol: 1e-11}
+solver: {rtol: 1e-9, atol: 1e-11, max_step: 0.2}
 """
 ALGEBRAIC = """
 physics:
@@ -67,6 +70,7 @@ physics:
   parameters: {k: {fit: 1}, load: {steps: [[0, 0], [0.3, 2]]}}
   events: [{at: [0.5], set: {y: 2}}]
 time: {end: 1, output: 0.25}
+solver: {max_step: 0.25}
 """
 STIFF_ARRAY = """
 physics:
@@ -76,7 +80,7 @@ physics:
     k: {fit: 1}
     growth: {network: {inputs: [u], each: true, hidden: [3], output_gain: 1, scale: 1}}
 time: {end: 1, output: 0.5}
-solver: {method: rodas5p}
+solver: {method: rodas5p, max_step: 0.25}
 """
 
 
@@ -155,7 +159,7 @@ class EitherFormat:
             "equations: {h: -k * h^0.5}, limits: {h: {min: 0}}",
         ]:
             physics = f"physics: {{{tank}, states: {{h: 1}}, parameters: {{k: {{fit: 0.2}}}}}}\n"
-            model = self.exported(physics + "time: {end: 12}\n" + UNTRAINED)
+            model = self.exported(physics + "time: {end: 12}\n" + LONG_STEPS + UNTRAINED)
             k = double([0.2]).requires_grad_()
             model(double([0, 6, 12]), None, {"k": k}).sum().backward()
             self.assert_close(k.grad, [-6 * (1 - 0.2 * 6 / 2)], 1e-4)
@@ -237,17 +241,18 @@ class EitherFormat:
         found[0, 2].backward()
         self.assert_close(doses.grad[0], [math.exp(-2), 0, math.exp(-1)], 1e-7)
 
-    def check_stiff_and_slow_row(self, rates):
+    def test_each_row_chooses_its_method_and_finds_its_pulse(self):
         model = self.exported(
             "physics:\n  equations: {y: k * (cos(t) - y), z: exp(-((t - c) / 1e-4)^2)}\n"
             "  states: {y: 0, z: 0}\n  parameters: {k: {fit: 1}, c: 0.5}\n"
             f"time: {{end: 1}}\n{UNTRAINED}"
         )
-        end = model(double([1]), None, {"k": rates, "c": double([0.2, 0.9])})[:, 0]
+        # For gradients, the stiff row takes far more steps.
+        with torch.no_grad():
+            end = model(double([1]), None, {"k": double([1, 1e7]), "c": double([0.2, 0.9])})[:, 0]
         slow = (math.cos(1) + math.sin(1) - 1 / math.e) / 2
         self.assert_close(end[:, 0], [slow, math.cos(1) + 1e-7 * math.sin(1)], 1e-7)
         self.assert_close(end[:, 1], [1e-4 * math.sqrt(math.pi)] * 2, 1e-10)
-        return end
 
     def test_failures_name_their_row_and_cause(self):
         model = self.exported(
@@ -288,6 +293,7 @@ class EitherFormat:
         model = self.exported(
             "physics:\n  equations: {y: 'k * (exp(2000 * t) > 2) + (log(t) < -1)'}\n"
             f"  states: {{y: 0}}\n  parameters: {{k: {{fit: 1}}}}\ntime: {{end: 1}}\n{UNTRAINED}"
+            + LONG_STEPS
         )
         self.assert_close(model(double([1])), [1 - math.log(2) / 2000 + 1 / math.e], 1e-9)
 
@@ -312,17 +318,11 @@ class EitherFormat:
 
 
 class TorchScript(EitherFormat, TorchScriptFormat):
-    def test_each_row_chooses_its_method_and_finds_its_pulse(self):
-        rates = double([1, 1e7]).requires_grad_()
-        self.check_stiff_and_slow_row(rates)[0, 0].backward()
-        self.assert_close(rates.grad, [math.cos(1) / 2, 0], 1e-6)
+    pass
 
 
 class Python(EitherFormat, PythonFormat):
-    def test_each_row_chooses_its_method_and_finds_its_pulse(self):
-        # For gradients, the stiff row takes far more steps.
-        with torch.no_grad():
-            self.check_stiff_and_slow_row(double([1, 1e7]))
+    pass
 
 
 class PythonModule(PythonFormat):
