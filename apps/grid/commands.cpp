@@ -109,6 +109,10 @@ void screen(const Options& options, const std::filesystem::path& machines,
   const auto execution = set_up(options);
   grid::Subject subject(options, machines, execution);
   const auto screen = make_screen(subject, faults, execution);
+  if (!subject.model->terms().empty())
+    warn(
+        "faults near their clearing times may take the learned terms far beyond their training "
+        "data");
   record_inputs(options, subject);
   const auto folder = resume ? resume_screen(options, subject)
                              : start_grid_run(options, subject.settings, subject.files);

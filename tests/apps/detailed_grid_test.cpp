@@ -131,7 +131,10 @@ TEST_F(DetailedGrids, ModesAndClearingTimesMatchAndes) {
        {std::tuple<std::string, std::string, double>("kundur/", "kundur_full.dyr", 0.004),
         {"ieee14/", "ieee14.dyr", 0.002}}) {
     const auto options = run_on(file(name + name.substr(0, 6) + ".raw"), {"reactive_limits=false"});
-    command::modes(options, file(name + dyr));
+    // ANDES's eigenvalues are those without the IEEEST, although its trajectory needs that.
+    auto for_modes = options;
+    if (name == "ieee14/") for_modes.assignments.emplace_back("parameters.ieeest_ks=0");
+    command::modes(for_modes, file(name + dyr));
     const auto of_rotors =
         to_tensor(numbers_in(folder_ / "run/modes.csv", "rotor_participation")) > 0.25;
     const auto frequencies =

@@ -365,13 +365,17 @@ TEST_F(GridCommands, LearnedGovernorPredictsAnUnseenFaultAndExports) {
               testing::Each(DoubleNear(1, 1e-9)));
   EXPECT_NO_THROW(command::export_model({.input = folder_ / "run"}));
   command::screen({.input = folder_ / "run", .out = folder_ / "screen"}, {});
-  screen(
-      "7,5,7,1\n",
-      {"parameters.rating=[2.475, 1.92, 1.28]",
-       "residual.omega={expr: '-rating * clamp((omega - 1) / 0.05, -0.1, 0.1) / (2 * inertia)'}"});
-  // The classical model is 60 ms off.
-  EXPECT_NEAR(grid_column(folder_ / "screen/cct.csv", "stable_s").at(0),
-              grid_column(folder_ / "run/cct.csv", "stable_s").at(0), 0.01);
+  EXPECT_THAT(read_json(folder_ / "screen/metrics.json")["warnings"].dump(),
+              HasSubstr("learned terms"));
+  const double stable = grid_column(folder_ / "screen/cct.csv", "stable_s").at(0);
+  const auto widest_after = [&](double duration) {
+    const SavedRun run(folder_ / "run", {"physics.parameters.fault=1", "time.output=0.002",
+                                         fmt::format("physics.parameters.duration={}", duration)});
+    const auto angles = run.models[0]->forward(run.problem.outputs).narrow(1, 0, 3);
+    return separation(angles).max().item<double>();
+  };
+  EXPECT_LT(widest_after(stable), std::numbers::pi);
+  EXPECT_GT(widest_after(stable + 0.001), std::numbers::pi);
 }
 
 }  // namespace
